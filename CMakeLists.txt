@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(hexport VERSION 0.1.0 LANGUAGES CXX)
+
+option(HEXPORT_TESTS "Build the unit tests" OFF)
+option(HEXPORT_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Contraction is off so that a result does not depend on where the compiler chose to fuse a multiply and an add.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+                    $<$<BOOL:${HEXPORT_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+include(cmake/layer.cmake)
+add_subdirectory(src)
+
+if(HEXPORT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

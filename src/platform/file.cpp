@@ -1,0 +1,96 @@
+#include "platform/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cstring>
+
+#include "support/failure.h"
+
+namespace hexport {
+
+Bytes map_file(const Path& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status = {};
+  if (!file || ::fstat(file.get(), &status) != 0) fail("cannot read {}: {}", path.string(), std::strerror(errno));
+  if (!S_ISREG(status.st_mode)) {
+    fail("cannot read {}: it is {}", path.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+  }
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return {};
+  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (memory == MAP_FAILED) fail("cannot map {}: {}", path.string(), std::strerror(errno));
+  return {std::shared_ptr<void>(memory, [size](void* mapping) { ::munmap(mapping, size); }),
+          {static_cast<const std::byte*>(memory), size}};
+}
+
+OutputFile::OutputFile(Path path) : path_(std::move(path)) {
+  std::error_code ignored;
+  const auto status = std::filesystem::status(path_, ignored);
+  if (exists(status) && !is_regular_file(status)) {
+    fail("cannot write {}: it is {}", path_.string(), is_directory(status) ? "a folder" : "not a regular file");
+  }
+  const Path folder = path_.has_parent_path() ? path_.parent_path() : ".";
+  staging_ = folder / fmt::format(".hexport-{}-{}.partial", ::getpid(), static_cast<const void*>(this));
+  // A file without a name vanishes with the process. Some file systems (NFS, FAT) have none: there it is hidden.
+  file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  if (!file_) {
+    file_ = Descriptor(::open(staging_.c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, 0666));
+    if (!file_) fail_with_errno();
+    staged_ = true;
+  }
+}
+
+OutputFile::~OutputFile() {
+  if (staged_) ::unlink(staging_.c_str());
+}
+
+void OutputFile::write(ByteSpan bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail_with_errno();
+    bytes = bytes.subspan(written);
+    size_ += written;
+  }
+}
+
+void OutputFile::commit() {
+  if (::fsync(file_.get()) != 0) fail_with_errno();
+  if (!staged_) {  // A link cannot replace a file, but a rename can.
+    const std::string self = fmt::format("/proc/self/fd/{}", file_.get());
+    if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, staging_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_with_errno();
+    staged_ = true;
+  }
+  if (::rename(staging_.c_str(), path_.c_str()) != 0) fail_with_errno();
+  staged_ = false;
+}
+
+void OutputFile::fail_with_errno() const { fail("cannot write {}: {}", path_.string(), std::strerror(errno)); }
+
+void write_file(const Path& path, ByteSpan bytes) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+void make_folder(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) fail("cannot create the folder {}: {}", path.string(), error.message());
+}
+
+TemporaryFolder::TemporaryFolder(const Path& parent) {
+  std::string name = parent / ".hexport-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) fail("cannot write in {}: {}", parent.string(), std::strerror(errno));
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace hexport

@@ -1,0 +1,39 @@
+#include "support/tensor.h"
+
+#include "base/convert.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace hexport {
+namespace {
+
+const Type& validated(const Type& type) {
+  if (const Status status = type.validate(); !status) check(status, to_string(type.shape));
+  return type;
+}
+
+}  // namespace
+
+Tensor::Tensor(const Type& type) : type_(validated(type)) {
+  const auto memory = allocate_aligned(type.bytes());
+  bytes_ = {memory, {memory.get(), type.bytes()}};
+}
+
+Tensor::Tensor(const Type& type, Bytes bytes) : type_(validated(type)), bytes_(std::move(bytes)) {
+  if (bytes_.size() != type.bytes()) fail("{} needs {} bytes, not {}", to_string(type), type.bytes(), bytes_.size());
+}
+
+Tensor Tensor::filled(const Shape& shape, float value) {
+  Tensor tensor({DType::kF32, shape});
+  std::fill_n(tensor.writable().begin(), tensor.count(), value);
+  return tensor;
+}
+
+Tensor Tensor::to(DType dtype) const {
+  if (dtype == type_.dtype && reinterpret_cast<uintptr_t>(bytes_.data()) % size_of(dtype) == 0) return *this;
+  Tensor converted({dtype, shape()});
+  convert(view(), converted.mutable_view());
+  return converted;
+}
+
+}  // namespace hexport
