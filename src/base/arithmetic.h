@@ -26,4 +26,8 @@ constexpr int64_t saturating_multiply(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
 }
 
+/// Rounds to the nearest integer, ties to even, for magnitudes up to 2^22. Floats near 1.5 * 2^23 are one apart, so the
+/// sum does the rounding: unlike nearbyint, this needs no library call on any CPU.
+constexpr float round_to_even(float value) { return (value + 0x1.8p23f) - 0x1.8p23f; }
+
 }  // namespace hexport

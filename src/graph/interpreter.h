@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace hexport {
+
+/// What runs ops fast. Without kernels, each op's reference runs.
+struct Machine {
+  const Kernels* kernels = nullptr;
+  Parallel* parallel = nullptr;
+};
+
+/// Computes one op. An absent input is an empty Tensor.
+Tensor evaluate(const Op& op, const std::vector<Tensor>& inputs, const Machine& machine = {});
+
+/// Sees each input and each op's result as it is made, and may put another tensor in its place.
+using Observer = std::function<void(NodeId, Tensor&)>;
+
+/// Runs a graph node by node, keeping only the values that are still needed. States are zeros, and encodings are left
+/// to the observer. Inputs and outputs are in the graph's order.
+std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inputs, const Machine& machine = {},
+                              const Observer& observe = {});
+
+}  // namespace hexport
