@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace hexport::cpu {
+
+enum class Precision : uint8_t { kF32, kInt8 };
+
+/// Turns each Linear and Conv with constant weights into a step over packed weights, which also does the activation,
+/// residual and gate that follow it. The result runs on any CPU.
+Graph lower(Graph graph, Precision precision);
+
+}  // namespace hexport::cpu
