@@ -1,0 +1,17 @@
+#pragma once
+
+#include "platform/file.h"
+#include "vision/image.h"
+
+namespace hexport {
+
+/// Reads a JPEG or PNG of up to kMaxImagePixels, told apart by content, as Transformers' `load_image` does: turned
+/// upright by its EXIF orientation, with alpha dropped and colour profiles ignored. A damaged file is an error.
+Image read_image(const Path& path);
+
+/// Whether the name is that of a JPEG or PNG, in any case.
+bool has_image_extension(const Path& path);
+
+void write_png(const Path& path, const Image& image);
+
+}  // namespace hexport

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/span.h"
+#include "vision/image.h"
+
+namespace hexport {
+
+/// The photo and, beside it at the same size, its patches' first three principal components as red, green and blue.
+/// `patches` is [rows * columns, channels]. A small photo is enlarged.
+Image draw_features(const Image& photo, Span<const float> patches, int rows, int columns);
+
+}  // namespace hexport

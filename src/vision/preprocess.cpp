@@ -1,0 +1,83 @@
+#include "vision/preprocess.h"
+
+#include <cmath>
+
+#include "support/failure.h"
+#include "vision/resample.h"
+
+namespace hexport {
+namespace {
+
+void check_side(const char* name, int side, int least) {
+  if (side < least || side > kMaxInputSide) {
+    fail("preprocessing: the {} is {}, but must be from {} to {}", name, side, least, kMaxInputSide);
+  }
+}
+
+std::pair<AxisPlan, AxisPlan> plan_axes(const Image& photo, const Preprocessing& steps) {
+  check_image(photo);
+  validate(steps);
+  const auto resized = [&](int64_t side, int exact) -> int64_t {
+    if (exact != 0) return exact;
+    return steps.shortest_edge == 0 ? side : side * steps.shortest_edge / std::min(photo.width, photo.height);
+  };
+  return {{resized(photo.width, steps.resize_width), steps.width},
+          {resized(photo.height, steps.resize_height), steps.height}};
+}
+
+/// Turns interleaved levels into the network's planes.
+template <class Level>
+Tensor normalized(const std::vector<Level>& levels, const Preprocessing& steps) {
+  Tensor input({DType::kF32, {1, Image::kChannels, steps.height, steps.width}});
+  const int64_t pixels = int64_t{steps.width} * steps.height;
+  for (int channel = 0; channel < Image::kChannels; ++channel) {
+    const float gain = steps.rescale / steps.std[channel];
+    const float bias = -steps.mean[channel] / steps.std[channel];
+    const Span<float> plane = input.writable().subspan(channel * pixels, pixels);
+    for (int64_t at = 0; at < pixels; ++at) plane[at] = levels[at * Image::kChannels + channel] * gain + bias;
+  }
+  return input;
+}
+
+}  // namespace
+
+void validate(const Preprocessing& steps) {
+  check_side("input's width", steps.width, 1);
+  check_side("input's height", steps.height, 1);
+  const bool exact = steps.resize_width != 0 || steps.resize_height != 0;
+  check_side("resized width", steps.resize_width, exact ? 1 : 0);
+  check_side("resized height", steps.resize_height, exact ? 1 : 0);
+  check_side("shortest edge", steps.shortest_edge, 0);
+  if (exact && steps.shortest_edge != 0) fail("preprocessing: both an exact size and a shortest edge are given");
+  if (steps.filter >= Filter::kCount) {
+    fail("preprocessing: there is no resampling filter number {}", static_cast<int>(steps.filter));
+  }
+  if (!std::isnormal(steps.rescale)) fail("preprocessing: cannot rescale by {}", steps.rescale);
+  for (int channel = 0; channel < Image::kChannels; ++channel) {
+    if (!std::isfinite(steps.mean[channel]) || !std::isnormal(steps.std[channel])) {
+      fail("preprocessing: cannot normalize with a mean of {} and a standard deviation of {}", steps.mean[channel],
+           steps.std[channel]);
+    }
+  }
+}
+
+Preprocessing stretched_to(Preprocessing steps, int width, int height) {
+  steps.width = steps.resize_width = width;
+  steps.height = steps.resize_height = height;
+  steps.shortest_edge = 0;
+  return steps;
+}
+
+Tensor preprocess(const Image& photo, const Preprocessing& steps) {
+  const auto [x, y] = plan_axes(photo, steps);
+  if (x.leaves_alone(photo.width) && y.leaves_alone(photo.height)) return normalized(photo.rgb, steps);
+  const Levels levels = steps.resize_in_float ? Levels::kFractional : Levels::kWhole;
+  return normalized(resample(photo, x, y, steps.filter, levels), steps);
+}
+
+Image network_view(const Image& photo, const Preprocessing& steps) {
+  const auto [x, y] = plan_axes(photo, steps);
+  return resize(photo, x, y, steps.filter);
+}
+
+}  // namespace hexport
