@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "platform/file.h"
+
+namespace hexport {
+
+/// How the user has set up huggingface_hub, whose variables and defaults these follow.
+struct HubSettings {
+  std::string endpoint;  ///< Without a final slash.
+  std::string token;     ///< Empty if there is none.
+  Path cache;
+  bool offline = false;
+  int metadata_stall_seconds = 0;
+  int download_stall_seconds = 0;
+
+  static HubSettings from_environment();
+};
+
+}  // namespace hexport

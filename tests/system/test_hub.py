@@ -1,0 +1,315 @@
+"""Downloads, against a hub on the loopback interface that misbehaves to order."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+MODEL = "acme/tiny"
+WEIGHTS = "model.safetensors"
+TOKEN = "hf_made_up"
+
+
+def etag_of(name, content):
+    if name.endswith(".safetensors"):
+        return hashlib.sha256(content).hexdigest()
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, headers=None, body=b"", sent=None):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:sent])
+
+    def do_GET(self):
+        hub = self.server
+        name = "api" if self.path.startswith("/api/") else self.path.removesuffix("?moved").split("/", 5)[-1]
+        hub.requests.append((self.command, name, self.headers))
+        faults = hub.faults.get((self.command, name))
+        if faults:
+            faults.pop(0)(self)
+        elif MODEL not in self.path:
+            self.reply(401)
+        elif name == "api":
+            self.reply(200, body=json.dumps({"sha": hub.commit}).encode())
+        elif name not in hub.files or self.path.split("/")[4] not in ("main", hub.commit):
+            self.reply(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": hub.commit})
+        else:
+            self.serve(name, hub.files[name])
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def serve(self, name, content):
+        hub = self.server
+        etag = f'"{etag_of(name, content)}"'
+        headers = {"X-Repo-Commit": hub.commit}
+        if hub.storage and name == WEIGHTS:
+            linked = {"X-Linked-Etag": etag, "X-Linked-Size": len(content), "Location": hub.storage.url + self.path}
+            self.reply(302, headers | linked)
+        elif hub.storage and not self.path.endswith("?moved"):
+            self.reply(307, headers | {"X-Linked-Etag": etag, "Location": f"{self.path}?moved"})
+        elif "Range" in self.headers:
+            start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
+            self.reply(206, {"Content-Range": f"bytes {start}-{len(content) - 1}/{len(content)}"}, content[start:])
+        else:
+            self.reply(200, headers | {"ETag": etag}, content)
+
+
+class Hub(ThreadingHTTPServer):
+    def __init__(self, files):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files = files
+        self.commit = "a" * 40
+        self.storage = None  # Another Hub, to which large files redirect.
+        self.faults = {}  # For a method and file, what answers its next requests.
+        self.requests = []
+
+    def downloads(self):
+        """The range that each download of the weights asked for."""
+        return [headers["Range"] for method, file, headers in self.requests if (method, file) == ("GET", WEIGHTS)]
+
+    def tokens(self):
+        return {headers["Authorization"] for _, _, headers in self.requests}
+
+
+@contextmanager
+def serving(files):
+    with Hub(files) as server:
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def answer(status, headers=None, body=b""):
+    return lambda handler: handler.reply(status, {"Retry-After": 0, **(headers or {})}, body)
+
+
+def truncate(handler):
+    handler.reply(200, body=handler.server.files[WEIGHTS], sent=1000)
+
+
+def stall(handler):
+    truncate(handler)
+    handler.rfile.read(1)  # Returns when the client hangs up.
+
+
+@pytest.fixture
+def hub(tiny_checkpoint):
+    with serving({file.name: file.read_bytes() for file in tiny_checkpoint.iterdir()}) as server:
+        yield server
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "hf home"
+
+
+@pytest.fixture
+def settings(hub, home):
+    return {
+        "HF_ENDPOINT": hub.url,
+        "HF_HOME": str(home),
+        "HF_HUB_CACHE": str(home / "hub"),
+        "HF_TOKEN": "",
+        "HF_TOKEN_PATH": str(home / "token"),
+        "HF_HUB_OFFLINE": "",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "no_proxy": "127.0.0.1",
+    }
+
+
+@pytest.fixture
+def fetch(hexport, settings, tmp_path):
+    """Compiles the model, and returns what was said."""
+
+    def run(model=MODEL, status=0, **env):
+        options = ("--target", "cpu", "--precision", "f32", "-o", tmp_path / "model.hxp")
+        return hexport("compile", model, *options, env=settings | env, status=status).stderr
+
+    return run
+
+
+@pytest.fixture
+def official_client(settings):
+    """Prints an expression of huggingface_hub's, in a process of its own: it reads its settings on import."""
+
+    def evaluate(expression, **env):
+        command = [sys.executable, "-c", f"import huggingface_hub as hf; print({expression})"]
+        return subprocess.check_output(command, env=os.environ | settings | env, text=True).strip()
+
+    return evaluate
+
+
+@pytest.fixture
+def cached(hub, home):
+    return lambda name=WEIGHTS: home / "hub/models--acme--tiny/snapshots" / hub.commit / name
+
+
+def test_downloads_once(fetch, hub, cached):
+    fetch()
+    fetch()
+    assert cached().read_bytes() == hub.files[WEIGHTS]
+    assert hub.downloads() == [None]
+
+
+def test_a_new_commit_downloads_only_what_changed(fetch, hub, cached):
+    fetch()
+    hub.commit = "b" * 40
+    hub.files["config.json"] += b"\n"
+    fetch()
+    assert cached("config.json").read_bytes() == hub.files["config.json"]
+    assert cached().exists()
+    assert hub.downloads() == [None]
+
+
+def test_the_official_client_reads_our_cache(fetch, official_client, cached):
+    fetch()
+    assert official_client(f"hf.hf_hub_download('{MODEL}', '{WEIGHTS}')", HF_HUB_OFFLINE="1") == str(cached())
+    assert official_client("len((scan := hf.scan_cache_dir()).repos), scan.warnings") == "1 []"
+
+
+def test_reads_the_official_clients_cache(fetch, hub, official_client):
+    official_client(f"[hf.hf_hub_download('{MODEL}', name) for name in {list(hub.files)}]")
+    hub.requests.clear()
+    fetch(HF_HUB_OFFLINE="1")
+    assert hub.requests == []
+
+
+def test_remembers_that_a_file_is_absent(fetch, hub, official_client):
+    del hub.files[WEIGHTS]
+    assert "safetensors" in fetch(status=1)
+    assert official_client(f"hf.try_to_load_from_cache('{MODEL}', '{WEIGHTS}') is hf._CACHED_NO_EXIST") == "True"
+
+
+def test_offline_without_a_cache(fetch, hub):
+    assert "HF_HUB_OFFLINE is set" in fetch(status=1, HF_HUB_OFFLINE="1")
+    assert hub.requests == []
+
+
+def test_uses_the_cache_when_the_hub_is_down(fetch, hub):
+    fetch()
+    hub.faults["GET", "api"] = [lambda handler: None]
+    assert "using the cached copy" in fetch()
+
+
+@pytest.mark.parametrize("fault", [truncate, stall])
+def test_resumes_a_broken_download(fetch, hub, cached, fault):
+    hub.faults["GET", WEIGHTS] = [fault]
+    fetch(HF_HUB_DOWNLOAD_TIMEOUT="1")
+    assert hub.downloads()[:2] == [None, "bytes=1000-"]
+    assert cached().read_bytes() == hub.files[WEIGHTS]
+
+
+def test_gives_up_and_resumes_in_the_next_run(fetch, hub, cached):
+    hub.faults["GET", WEIGHTS] = [truncate] + [answer(503, body=b"busy")] * 4
+    assert "HTTP status 503" in fetch(status=1)
+    assert not cached().exists()
+    fetch()
+    assert hub.downloads() == [None] + ["bytes=1000-"] * 5
+
+
+def test_starts_again_if_the_server_ignores_the_range(fetch, hub, cached):
+    hub.faults["GET", WEIGHTS] = [truncate, answer(200, body=hub.files[WEIGHTS])]
+    fetch()
+    assert cached().read_bytes() == hub.files[WEIGHTS]
+
+
+def test_starts_again_if_the_inherited_part_is_wrong(fetch, hub, home, cached):
+    blobs = home / "hub/models--acme--tiny/blobs"
+    blobs.mkdir(parents=True)
+    (blobs / f"{etag_of(WEIGHTS, hub.files[WEIGHTS])}.incomplete").write_bytes(b"junk")
+    fetch()
+    assert hub.downloads() == ["bytes=4-", None]
+    assert cached().read_bytes() == hub.files[WEIGHTS]
+
+
+@pytest.mark.parametrize(("extra", "cause"), [(0, "SHA-256"), (1, "sent more than")])
+def test_refuses_the_wrong_content(fetch, hub, cached, extra, cause):
+    hub.faults["GET", WEIGHTS] = [answer(200, body=bytes(len(hub.files[WEIGHTS]) + extra))]
+    assert cause in fetch(status=1)
+    assert not cached().exists()
+    fetch()
+
+
+@pytest.mark.parametrize("request_kind", [("GET", "api"), ("HEAD", WEIGHTS), ("GET", WEIGHTS)])
+def test_waits_out_a_rate_limit(fetch, hub, request_kind):
+    hub.faults[request_kind] = [answer(429), answer(500)]
+    assert "HTTP status 429" in fetch()
+
+
+def test_the_token_stays_with_the_hub(fetch, hub, cached):
+    with serving(hub.files) as hub.storage:
+        fetch(HF_TOKEN=TOKEN)
+    assert cached().read_bytes() == hub.files[WEIGHTS]
+    assert hub.tokens() == {f"Bearer {TOKEN}"}
+    assert hub.storage.tokens() == {None}
+
+
+def test_the_token_stays_behind_when_metadata_redirects(fetch, hub):
+    with serving(hub.files) as other:
+        hub.faults["HEAD", WEIGHTS] = [answer(308, {"Location": f"{other.url}/{MODEL}/resolve/main/{WEIGHTS}"})]
+        fetch(HF_TOKEN=TOKEN)
+    assert other.tokens() == {None}
+
+
+def test_reads_the_token_file(fetch, hub, home):
+    home.mkdir()
+    (home / "token").write_text(f"{TOKEN}\r\n")
+    fetch(HF_TOKEN_PATH="")
+    assert hub.tokens() == {f"Bearer {TOKEN}"}
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_says_how_to_get_at_a_gated_model(fetch, hub, status):
+    hub.faults["HEAD", "config.json"] = [answer(status, {"X-Error-Code": "GatedRepo"})]
+    message = fetch(status=1, HF_TOKEN=TOKEN)
+    assert f"{MODEL} is gated" in message
+    assert f"https://huggingface.co/{MODEL}" in message
+    assert TOKEN not in message
+
+
+def test_says_that_a_model_is_missing(fetch, hub):
+    assert "there is no model acme/other" in fetch("acme/other", status=1)
+    hub.faults["GET", "api"] = [answer(404)]
+    assert f"there is no model {MODEL}" in fetch(status=1)
+
+
+def test_a_commit_cannot_leave_the_cache(fetch, hub):
+    hub.commit = "../../../escaped"
+    assert "no valid commit" in fetch(status=1)
+
+
+def test_an_etag_cannot_leave_the_cache(fetch, hub):
+    hub.faults["HEAD", WEIGHTS] = [answer(200, {"ETag": '"../../../escaped"'})]
+    assert "no valid ETag" in fetch(status=1)
+
+
+def test_a_shard_cannot_leave_the_cache(fetch, hub):
+    del hub.files[WEIGHTS]
+    hub.files[f"{WEIGHTS}.index.json"] = json.dumps({"weight_map": {"w": "../../../../escaped"}}).encode()
+    assert "../escaped" in fetch(status=1)
+    assert not any("escaped" in name for _, name, _ in hub.requests)
+
+
+def test_two_processes_share_one_download(fetch, hub):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(fetch, [MODEL, MODEL]))
+    assert hub.downloads() == [None]
