@@ -1,10 +1,23 @@
 #include "kernels/kernels.h"
 
+#include "kernels/tables.h"
+
 namespace hexport {
 
+const char* name_of(Activation activation) {
+  constexpr const char* kNames[] = {"none", "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh", "exp"};
+  static_assert(std::size(kNames) == static_cast<size_t>(Activation::kCount));
+  return kNames[static_cast<size_t>(activation)];
+}
+
 const Kernels& kernels_for(Isa isa) {
-  static constexpr Kernels kTables[] = {{Isa::kScalar}, {Isa::kAvx2}, {Isa::kAvx512Vnni}};
-  return kTables[static_cast<size_t>(isa)];
+  switch (isa) {
+#ifdef __x86_64__
+    case Isa::kAvx2: return avx2::kKernels;
+    case Isa::kAvx512Vnni: return avx512_vnni::kKernels;
+#endif
+    default: return portable::kKernels;
+  }
 }
 
 }  // namespace hexport

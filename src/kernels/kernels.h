@@ -1,13 +1,105 @@
 #pragma once
 
+// The inner loops of the CPU target. They neither allocate nor schedule, need no alignment beyond their elements', and
+// touch nothing outside their operands. Every instruction set does the same arithmetic in the same order, so all give
+// the same bits. Strides count elements unless their name says bytes.
+
 #include "base/isa.h"
+#include "kernels/layout.h"
 
 namespace hexport {
 
-struct Kernels {
-  Isa isa;
+/// The numbers are stored in bundles. kernels/generic/math.h gives each function's error.
+enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu, kSigmoid, kTanh, kExp, kCount };
+
+const char* name_of(Activation activation);
+
+enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide };
+
+/// Neighbouring floats, or one that repeats.
+struct Operand {
+  const float* data;
+  bool repeats = false;
 };
 
+/// A matrix whose element (row, column) is data[row * row_stride + column * column_stride].
+struct Matrix {
+  const float* data;
+  int64_t rows, columns;
+  int64_t row_stride, column_stride;
+};
+
+/// Products and attention take this many columns or queries at a time: the widest tile of any instruction set.
+inline constexpr int64_t kBlockColumns = 4 * kPanelColumns;
+
+/// A number of rows that is whole tiles on every instruction set.
+inline constexpr int64_t kBlockRows = 12;
+
+/// out = activation(left x panels + bias + residual) * gate, where the bias, residual and gate may each be null.
+struct Product {
+  int64_t rows = 0, columns = 0;
+  int64_t words = 0;  ///< The depth, as the words in a row of `left` and the lines in a panel.
+
+  const std::byte* left = nullptr;  ///< Rows of f32, or quantized rows.
+  int64_t left_stride_bytes = 0;
+  const std::byte* panels = nullptr;
+  const float* scales = nullptr;  ///< For int8: each column's scale,
+  const float* totals = nullptr;  ///< and the sum of its codes.
+
+  const float* bias = nullptr;
+  const float* residual = nullptr;
+  Activation activation = Activation::kNone;
+  const float* gate = nullptr;
+
+  float* out = nullptr;
+  int64_t out_stride = 0;  ///< Also that of the residual and the gate.
+};
+
+/// Keys whose scores are held at once: with the queries and the outputs, they about fill a first-level cache.
+inline constexpr int64_t kBlockKeys = 96;
+
+/// One head's attention for at most kBlockColumns queries.
+struct AttentionBlock {
+  Matrix queries, keys, values;  ///< A token a row, and neighbouring columns.
+  Matrix mask;                   ///< [queries, keys]; its data may be null.
+  float scale;
+  int64_t visible;  ///< Query i sees only the keys before visible + i.
+  float* out;
+  int64_t out_stride;
+
+  /// Scratch, each with kBlockColumns floats for every...
+  float* packed_queries;  ///< column of the queries,
+  float* sums;            ///< column of the values,
+  float* scores;          ///< one of kBlockKeys,
+  float* packed_mask;     ///< and one of those again.
+};
+
+struct Kernels {
+  Isa isa;
+
+  /// Writes `weights` [columns of the product, depth] as f32 panels. One of its strides is 1, or both are 0.
+  void (*pack)(const Matrix& weights, float* panels);
+  void (*multiply_f32)(const Product& product);
+
+  /// Writes a quantized row. If a value is not finite, the row's scale is NaN.
+  void (*quantize_row)(const float* x, int64_t depth, std::byte* row);
+  void (*multiply_int8)(const Product& product);
+
+  void (*attend)(const AttentionBlock& block);
+
+  /// Element (row, column) of `from`, whose column stride is 1, goes to to[column * to_stride + row].
+  void (*transpose)(const Matrix& from, float* to, int64_t to_stride);
+
+  // These do what the ops of the same meaning do, to one row. In the first two, y may be an input.
+  void (*activate)(Activation activation, const float* x, float* y, int64_t count);
+  void (*combine)(Arithmetic arithmetic, Operand a, Operand b, float* y, int64_t count);
+  void (*normalize)(const float* x, const float* gain, const float* bias, float epsilon, bool center, float* y,
+                    int64_t count);
+  void (*softmax)(const float* x, float scale, float* y, int64_t count);
+  void (*rotate)(const float* x, const float* cos, const float* sin, int64_t depth, float* y, int64_t count);
+};
+
+/// The kernels of an instruction set that this CPU supports.
 const Kernels& kernels_for(Isa isa);
 
 }  // namespace hexport

@@ -1,23 +1,44 @@
-#include "ops/attention.h"
 #include "ops/call.h"
 #include "ops/cast.h"
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/layout.h"
-#include "ops/normalize.h"
-#include "ops/product.h"
 #include "ops/resize.h"
 #include "ops/store.h"
+#include "steps/attention.h"
+#include "steps/conv.h"
+#include "steps/elementwise.h"
+#include "steps/layout.h"
+#include "steps/normalize.h"
+#include "steps/packed.h"
+#include "steps/product.h"
+#include "steps/quantize_rows.h"
 #include "steps/step.h"
 
 namespace hexport {
 namespace {
 
 constexpr StepKind kSteps[] = {
-    step_of<Unary>(),   step_of<Binary>(),    step_of<Reshape>(),    step_of<Transpose>(), step_of<Slice>(),
-    step_of<Concat>(),  step_of<Linear>(),    step_of<MatMul>(),     step_of<Conv>(),      step_of<Norm>(),
-    step_of<Softmax>(), step_of<Attention>(), step_of<Rope>(),       step_of<Store>(),     step_of<Resize>(),
-    step_of<Cast>(),    step_of<Quantize>(),  step_of<Dequantize>(), step_of<Call>(),      step_of<Part>(),
+    step_of<Unary, FastUnary>(),
+    step_of<Binary, FastBinary>(),
+    step_of<Reshape>(),
+    step_of<Transpose, FastTranspose>(),
+    step_of<Slice>(),
+    step_of<Concat>(),
+    step_of<Linear, FastLinear>(),
+    step_of<MatMul, FastMatMul>(),
+    step_of<Conv, FastConv>(),
+    step_of<Norm, FastNorm>(),
+    step_of<Softmax, FastSoftmax>(),
+    step_of<Attention, FastAttention>(),
+    step_of<Rope, FastRope>(),
+    step_of<Store>(),
+    step_of<Resize>(),
+    step_of<Cast>(),
+    step_of<Quantize>(),
+    step_of<Dequantize>(),
+    step_of<Call>(),
+    step_of<Part>(),
+    step_of<QuantizeRows>(),
+    step_of<PackedLinear>(),
+    step_of<PackedConv>(),
 };
 
 static_assert(std::ranges::all_of(kSteps, [](const StepKind& kind) { return find_step(kind.id, kSteps) == &kind; }),

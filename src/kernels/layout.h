@@ -1,0 +1,43 @@
+#pragma once
+
+// How weights and quantized rows lie in memory. Bundles store these, and every instruction set reads them as they are.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace hexport {
+
+/// Weights are cut into panels of this many output columns, the last one padded with zeros. A panel is a run of cache
+/// lines, each with one word for every column: an f32 weight, or the int8 codes of four neighbouring depths.
+inline constexpr int64_t kPanelColumns = 16;
+inline constexpr int64_t kWordBytes = 4;
+inline constexpr int64_t kLineBytes = kPanelColumns * kWordBytes;
+
+/// An int8 depth is padded with zeros to whole pairs of words.
+inline constexpr int64_t kInt8DepthMultiple = 2 * kWordBytes;
+
+/// The longest sum of products of bytes that cannot overflow 32 bits.
+inline constexpr int64_t kMaxInt8Depth = 65536;
+
+/// AVX2 adds the products at depths {0, 1, 4, 5} of every eight in one 16-bit lane, and {2, 3, 6, 7} in another. If the
+/// positive codes of each such group total at most this, and the negative ones too, no activations can overflow it.
+inline constexpr int kMaxGroupTotal = INT16_MAX / UINT8_MAX;
+inline constexpr int kGroupDepths[2][4] = {{0, 1, 4, 5}, {2, 3, 6, 7}};
+
+/// Whether int8 panels, of whole pairs of lines, keep to kMaxGroupTotal.
+bool are_bounded(const std::byte* panels, size_t bytes);
+
+/// A quantized row is its u8 codes, padded to kInt8DepthMultiple, and then this. A value is (code - zero) * scale.
+struct RowScale {
+  float scale;
+  float zero;
+};
+
+/// The scale for values from `low` <= 0 to `high` >= 0. Zero is always exact.
+RowScale row_scale_for(float low, float high);
+
+/// The codes in a quantized row of `depth` values, and its whole size.
+int64_t padded_depth(int64_t depth);
+int64_t quantized_row_bytes(int64_t depth);
+
+}  // namespace hexport

@@ -1,0 +1,41 @@
+#include <immintrin.h>
+
+#include "kernels/generic/table.h"
+#include "kernels/tables.h"
+
+namespace hexport::avx512_vnni {
+namespace {
+
+struct Simd {
+  using F = float __attribute__((vector_size(64)));
+  using I = uint32_t __attribute__((vector_size(64)));
+  static constexpr int kLanes = 16;
+  static constexpr int kDotWords = 1;
+  static constexpr generic::TileSize kFloatTile{6, 4};  // 24 sums, 4 weights and 1 input, of 32 registers.
+  static constexpr generic::TileSize kInt8Tile{6, 4};
+
+  static F fma(F a, F b, F c) { return _mm512_fmadd_ps(a, b, c); }
+  static F to_float(I value) { return __builtin_convertvector(reinterpret_cast<Signed>(value), F); }
+  static F load_part(const float* from, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), from); }
+  static void store_part(float* to, F value, int64_t count) { _mm512_mask_storeu_ps(to, first_lanes(count), value); }
+  static void store_low_bytes(std::byte* to, I value) {
+    _mm512_mask_cvtepi32_storeu_epi8(to, first_lanes(kLanes), reinterpret_cast<__m512i>(value));
+  }
+
+  static I dot(I sum, const I* left, const I* right) {
+    // With the intrinsic, GCC 12 copies every sum to another register and back in each turn of the loop.
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(*left), "v"(*right));
+    return sum;
+  }
+
+ private:
+  using Signed = int32_t __attribute__((vector_size(64)));
+
+  static __mmask16 first_lanes(int64_t count) { return static_cast<__mmask16>((1u << count) - 1); }
+};
+
+}  // namespace
+
+constinit const Kernels kKernels = generic::table<Simd>(Isa::kAvx512Vnni);
+
+}  // namespace hexport::avx512_vnni

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/kernels.h"
+#include "ops/elementwise.h"
+#include "steps/step.h"
+
+namespace hexport {
+
+/// None if no kernel computes this function.
+std::optional<Activation> activation_of(Unary::Function function);
+
+/// What an activation's kernel approximates.
+double apply_exactly(Activation activation, double x);
+
+struct FastUnary {
+  static void run(const Unary& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
+struct FastBinary {
+  static void run(const Binary& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
+}  // namespace hexport

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ops/layout.h"
+#include "steps/step.h"
+
+namespace hexport {
+
+/// Fast where f32 axes [batch..., a..., b...] become [batch..., b..., a...], as between NCHW and NHWC.
+struct FastTranspose {
+  static void run(const Transpose& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
+}  // namespace hexport

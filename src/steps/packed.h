@@ -1,0 +1,67 @@
+#pragma once
+
+// Linear and Conv over weights that were packed at compile time (kernels/layout.h). Both give
+//
+//   activation(x * weights + bias + residual) * gate
+
+#include "kernels/kernels.h"
+#include "ops/window.h"
+#include "steps/step.h"
+
+namespace hexport {
+
+/// The inputs of both, in order.
+namespace packed_input {
+enum : uint8_t {
+  kX,
+  kPanels,    ///< f32 [panels, depth, 16], or i8 [panels, padded depth / 4, 16, 4]. Each group starts a new panel.
+  kScales,    ///< With i8 alone: f32 [2, columns], each column's scale and then the sum of its codes.
+  kBias,      ///< Optional, [columns].
+  kResidual,  ///< Optional, of the output's type.
+  kGate,      ///< Likewise.
+  kCount,
+};
+}  // namespace packed_input
+
+/// With int8 weights, x is what QuantizeRows gives, which several products can share.
+struct PackedLinear {
+  static constexpr OpId kId{65};
+  static constexpr const char* kName = "PackedLinear";
+
+  int64_t columns = 1;
+  Activation activation = Activation::kNone;
+
+  void fields(auto& visit) { visit("columns", columns), visit("activation", activation); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+  static void run(const PackedLinear& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
+/// x is an f32 image. With int8 weights, each patch under the kernel is quantized as a row.
+struct PackedConv {
+  static constexpr OpId kId{66};
+  static constexpr const char* kName = "PackedConv";
+
+  int64_t columns = 1;
+  Dims kernel{1, 1};
+  Window window;
+  int64_t groups = 1;
+  Activation activation = Activation::kNone;
+
+  void fields(auto& visit) {
+    visit("columns", columns), visit("kernel", kernel), window.fields(visit);
+    visit("groups", groups), visit("activation", activation);
+  }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+  static size_t scratch(const PackedConv& op, Inputs in, int workers);
+  static void run(const PackedConv& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
+/// The type of the panels for `groups` matrices [columns / groups, depth], in f32 or i8.
+Type packed_type(DType dtype, int64_t columns, int64_t depth, int64_t groups);
+
+/// The element of those panels that holds a weight.
+int64_t packed_index(const Type& panels, int64_t group_columns, int64_t column, int64_t k);
+
+}  // namespace hexport

@@ -1,0 +1,131 @@
+#include "steps/product.h"
+
+#include "ops/indexing.h"
+#include "steps/tasks.h"
+
+namespace hexport {
+namespace {
+
+/// A product's output as regions a block wide. Neighbours share their rows, so a worker reads and writes the rows that
+/// it had in the step before.
+class Regions {
+ public:
+  Regions(int64_t rows, int64_t columns, int workers)
+      : rows_(rows),
+        columns_(columns),
+        height_(rows_per_task(rows, kMostRows, std::clamp<int64_t>(rows / kLeastRows, 1, workers))),
+        across_(ceil_div(columns, kBlockColumns)) {}
+
+  int64_t count() const { return ceil_div(rows_, height_) * across_; }
+
+  Region operator[](int64_t index) const {
+    const int64_t row = index / across_ * height_, column = index % across_ * kBlockColumns;
+    return {row, std::min(height_, rows_ - row), column, std::min(kBlockColumns, columns_ - column)};
+  }
+
+ private:
+  static constexpr int64_t kMostRows = 24 * kBlockRows;  // About what a second-level cache holds beside the weights.
+  static constexpr int64_t kLeastRows = 8 * kBlockRows;  // With fewer, fetching the weights outlasts using them.
+
+  int64_t rows_, columns_, height_, across_;
+};
+
+struct PackedBlock {
+  float* panels;
+  PackedBlock(Arena& arena, int64_t depth) : panels(arena.take<float>(depth * kBlockColumns)) {}
+};
+
+/// One region of `whole`, whose weights [columns, depth] are not packed yet.
+void pack_and_multiply(const Product& whole, Matrix weights, const Region& region, const Workspace& workspace,
+                       int worker) {
+  float* panels = buffers_of<PackedBlock>(worker, workspace.scratch, whole.words).panels;
+  weights.data += region.column * weights.row_stride;
+  weights.rows = region.columns;
+  workspace.kernels.pack(weights, panels);
+  Product part = restrict_output(whole, region);
+  part.left += region.row * part.left_stride_bytes;
+  part.panels = reinterpret_cast<const std::byte*>(panels);
+  workspace.kernels.multiply_f32(part);
+}
+
+Product dense_product(const float* left, int64_t depth, int64_t columns, float* out) {
+  return {.words = depth,
+          .left = reinterpret_cast<const std::byte*>(left),
+          .left_stride_bytes = depth * kWordBytes,
+          .out = out,
+          .out_stride = columns};
+}
+
+Shape batch_of(const Type& matrices) { return matrices.shape.part(0, matrices.rank() - 2); }
+
+}  // namespace
+
+Product restrict_output(const Product& whole, const Region& region) {
+  Product part = whole;
+  part.rows = region.rows;
+  part.columns = region.columns;
+  const int64_t corner = region.row * whole.out_stride + region.column;
+  for (const float** row : {&part.scales, &part.totals, &part.bias}) {
+    if (*row != nullptr) *row += region.column;
+  }
+  for (const float** matrix : {&part.residual, &part.gate}) {
+    if (*matrix != nullptr) *matrix += corner;
+  }
+  part.out += corner;
+  return part;
+}
+
+void multiply(const Kernels& kernels, const Product& product) {
+  (product.scales != nullptr ? kernels.multiply_int8 : kernels.multiply_f32)(product);
+}
+
+void multiply(const Workspace& workspace, const Product& product) {
+  const Regions regions(product.rows, product.columns, workspace.parallel.workers());
+  workspace.parallel.run(regions.count(), [&](int64_t task, int) {
+    const Region region = regions[task];
+    Product part = restrict_output(product, region);
+    part.left += region.row * part.left_stride_bytes;
+    part.panels += region.column * part.words * kWordBytes;
+    multiply(workspace.kernels, part);
+  });
+}
+
+size_t FastLinear::scratch(const Linear& /*op*/, Inputs in, int workers) {
+  return workers * bytes_of<PackedBlock>(in[0].shape[-1]);
+}
+
+void FastLinear::run(const Linear& /*op*/, Inputs in, MutableView out, const Workspace& workspace) {
+  const int64_t depth = in[0].shape[-1], columns = out.shape[-1];
+  Product whole = dense_product(in[0].as<float>(), depth, columns, out.as<float>());
+  whole.bias = in[2].as<float>();
+  const Regions regions(out.shape.rows(), columns, workspace.parallel.workers());
+  workspace.parallel.run(regions.count(), [&](int64_t task, int worker) {
+    pack_and_multiply(whole, {in[1].as<float>(), columns, depth, depth, 1}, regions[task], workspace, worker);
+  });
+}
+
+size_t FastMatMul::scratch(const MatMul& /*op*/, Inputs in, int workers) {
+  return FastLinear::scratch({}, in, workers);
+}
+
+void FastMatMul::run(const MatMul& op, Inputs in, MutableView out, const Workspace& workspace) {
+  // Where all share one right side, the left sides are one tall matrix, and it is packed once.
+  const bool stacked = batch_of(in[1]).count() == 1;
+  const Shape batch = stacked ? Shape{} : batch_of(out);
+  const int64_t rows = stacked ? out.shape.rows() : out.shape[-2], columns = out.shape[-1], depth = in[0].shape[-1];
+  const Dims a_strides = broadcast_strides(batch_of(in[0]), batch_of(out));
+  const Dims b_strides = broadcast_strides(batch_of(in[1]), batch_of(out));
+  const Regions regions(rows, columns, workspace.parallel.workers());
+
+  workspace.parallel.run(batch.count() * regions.count(), [&](int64_t task, int worker) {
+    const int64_t matrix = task / regions.count();
+    const Dims index = index_at(matrix, batch);
+    const float* a = in[0].as<float>() + offset_of(index, a_strides) * rows * depth;
+    const float* b = in[1].as<float>() + offset_of(index, b_strides) * columns * depth;
+    const Matrix weights = op.transposed ? Matrix{b, columns, depth, depth, 1} : Matrix{b, columns, depth, 1, columns};
+    pack_and_multiply(dense_product(a, depth, columns, out.as<float>() + matrix * rows * columns), weights,
+                      regions[task % regions.count()], workspace, worker);
+  });
+}
+
+}  // namespace hexport

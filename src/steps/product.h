@@ -1,0 +1,36 @@
+#pragma once
+
+#include "kernels/kernels.h"
+#include "ops/product.h"
+#include "steps/step.h"
+
+namespace hexport {
+
+/// A rectangle of a product's output.
+struct Region {
+  int64_t row, rows;
+  int64_t column, columns;
+};
+
+/// The product for a region of `whole`, but for its left side and panels, which remain those of the whole.
+Product restrict_output(const Product& whole, const Region& region);
+
+/// Runs the kernel for the product's precision.
+void multiply(const Kernels& kernels, const Product& product);
+
+/// Shares a product among the workers.
+void multiply(const Workspace& workspace, const Product& product);
+
+// These pack a block of their right side at a time.
+
+struct FastLinear {
+  static size_t scratch(const Linear& op, Inputs in, int workers);
+  static void run(const Linear& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
+struct FastMatMul {
+  static size_t scratch(const MatMul& op, Inputs in, int workers);
+  static void run(const MatMul& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
+}  // namespace hexport

@@ -1,0 +1,129 @@
+#include "targets/cpu/lower.h"
+
+#include "common/expect_failure.h"
+#include "common/tensors.h"
+#include "graph/build.h"
+#include "graph/interpreter.h"
+#include "ops/conv.h"
+#include "platform/cpu.h"
+#include "steps/packed.h"
+
+namespace hexport::cpu {
+namespace {
+
+using enum Unary::Function;
+
+// Codes are about 1/20 of a deviation apart, so one product is off by about 1.5%, and a chain of them by a little more.
+constexpr double kInt8Error = 0.04;
+constexpr double kFloatError = 1e-6;
+
+class Lowering : public testing::Test {
+ protected:
+  Value input(const Shape& shape) {
+    inputs_.push_back(noise_(shape));
+    return graph_.add_input("x" + std::to_string(inputs_.size()), {DType::kF32, shape});
+  }
+  Value weights(const Shape& shape) { return graph_.add_constant(noise_(shape, 1 / std::sqrt(shape.count_after(0)))); }
+  Value dense(Value x, int64_t columns) { return linear(x, weights({columns, x.shape()[-1]}), weights({columns})); }
+  Value conv(Value x, int64_t columns, int64_t size, const Conv& op = {}) {
+    return add_op(op, {x, weights({columns, size, size, x.shape()[3] / op.groups}), weights({columns})});
+  }
+
+  /// Lowers the graph, expects its outputs to stay, and lists its ops.
+  std::string lowered(Precision precision) {
+    lowered_ = lower(graph_, precision);
+    const std::vector<Tensor> expected = interpret(graph_, inputs_);
+    for (const Machine& machine : {Machine{}, Machine{&kernels_for(best_isa())}}) {
+      const std::vector<Tensor> actual = interpret(lowered_, inputs_, machine);
+      for (size_t i = 0; i < expected.size(); ++i) {
+        EXPECT_LT(relative_error(actual[i], expected[i]), precision == Precision::kInt8 ? kInt8Error : kFloatError);
+      }
+    }
+    std::string ops;
+    for (NodeId id = 0; id < lowered_.size(); ++id) {
+      if (lowered_[id].op) ops += (ops.empty() ? "" : " ") + std::string(lowered_[id].op.kind().name);
+    }
+    return ops;
+  }
+
+  Graph graph_, lowered_;
+  Noise noise_;
+  std::vector<Tensor> inputs_;
+};
+
+TEST_F(Lowering, FusesAnMlpAndKeepsItsName) {
+  const Value x = input({1, 9, 37});
+  graph_.set_scope("mlp");
+  graph_.add_output("y", x + dense(unary(kGelu, dense(x, 70)), 37));
+  EXPECT_EQ(lowered(Precision::kF32), "PackedLinear PackedLinear");
+  EXPECT_EQ(lowered(Precision::kInt8), "QuantizeRows PackedLinear QuantizeRows PackedLinear");
+  EXPECT_EQ(lowered_[lowered_.outputs()[0].node].name, "mlp");
+}
+
+TEST_F(Lowering, FusesAGateAndQuantizesItsInputOnce) {
+  const Value x = input({9, 40});
+  graph_.add_output("y", unary(kSilu, dense(x, 50)) * dense(x, 50));
+  EXPECT_EQ(lowered(Precision::kF32), "PackedLinear PackedLinear");
+  EXPECT_EQ(lowered(Precision::kInt8), "QuantizeRows PackedLinear PackedLinear");
+}
+
+TEST_F(Lowering, LeavesWhatComesInAnotherOrder) {
+  const Value x = input({9, 20});
+  graph_.add_output("sum after activation", unary(kRelu, dense(x, 20)) + x);
+  graph_.add_output("two activations", unary(kTanh, unary(kRelu, dense(x, 20))));
+  graph_.add_output("activation after gate", unary(kRelu, dense(x, 20) * x));
+  graph_.add_output("two sums", dense(x, 20) + x + x);
+  graph_.add_output("broadcast", dense(x, 20) + weights({20}));
+  EXPECT_EQ(lowered(Precision::kF32),
+            "PackedLinear Binary PackedLinear Unary PackedLinear Unary PackedLinear Binary PackedLinear Binary");
+}
+
+TEST_F(Lowering, KeepsAResultThatOthersRead) {
+  const Value y = dense(input({9, 20}), 20);
+  graph_.add_output("before", y);
+  graph_.add_output("after", unary(kRelu, y));
+  EXPECT_EQ(lowered(Precision::kF32), "PackedLinear Unary");
+}
+
+TEST_F(Lowering, LeavesWeightsThatAreNotConstantOrAreEmpty) {
+  graph_.add_output("variable", linear(input({9, 20}), input({5, 20})));
+  graph_.add_output("empty", linear(input({9, 0}), graph_.add_constant(noise_({5, 0}))));
+  EXPECT_EQ(lowered(Precision::kInt8), "Linear Linear");
+}
+
+TEST_F(Lowering, PacksSharedWeightsOnce) {
+  const Value shared = weights({20, 20});
+  graph_.add_output("y", linear(linear(input({9, 20}), shared), shared));
+  EXPECT_EQ(lowered(Precision::kF32), "PackedLinear PackedLinear");
+  EXPECT_EQ(lowered_.size(), 4);
+}
+
+TEST_F(Lowering, ConvolutionsOfPixelsStayInFloat) {
+  const Window same{.pads_before = {1, 1}, .pads_after = {1, 1}};
+  const Value stem = conv(input({1, 12, 10, 3}), 16, 2, {{.strides = {2, 2}}});
+  const Value branch = conv(conv(stem, 34, 3, {same, 2}), 16, 1);
+  graph_.add_output("stem", stem);
+  graph_.add_output("y", unary(kRelu, branch + stem));
+  EXPECT_EQ(lowered(Precision::kF32), "PackedConv PackedConv PackedLinear");
+  EXPECT_EQ(lowered(Precision::kInt8), "PackedConv PackedConv QuantizeRows PackedLinear");
+  EXPECT_EQ(lowered_.value(lowered_.outputs()[0].node).input(packed_input::kPanels).type().dtype, DType::kF32);
+}
+
+TEST_F(Lowering, EqualWeightsAndActivationsDoNotSaturate) {
+  const Value x = input({3, 64});
+  inputs_[0] = Tensor::filled({3, 64}, 255);
+  graph_.add_output("y", linear(x, graph_.add_constant(Tensor::filled({17, 64}, 127))));
+  lowered(Precision::kInt8);
+  for (const Isa isa : supported_isas()) {
+    EXPECT_THAT(values_of(interpret(lowered_, inputs_, {&kernels_for(isa)})[0]), testing::Each(255 * 127 * 64));
+  }
+}
+
+TEST_F(Lowering, NamesALayerWhoseWeightsAreNotFinite) {
+  graph_.set_scope("head");
+  graph_.add_output("y", linear(input({1, 2}), graph_.add_constant(Tensor::of<float>({1, 2}, {1, NAN}))));
+  EXPECT_FAILURE(lower(graph_, Precision::kInt8), "Linear 'head' has weights that are infinite or NaN");
+}
+
+}  // namespace
+}  // namespace hexport::cpu
