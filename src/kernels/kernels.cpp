@@ -13,10 +13,10 @@ const char* name_of(Activation activation) {
 const Kernels& kernels_for(Isa isa) {
   switch (isa) {
 #ifdef __x86_64__
-    case Isa::kAvx2: return avx2::kKernels;
-    case Isa::kAvx512Vnni: return avx512_vnni::kKernels;
+    case Isa::kAvx2: return avx2::kernels();
+    case Isa::kAvx512Vnni: return avx512_vnni::kernels();
 #endif
-    default: return portable::kKernels;
+    default: return portable::kernels();
   }
 }
 

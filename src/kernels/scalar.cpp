@@ -29,6 +29,9 @@ struct Simd {
 
 }  // namespace
 
-constinit const Kernels kKernels = generic::table<Simd>(Isa::kScalar);
+const Kernels& kernels() {
+  static constexpr Kernels kTable = generic::table<Simd>(Isa::kScalar);
+  return kTable;
+}
 
 }  // namespace hexport::portable

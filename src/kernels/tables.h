@@ -6,13 +6,13 @@ namespace hexport {
 
 // Each is defined by one source file, which alone is compiled with those instructions.
 namespace portable {
-extern const Kernels kKernels;
+const Kernels& kernels();
 }
 namespace avx2 {
-extern const Kernels kKernels;
+const Kernels& kernels();
 }
 namespace avx512_vnni {
-extern const Kernels kKernels;
+const Kernels& kernels();
 }
 
 }  // namespace hexport

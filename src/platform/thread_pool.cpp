@@ -1,6 +1,7 @@
 #include "platform/thread_pool.h"
 
 #include <system_error>
+#include <utility>
 
 #include "platform/stopwatch.h"
 #include "support/failure.h"
@@ -85,7 +86,7 @@ void ThreadPool::work(int worker) {
       ++done;
     }
   }
-  if (done > 0 && (unfinished_ -= done) == 0) finished_.notify();
+  if (done > 0 && unfinished_.fetch_sub(done) == done) finished_.notify();
 }
 
 }  // namespace hexport

@@ -59,11 +59,12 @@ template <class S>
 template <class S>
 [[gnu::flatten]] void softmax(const float* x, float scale, float* y, int64_t count) {
   const float largest = largest_of<S>(x, count, -kInfinity);
-  const float inverse = 1 / sum_of<S>(count, [=](auto at) {
-                          const Floats<S> weight = exp_of_gap<S>((at.read(x) - largest) * scale);
-                          at.write(y, weight);
-                          return weight;
-                        });
+  const float total = sum_of<S>(count, [=](auto at) {
+    const Floats<S> weight = exp_of_gap<S>((at.read(x) - largest) * scale);
+    at.write(y, weight);
+    return weight;
+  });
+  const float inverse = 1 / total;
   for_each_place<S>(count, [=](auto at) { at.write(y, at.read(y) * inverse); });
 }
 
@@ -84,7 +85,7 @@ template <class S>
 [[gnu::flatten]] void quantize_row(const float* x, int64_t depth, std::byte* row) {
   RowScale range = row_scale_for(smallest_of<S>(x, depth, 0), largest_of<S>(x, depth, 0));
   const Floats<S> inverse = splat<S>(1 / range.scale), zero = splat<S>(kRounder + range.zero);
-  range.scale += sum_of<S>(depth, [=](auto at) {
+  range.scale += sum_of<S>(depth, [&](auto at) {
     const Floats<S> value = at.read(x);
     const Floats<S> code = min<S>(max<S>(S::fma(value, inverse, zero), splat<S>(kRounder)), splat<S>(kRounder + 255));
     std::byte codes[S::kLanes];

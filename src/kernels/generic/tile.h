@@ -7,12 +7,14 @@
 
 namespace hexport::generic {
 
+inline constexpr int kSecondLevel = 2;  // The locality with which a prefetch spares the first-level cache.
+
 template <class S>
 struct FloatWords {
   using Word = float;
   using Vector = Floats<S>;
-  static constexpr int kAtOnce = 1;
-  static constexpr TileSize kTile = S::kFloatTile;
+  static consteval int at_once() { return 1; }
+  static consteval TileSize tile() { return S::kFloatTile; }
 
   static Vector resume(const float* sums) { return load<S>(sums); }
   static Vector add(Vector sum, const Vector* left, const Vector* right) { return S::fma(*left, *right, sum); }
@@ -23,8 +25,8 @@ template <class S>
 struct Int8Words {
   using Word = uint32_t;
   using Vector = typename S::I;
-  static constexpr int kAtOnce = S::kDotWords;
-  static constexpr TileSize kTile = S::kInt8Tile;
+  static consteval int at_once() { return S::kDotWords; }
+  static consteval TileSize tile() { return S::kInt8Tile; }
 
   static Vector add(Vector sum, const Vector* left, const Vector* right) { return S::dot(sum, left, right); }
   static Floats<S> result(Vector sum) { return S::to_float(sum); }
@@ -51,6 +53,7 @@ template <class S, class Words, int Rows, int Panels>
 [[gnu::flatten, gnu::noinline]] void multiply_tile(Tiles& tiles, int64_t first_row, int64_t first_panel) {
   using Vector = typename Words::Vector;
   constexpr int kPerLine = kPanelColumns / S::kLanes, kVectors = Panels * kPerLine;
+  constexpr int kAtOnce = Words::at_once();
   const Tiles t = tiles;
   const auto sum_at = [&](int row, int v) {
     return t.sums + (first_panel + v / kPerLine) * t.sums_stride + (first_row + row) * kPanelColumns +
@@ -70,28 +73,28 @@ template <class S, class Words, int Rows, int Panels>
   const std::byte* lines = t.panels + first_panel * t.panel_stride;
   const std::byte* ahead = t.ahead;
   for (const std::byte* end = lines + t.words * kLineBytes; lines != end;) {
-    Vector right[kVectors][Words::kAtOnce];
+    Vector right[kVectors][kAtOnce];
 #pragma GCC unroll 32
-    for (int i = 0; i < kVectors * Words::kAtOnce; ++i) {
-      const int v = i / Words::kAtOnce, w = i % Words::kAtOnce;
+    for (int i = 0; i < kVectors * kAtOnce; ++i) {
+      const int v = i / kAtOnce, w = i % kAtOnce;
       right[v][w] =
           load<S, Vector>(lines + v / kPerLine * t.panel_stride + w * kLineBytes + v % kPerLine * sizeof(Vector));
     }
 #pragma GCC unroll 16
     for (int row = 0; row < Rows; ++row) {
-      Vector words[Words::kAtOnce];
+      Vector words[kAtOnce];
 #pragma GCC unroll 2
-      for (int w = 0; w < Words::kAtOnce; ++w) {
+      for (int w = 0; w < kAtOnce; ++w) {
         words[w] = load<S, typename Words::Word>(left + row * t.row_stride + w * kWordBytes) - Vector{};
       }
 #pragma GCC unroll 16
       for (int v = 0; v < kVectors; ++v)
         sums[row * kVectors + v] = Words::add(sums[row * kVectors + v], words, right[v]);
     }
-    __builtin_prefetch(ahead, 0, 2);
+    __builtin_prefetch(ahead, 0, kSecondLevel);
     ahead += t.ahead_stride;
-    left += Words::kAtOnce * t.word_stride;
-    lines += Words::kAtOnce * kLineBytes;
+    left += kAtOnce * t.word_stride;
+    lines += kAtOnce * kLineBytes;
   }
   tiles.ahead = ahead;
 
@@ -100,9 +103,9 @@ template <class S, class Words, int Rows, int Panels>
 }
 
 /// Rows [first_row, end_row) of the sums, in the tallest tiles that fit.
-template <class S, class Words, int Rows = Words::kTile.rows>
+template <class S, class Words, int Rows = Words::tile().rows>
 void multiply_tiles(Tiles& tiles, int64_t first_row, int64_t end_row, int64_t panels) {
-  constexpr int kPanels = Words::kTile.panels;
+  constexpr int kPanels = Words::tile().panels;
   for (; first_row + Rows <= end_row; first_row += Rows) {
     int64_t panel = 0;
     for (; panel + kPanels <= panels; panel += kPanels) multiply_tile<S, Words, Rows, kPanels>(tiles, first_row, panel);

@@ -79,7 +79,7 @@ void for_each_place(int64_t count, const Visit& visit) {
   if (S::kLanes > 1 && offset < count) visit(Place<S, false>{offset, count - offset});
 }
 
-/// The vector whose lane i is lane pick(i) of a and b laid end to end.
+/// The vector whose lane i is lane Pick(i) of a and b laid end to end.
 template <class S, auto Pick>
 Floats<S> shuffle(Floats<S> a, Floats<S> b) {
   return [&]<size_t... Lane>(std::index_sequence<Lane...>) {

@@ -40,6 +40,9 @@ struct Simd {
 
 }  // namespace
 
-constinit const Kernels kKernels = generic::table<Simd>(Isa::kAvx2);
+const Kernels& kernels() {
+  static constexpr Kernels kTable = generic::table<Simd>(Isa::kAvx2);
+  return kTable;
+}
 
 }  // namespace hexport::avx2

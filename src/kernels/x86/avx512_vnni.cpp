@@ -36,6 +36,9 @@ struct Simd {
 
 }  // namespace
 
-constinit const Kernels kKernels = generic::table<Simd>(Isa::kAvx512Vnni);
+const Kernels& kernels() {
+  static constexpr Kernels kTable = generic::table<Simd>(Isa::kAvx512Vnni);
+  return kTable;
+}
 
 }  // namespace hexport::avx512_vnni
