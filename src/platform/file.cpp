@@ -10,6 +10,18 @@
 
 namespace hexport {
 
+namespace {
+
+Bytes map(const Descriptor& file, size_t size, const Path& path) {
+  if (size == 0) return {};
+  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (memory == MAP_FAILED) fail("cannot map {}: {}", path.string(), std::strerror(errno));
+  return {std::shared_ptr<void>(memory, [size](void* mapping) { ::munmap(mapping, size); }),
+          {static_cast<const std::byte*>(memory), size}};
+}
+
+}  // namespace
+
 Bytes map_file(const Path& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -18,12 +30,7 @@ Bytes map_file(const Path& path) {
   if (!S_ISREG(status.st_mode)) {
     fail("cannot read {}: it is {}", path.string(), S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
   }
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return {};
-  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (memory == MAP_FAILED) fail("cannot map {}: {}", path.string(), std::strerror(errno));
-  return {std::shared_ptr<void>(memory, [size](void* mapping) { ::munmap(mapping, size); }),
-          {static_cast<const std::byte*>(memory), size}};
+  return map(file, status.st_size, path);
 }
 
 OutputFile::OutputFile(Path path) : path_(std::move(path)) {
@@ -35,9 +42,9 @@ OutputFile::OutputFile(Path path) : path_(std::move(path)) {
   const Path folder = path_.has_parent_path() ? path_.parent_path() : ".";
   staging_ = folder / fmt::format(".hexport-{}-{}.partial", ::getpid(), static_cast<const void*>(this));
   // A file without a name vanishes with the process. Some file systems (NFS, FAT) have none: there it is hidden.
-  file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
   if (!file_) {
-    file_ = Descriptor(::open(staging_.c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, 0666));
+    file_ = Descriptor(::open(staging_.c_str(), O_CREAT | O_TRUNC | O_RDWR | O_CLOEXEC, 0666));
     if (!file_) fail_with_errno();
     staged_ = true;
   }
@@ -56,6 +63,8 @@ void OutputFile::write(ByteSpan bytes) {
     size_ += written;
   }
 }
+
+Bytes OutputFile::contents() const { return map(file_, size_, path_); }
 
 void OutputFile::commit() {
   if (::fsync(file_.get()) != 0) fail_with_errno();

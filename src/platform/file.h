@@ -25,6 +25,9 @@ class OutputFile {
   void commit();
   uint64_t size() const { return size_; }
 
+  /// What has been written so far, mapped, so that it can be tried before it is committed.
+  Bytes contents() const;
+
  private:
   [[noreturn]] void fail_with_errno() const;
 

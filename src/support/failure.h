@@ -16,6 +16,12 @@ class Failure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A request that makes no sense whatever the files hold.
+class UsageError : public Failure {
+ public:
+  using Failure::Failure;
+};
+
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Failure(fmt::format(format, std::forward<Args>(args)...));
