@@ -1,0 +1,11 @@
+#include "qnn/driver.h"
+
+#include "qnn/local_driver.h"
+#include "qnn/sdk.h"
+#include "qnn/worker.h"
+
+namespace hexport::qnn {
+
+std::unique_ptr<Driver> open_driver() { return kEmulated ? spawn_worker(find_sdk()) : open_local_driver(find_sdk()); }
+
+}  // namespace hexport::qnn

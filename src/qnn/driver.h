@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "qnn/spec.h"
+
+namespace hexport::qnn {
+
+/// Qualcomm's library. Its compiler gives reproducible bytes only when fresh, so take a new driver for each compile.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// Asks the validator about every node, without compiling.
+  virtual std::vector<Rejection> validate(const GraphSpec& graph, const CompileOptions& options) = 0;
+
+  /// Validates, builds and finalizes. Neither step vouches for the numbers: only running the result does.
+  virtual Compiled compile(const GraphSpec& graph, const CompileOptions& options) = 0;
+
+  virtual ContextInfo describe(const Bytes& binary) = 0;
+
+  /// Loads a graph of a context binary for as long as the driver lives. Returns the number to execute it by.
+  /// The library checks neither the binary's integrity nor, on x86, its chip.
+  virtual int load(const Bytes& binary, const std::string& graph) = 0;
+
+  /// Buffers are in the order that `describe` gives.
+  virtual void execute(int graph, Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs) = 0;
+};
+
+/// On a board the library runs in this process. On a host it runs in the worker program, since there it can crash,
+/// and prints to standard output.
+std::unique_ptr<Driver> open_driver();
+
+}  // namespace hexport::qnn

@@ -1,0 +1,150 @@
+#include "qnn/graph_builder.h"
+
+#include <bit>
+
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace hexport::qnn {
+namespace {
+
+/// The estimate is a tree of profile events.
+void read_events(const Library& library, Span<const uint64_t> ids, Estimate& estimate) {
+  for (const uint64_t id : ids) {
+    abi::ProfileEvent event = {};
+    library.call("read the estimate", abi::kProfileGetEventData, id, &event);
+    switch (event.type) {
+      case abi::ProfileEvent::kEstimatedMicroseconds: estimate.microseconds = event.value; break;
+      case abi::ProfileEvent::kEstimatedCycles: estimate.cycles = event.value; break;
+      case abi::ProfileEvent::kSpillBytes: estimate.spill_bytes += event.value; break;
+      case abi::ProfileEvent::kFillBytes: estimate.fill_bytes += event.value; break;
+      case abi::ProfileEvent::kReadBytes: estimate.read_bytes += event.value; break;
+      case abi::ProfileEvent::kWrittenBytes: estimate.written_bytes += event.value; break;
+      case abi::ProfileEvent::kUncostedKernels: estimate.uncosted += event.value; break;
+      default: break;
+    }
+    const uint64_t* children = nullptr;
+    uint32_t count = 0;
+    library.call("read the estimate", abi::kProfileGetSubEvents, id, &children, &count);
+    read_events(library, {children, count}, estimate);
+  }
+}
+
+std::optional<Estimate> read_estimate(const Library& library, abi::Handle profile) {
+  const uint64_t* ids = nullptr;
+  uint32_t count = 0;
+  library.call("read the estimate", abi::kProfileGetEvents, profile, &ids, &count);
+  Estimate estimate;
+  read_events(library, {ids, count}, estimate);
+  return estimate.cycles == 0 ? std::nullopt : std::optional(estimate);
+}
+
+}  // namespace
+
+GraphBuilder::GraphBuilder(const Library& library, const GraphSpec& spec, const CompileOptions& options,
+                           Announce announce)
+    : library_(library),
+      spec_(spec),
+      announce_(std::move(announce)),
+      device_(library.create_device(options.soc_model)) {
+  abi::Handle context = nullptr;
+  library.call("create a context", abi::kContextCreate, library.backend(), device_.get(), nullptr, &context);
+  context_ = library.own(context, abi::kContextFree);
+
+  // Unless it is told, the library plans for 4 MB of VTCM whatever the chip has.
+  const auto level = std::bit_cast<uint32_t>(static_cast<float>(options.optimization_level));
+  const OptionList settings({{abi::HtpOption::kOptimization, 0, {abi::HtpOption::kOptimizationLevel, level}},
+                             {abi::HtpOption::kVtcmMegabytes, 0, {options.vtcm_megabytes}}});
+  library.call("create a graph", abi::kGraphCreate, context, spec.name.c_str(), settings.get(), &graph_);
+
+  for (const TensorSpec& tensor : spec.tensors) tensors_.push_back(create_tensor(tensor));
+  for (const NodeSpec& node : spec.nodes) nodes_.push_back(describe_node(node));
+}
+
+abi::Tensor GraphBuilder::create_tensor(const TensorSpec& spec) {
+  if (spec.bytes() > UINT32_MAX) fail("the tensor '{}' is larger than the 4 GB that QNN can address", spec.name);
+  const auto& dimensions = dimensions_.emplace_back(spec.shape.begin(), spec.shape.end());
+  abi::Tensor tensor{.version = 2,
+                     .name = spec.name.c_str(),
+                     .role = spec.role,
+                     .data_type = spec.data_type,
+                     .quantization = {abi::kUndefined, abi::kUndefined},
+                     .rank = static_cast<uint32_t>(dimensions.size()),
+                     .dimensions = dimensions.data(),
+                     .data = spec.data.data(),
+                     .data_size = static_cast<uint32_t>(spec.data.size())};
+  if (spec.scales.size() == 1) {
+    tensor.quantization = {1, abi::Quantization::kPerTensor};
+    tensor.quantization.tensor = {spec.scales[0], -spec.zero_point};
+  } else if (!spec.scales.empty()) {
+    auto& pairs = scales_.emplace_back();
+    for (const float scale : spec.scales) pairs.push_back({scale, -spec.zero_point});
+    tensor.quantization = {1, abi::Quantization::kPerChannel};
+    tensor.quantization.channels = {spec.axis, static_cast<uint32_t>(pairs.size()), pairs.data()};
+  }
+  library_.call(fmt::format("create the tensor '{}'", spec.name), abi::kTensorCreate, graph_, &tensor);
+  return tensor;
+}
+
+abi::Node GraphBuilder::describe_node(const NodeSpec& spec) {
+  auto& params = params_.emplace_back();
+  for (const ParamSpec& param : spec.params) {
+    abi::Param& added = params.emplace_back(abi::Param{param.tensor.has_value(), param.name.c_str()});
+    if (param.tensor) {
+      added.tensor = tensors_[*param.tensor];
+    } else {
+      added.scalar = param.scalar;
+    }
+  }
+  auto& operands = operands_.emplace_back();
+  for (const int index : spec.inputs) operands.push_back(tensors_[index]);
+  for (const int index : spec.outputs) operands.push_back(tensors_[index]);
+  return {.version = 1,
+          .name = spec.name.c_str(),
+          .package = "qti.aisw",
+          .type = spec.type.c_str(),
+          .param_count = static_cast<uint32_t>(params.size()),
+          .params = params.data(),
+          .input_count = static_cast<uint32_t>(spec.inputs.size()),
+          .inputs = operands.data(),
+          .output_count = static_cast<uint32_t>(spec.outputs.size()),
+          .outputs = operands.data() + spec.inputs.size()};
+}
+
+std::vector<Rejection> GraphBuilder::validate() {
+  std::vector<Rejection> rejections;
+  for (int index = 0; index < std::ssize(nodes_); ++index) {
+    announce_(fmt::format("validating {} '{}'", nodes_[index].type, nodes_[index].name));
+    if (library_.try_call(abi::kBackendValidate, library_.backend(), nodes_[index]) == 0) continue;
+    const std::vector<std::string> errors = Library::logged_errors();
+    rejections.push_back({index, errors.empty() ? "no reason given" : errors.front()});
+  }
+  return rejections;
+}
+
+Compiled GraphBuilder::finalize() {
+  // Adding a node checks next to nothing, and a node that the validator rejects may well compile to wrong answers.
+  std::string rejected;
+  for (const auto& [index, reason] : validate()) {
+    rejected += fmt::format("\n  {} '{}': {}", nodes_[index].type, nodes_[index].name, reason);
+  }
+  if (!rejected.empty()) fail("Qualcomm's validator rejects these nodes:{}", rejected);
+
+  announce_("compiling the graph");
+  for (const abi::Node& node : nodes_) {
+    library_.call(fmt::format("add {} '{}'", node.type, node.name), abi::kGraphAddNode, graph_, node);
+  }
+  abi::Handle handle = nullptr;
+  library_.call("create a profile", abi::kProfileCreate, library_.backend(), abi::kProfileBasic, &handle);
+  const Owned profile = library_.own(handle, abi::kProfileFree);
+  library_.call("compile for the NPU", abi::kGraphFinalize, graph_, profile.get(), nullptr);
+
+  uint64_t size = 0;
+  library_.call("save the context", abi::kContextGetBinarySize, context_.get(), &size);
+  const auto binary = allocate_aligned(size);
+  std::fill_n(binary.get(), size, std::byte{0});
+  library_.call("save the context", abi::kContextGetBinary, context_.get(), binary.get(), size, &size);
+  return {{binary, {binary.get(), size}}, read_estimate(library_, profile.get())};
+}
+
+}  // namespace hexport::qnn

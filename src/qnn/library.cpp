@@ -1,0 +1,103 @@
+#include "qnn/library.h"
+
+#include <dlfcn.h>
+
+#include <mutex>
+
+#include "platform/environment.h"
+#include "qnn/errors.h"
+#include "support/failure.h"
+
+namespace hexport::qnn {
+namespace {
+
+/// The library's log callback has no pointer of ours to go by, and may come from any thread.
+struct Log {
+  std::mutex mutex;
+  std::vector<std::string> errors;
+  bool echo = environment("HEXPORT_QNN_LOG").has_value();
+};
+
+Log& the_log() {
+  static Log log;
+  return log;
+}
+
+void on_log(const char* format, uint32_t level, uint64_t /*timestamp*/, va_list arguments) {
+  char buffer[512];
+  std::vsnprintf(buffer, sizeof buffer, format, arguments);
+  std::string_view line = buffer;
+  line = line.substr(0, line.find_last_not_of(" \n") + 1);
+
+  Log& log = the_log();
+  const std::lock_guard lock(log.mutex);
+  if (log.echo) fmt::print(stderr, "qnn: {}\n", line);
+  constexpr size_t kMostLines = 6;  // The cause comes first; hundreds of lines on what is supported may follow.
+  const bool harmless = line.find("GraphHtpSettings option 66") != std::string_view::npos;  // Said of every graph.
+  if (level != abi::kLogErrors || harmless || line.empty() || log.errors.size() == kMostLines) return;
+  if (const size_t tag = line.rfind("<E> "); tag != std::string_view::npos) line.remove_prefix(tag + 4);
+  log.errors.emplace_back(line);
+}
+
+/// The libraries stay loaded: they leave threads and exit handlers behind.
+template <class Provider>
+const Provider* load_provider(const Path& path, const char* symbol) {
+  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    fail("cannot load Qualcomm's library: {}\n  `hexport sdk install` gets a whole set", ::dlerror());
+  const auto get_providers = reinterpret_cast<abi::Code (*)(const Provider***, uint32_t*)>(::dlsym(library, symbol));
+  const Provider** providers = nullptr;
+  uint32_t count = 0;
+  if (get_providers == nullptr || get_providers(&providers, &count) != 0 || count == 0) {
+    fail("{} is not one of Qualcomm's QNN libraries", path.string());
+  }
+  return providers[0];
+}
+
+}  // namespace
+
+Library::Library(const Path& folder)
+    : htp_(load_provider<abi::Provider>(folder / "libQnnHtp.so", "QnnInterface_getProviders")),
+      system_(load_provider<abi::SystemProvider>(folder / "libQnnSystem.so", "QnnSystemInterface_getProviders")) {
+  if (htp_->core.major != 2 || htp_->core.minor < 27) {
+    fail("the libraries in {} have QNN API {}.{}, but hexport needs 2.27 or a later 2.x\n  run `hexport sdk install`",
+         folder.string(), htp_->core.major, htp_->core.minor);
+  }
+  abi::Handle handle = nullptr;
+  call("start the NPU's library", abi::kLogCreate, on_log, the_log().echo ? abi::kLogInfo : abi::kLogErrors, &handle);
+  log_ = own(handle, abi::kLogFree);
+  call("start the NPU's library", abi::kBackendCreate, log_.get(), nullptr, &handle);
+  backend_ = own(handle, abi::kBackendFree);
+}
+
+Owned Library::create_device(uint32_t soc_model) const {
+  std::vector<abi::HtpOption> options;
+  if (soc_model != 0) options.push_back({abi::HtpOption::kSoc, soc_model, {soc_model}});
+  abi::Handle device = nullptr;
+  call("open the NPU", abi::kDeviceCreate, log_.get(), OptionList(options).get(), &device);
+  return own(device, abi::kDeviceFree);
+}
+
+std::vector<std::string> Library::logged_errors() {
+  const std::lock_guard lock(the_log().mutex);
+  return the_log().errors;
+}
+
+void Library::forget_log() {
+  const std::lock_guard lock(the_log().mutex);
+  the_log().errors.clear();
+}
+
+void Library::fail_with(std::string_view purpose, abi::Code code) {
+  std::string message = fmt::format("cannot {}: {}", purpose, explain(code));
+  for (const std::string& line : logged_errors()) message += "\n  QNN says: " + line;
+  throw Failure(message);
+}
+
+OptionList::OptionList(std::vector<abi::HtpOption> options) : options_(std::move(options)) {
+  for (const abi::HtpOption& option : options_) configs_.push_back({0, &option});
+  for (const abi::Config& config : configs_) pointers_.push_back(&config);
+  pointers_.push_back(nullptr);
+}
+
+}  // namespace hexport::qnn

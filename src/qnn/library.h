@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <type_traits>
+
+#include "platform/file.h"
+#include "qnn/abi.h"
+
+namespace hexport::qnn {
+
+/// A handle that is freed with this object.
+using Owned = std::unique_ptr<void, std::function<void(abi::Handle)>>;
+
+/// libQnnHtp.so and libQnnSystem.so, loaded, with a backend. It turns error codes and log lines into messages.
+class Library {
+ public:
+  explicit Library(const Path& folder);
+
+  template <class Owner, class... Args>
+  abi::Code try_call(abi::Slot<Owner, Args...> slot, std::type_identity_t<Args>... args) const {
+    void* const* table = std::is_same_v<Owner, abi::Provider> ? htp_->table : system_->table;
+    forget_log();
+    return reinterpret_cast<abi::Code (*)(Args...)>(table[slot.index])(args...);
+  }
+
+  /// Fails with "cannot <purpose>" and the cause.
+  template <class Owner, class... Args>
+  void call(std::string_view purpose, abi::Slot<Owner, Args...> slot, std::type_identity_t<Args>... args) const {
+    if (const abi::Code code = try_call(slot, args...); code != 0) fail_with(purpose, code);
+  }
+
+  /// Takes ownership of a handle that `free` frees. Any further arguments of that call are null.
+  template <class Owner, class... Rest>
+  Owned own(abi::Handle handle, abi::Slot<Owner, abi::Handle, Rest...> free) const {
+    return {handle, [this, free](abi::Handle owned) { try_call(free, owned, Rest{}...); }};
+  }
+
+  abi::Handle backend() const { return backend_.get(); }
+
+  /// With 0, the chip that this board has. Free contexts before their device.
+  Owned create_device(uint32_t soc_model) const;
+
+  /// The errors that the library logged during the last call.
+  static std::vector<std::string> logged_errors();
+
+ private:
+  static void forget_log();
+  [[noreturn]] static void fail_with(std::string_view purpose, abi::Code code);
+
+  const abi::Provider* htp_;
+  const abi::SystemProvider* system_;
+  Owned log_;
+  Owned backend_;
+};
+
+/// A list of HTP settings, as the library takes it.
+class OptionList {
+ public:
+  explicit OptionList(std::vector<abi::HtpOption> options);
+  OptionList(const OptionList&) = delete;
+  OptionList& operator=(const OptionList&) = delete;
+
+  abi::List get() const { return options_.empty() ? nullptr : pointers_.data(); }
+
+ private:
+  std::vector<abi::HtpOption> options_;
+  std::vector<abi::Config> configs_;
+  std::vector<const abi::Config*> pointers_;
+};
+
+}  // namespace hexport::qnn

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "platform/file.h"
+#include "qnn/driver.h"
+
+namespace hexport::qnn {
+
+/// Told what the library is about to do ("compiling the graph"), so that a crash can be placed.
+using Announce = std::function<void(const std::string&)>;
+
+/// The libraries in `folder`, in this process.
+std::unique_ptr<Driver> open_local_driver(const Path& folder, Announce announce = [](const std::string&) {});
+
+}  // namespace hexport::qnn

@@ -1,0 +1,75 @@
+#include "qnn/worker.h"
+
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "platform/environment.h"
+#include "platform/process.h"
+#include "qnn/channel.h"
+#include "qnn/protocol.h"
+#include "support/failure.h"
+
+namespace hexport::qnn {
+namespace {
+
+class Worker final : public Driver {
+ public:
+  Worker(const Path& folder, Descriptor ours, const Descriptor& theirs)
+      : process_({installation_folder() / "hexport-qnn-worker", folder}, {{theirs.get(), kWorkerSocket}}),
+        channel_(std::move(ours)) {}
+
+  std::vector<Rejection> validate(const GraphSpec& graph, const CompileOptions& options) override {
+    return ask<std::vector<Rejection>>(Request::kValidate, graph, options);
+  }
+
+  Compiled compile(const GraphSpec& graph, const CompileOptions& options) override {
+    return ask<Compiled>(Request::kCompile, graph, options);
+  }
+
+  ContextInfo describe(const Bytes& binary) override { return ask<ContextInfo>(Request::kDescribe, binary); }
+
+  int load(const Bytes& binary, const std::string& graph) override { return ask<int>(Request::kLoad, binary, graph); }
+
+  void execute(int graph, Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs) override {
+    std::vector<Bytes> borrowed;
+    for (const ByteSpan input : inputs) borrowed.emplace_back(nullptr, input);
+    std::vector<size_t> sizes;
+    for (const Span<std::byte> output : outputs) sizes.push_back(output.size());
+    const auto results = ask<std::vector<Bytes>>(Request::kExecute, graph, borrowed, sizes);
+    for (size_t i = 0; i < outputs.size(); ++i) std::ranges::copy(results[i].span(), outputs[i].begin());
+  }
+
+ private:
+  template <class Answer, class... Arguments>
+  Answer ask(Request request, const Arguments&... arguments) {
+    std::string activity = "starting";
+    try {
+      channel_.send(request, arguments...);
+      for (;;) {
+        const auto reply = channel_.receive<Reply>();
+        if (reply == Reply::kResult) return channel_.receive<Answer>();
+        if (reply == Reply::kFailure) throw Failure(channel_.receive<std::string>());
+        activity = channel_.receive<std::string>();
+      }
+    } catch (const Channel::Closed&) {
+      fail("Qualcomm's library ended while {}: {}\n  set HEXPORT_QNN_LOG=1 to see its log", activity,
+           process_.wait().describe());
+    }
+  }
+
+  Process process_;
+  Channel channel_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> spawn_worker(const Path& folder) {
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    fail("cannot start hexport-qnn-worker: {}", std::strerror(errno));
+  }
+  return std::make_unique<Worker>(folder, Descriptor(ends[0]), Descriptor(ends[1]));
+}
+
+}  // namespace hexport::qnn

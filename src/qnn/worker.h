@@ -1,0 +1,11 @@
+#pragma once
+
+#include "platform/file.h"
+#include "qnn/driver.h"
+
+namespace hexport::qnn {
+
+/// The libraries in `folder`, in a fresh hexport-qnn-worker that ends with the driver. A crash there is a Failure here.
+std::unique_ptr<Driver> spawn_worker(const Path& folder);
+
+}  // namespace hexport::qnn
