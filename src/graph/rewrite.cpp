@@ -74,4 +74,17 @@ void rewrite(Graph& graph, const std::vector<Rule>& rules) {
   }
 }
 
+Graph translate(const Graph& graph, const Translation& translation) {
+  Graph result;
+  std::vector<Value> translated;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    std::vector<Value> inputs;
+    for (const NodeId input : graph[id].inputs) inputs.push_back(input == kNoNode ? Value() : translated[input]);
+    result.set_scope(graph[id].name);
+    translated.push_back(translation(result, id, inputs));
+  }
+  for (const GraphOutput& output : graph.outputs()) result.add_output(output.name, translated[output.node]);
+  return result.pruned();
+}
+
 }  // namespace hexport

@@ -19,4 +19,10 @@ bool rewrite_once(Graph& graph, const std::vector<Rule>& rules);
 /// Repeats that until nothing changes.
 void rewrite(Graph& graph, const std::vector<Rule>& rules);
 
+/// Adds to `into` what stands for a node of another graph. `inputs` are what stands for that node's inputs.
+using Translation = std::function<Value(Graph& into, NodeId node, const std::vector<Value>& inputs)>;
+
+/// A new graph, made node by node: for changes that run through a whole graph rather than matching a part of it.
+Graph translate(const Graph& graph, const Translation& translation);
+
 }  // namespace hexport

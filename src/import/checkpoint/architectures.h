@@ -1,0 +1,15 @@
+#pragma once
+
+#include "import/checkpoint/checkpoint.h"
+#include "import/source_model.h"
+
+namespace hexport {
+
+/// Imports by the configuration's `model_type`. An unknown one is refused before any weights are fetched.
+SourceModel import_checkpoint(Checkpoint& checkpoint, const ImportOptions& options);
+
+SourceModel import_dinov2(Checkpoint& checkpoint, const ImportOptions& options);
+SourceModel import_dinov3(Checkpoint& checkpoint, const ImportOptions& options);
+SourceModel import_vit(Checkpoint& checkpoint, const ImportOptions& options);
+
+}  // namespace hexport

@@ -1,0 +1,64 @@
+#include "import/checkpoint/checkpoint.h"
+
+#include <set>
+
+#include "fetch/hub.h"
+#include "formats/safetensors.h"
+
+namespace hexport {
+namespace {
+
+std::unique_ptr<HubRepository> open_hub(const std::string& model, Reporter& reporter) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(model, ignored)) return nullptr;
+  if (std::filesystem::exists(model, ignored)) {
+    fail("{} is a file that hexport cannot import\n  give the folder that holds config.json and model.safetensors",
+         model);
+  }
+  if (!is_hub_id(model)) fail("{} is neither a folder nor a Hugging Face id such as facebook/dinov2-small", model);
+  return std::make_unique<HubRepository>(model, reporter);
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(const std::string& model, Reporter& reporter)
+    : reporter_(reporter),
+      folder_(model),
+      hub_(open_hub(model, reporter)),
+      name_(hub_ ? model : canonical(folder_).filename().string()),
+      config_(get("config.json")) {}
+
+Checkpoint::~Checkpoint() = default;
+
+std::string Checkpoint::revision() const { return hub_ ? hub_->commit() : ""; }
+
+std::optional<Path> Checkpoint::find(const std::string& file) {
+  if (hub_) return hub_->find(file);
+  std::error_code ignored;
+  return exists(folder_ / file, ignored) ? std::optional(folder_ / file) : std::nullopt;
+}
+
+Path Checkpoint::get(const std::string& file) {
+  if (hub_) return hub_->get(file);
+  if (const std::optional<Path> path = find(file)) return *path;
+  fail("{} has no {}", folder_.string(), file);
+}
+
+std::map<std::string, Tensor> Checkpoint::read_weights() {
+  if (const std::optional<Path> whole = find("model.safetensors")) return read_safetensors(*whole);
+  const std::optional<Path> index = find("model.safetensors.index.json");
+  if (!index) {
+    fail("{} has no model.safetensors, whole or in shards\n  load it in Transformers, whose save_pretrained writes one",
+         folder_.string());
+  }
+  std::set<std::string> shards;
+  for (const auto& [name, shard] : Settings(*index).get<std::map<std::string, std::string>>("weight_map")) {
+    if (Path(shard).has_parent_path()) fail("{} names a shard outside its folder: {}", index->string(), shard);
+    shards.insert(shard);
+  }
+  std::map<std::string, Tensor> weights;
+  for (const std::string& shard : shards) weights.merge(read_safetensors(get(shard)));
+  return weights;
+}
+
+}  // namespace hexport

@@ -1,0 +1,117 @@
+#include "import/checkpoint/image_processor.h"
+
+namespace hexport {
+namespace {
+
+using Channels = std::array<float, 3>;
+
+struct Defaults {
+  std::string_view family;  ///< "ViT", of ViTImageProcessor, ViTImageProcessorFast and ViTFeatureExtractor.
+  Filter filter;
+  Channels mean, std;
+  bool keeps_proportions;  ///< Whether a size of one number is the shortest edge. Such a processor also crops.
+};
+
+constexpr int kDefaultSize = 224;
+constexpr Channels kImageNetMean = {0.485f, 0.456f, 0.406f}, kImageNetStd = {0.229f, 0.224f, 0.225f};
+
+// In the order of ImageProcessor.
+constexpr Defaults kDefaults[] = {
+    {"ViT", Filter::kBilinear, {0.5f, 0.5f, 0.5f}, {0.5f, 0.5f, 0.5f}, false},
+    {"Bit", Filter::kBicubic, {0.48145466f, 0.4578275f, 0.40821073f}, {0.26862954f, 0.26130258f, 0.27577711f}, true},
+    {"DINOv3ViT", Filter::kBilinear, kImageNetMean, kImageNetStd, false},
+};
+
+ImageProcessor processor_of(const Settings& file, ImageProcessor usual) {
+  const auto name = file.get<std::string>("image_processor_type", file.get<std::string>("feature_extractor_type", ""));
+  if (name.empty()) return usual;
+  for (const Defaults& defaults : kDefaults) {
+    if (name.starts_with(defaults.family)) return static_cast<ImageProcessor>(&defaults - kDefaults);
+  }
+  fail("{}: hexport does not know the image processor {}", file.source(), name);
+}
+
+int side(const Settings& settings, const std::string& key, int fallback = 0) {
+  return static_cast<int>(settings.count(key, kMaxInputSide, fallback));
+}
+
+/// A size is one number, [height, width], or an object.
+ImageSize size_under(const Settings& file, const std::string& key) {
+  if (!file.has(key) || file.json()[key].is_number())
+    return {side(file, key, kDefaultSize), side(file, key, kDefaultSize)};
+  if (file.json()[key].is_array()) {
+    const auto [height, width] = file.get<std::array<int, 2>>(key);
+    return {width, height};
+  }
+  const Settings size = file.section(key);
+  return {static_cast<int>(size.count("width", kMaxInputSide)), static_cast<int>(size.count("height", kMaxInputSide))};
+}
+
+int shortest_edge_of(const Settings& file, const Defaults& defaults) {
+  if (file.has("size") && file.json()["size"].is_object()) {
+    if (file.section("size").has("longest_edge")) fail("{}: hexport cannot resize by the longest edge", file.source());
+    return side(file.section("size"), "shortest_edge");
+  }
+  const bool one_number = !file.has("size") || file.json()["size"].is_number();
+  return one_number && defaults.keeps_proportions ? side(file, "size", kDefaultSize) : 0;
+}
+
+Channels channels_under(const Settings& file, const std::string& key, const Channels& fallback) {
+  if (!file.has(key) || !file.json()[key].is_number()) return file.get<Channels>(key, fallback);
+  const auto value = file.get<float>(key);
+  return {value, value, value};
+}
+
+Preprocessing steps_of(const Settings& file, ImageProcessor usual) {
+  const ImageProcessor processor = processor_of(file, usual);
+  const Defaults& defaults = kDefaults[static_cast<size_t>(processor)];
+  Preprocessing steps{
+      .filter = static_cast<Filter>(file.get<uint8_t>("resample", static_cast<uint8_t>(defaults.filter))),
+      .resize_in_float = processor == ImageProcessor::kDinov3,
+      .rescale = file.get("do_rescale", true) ? file.get("rescale_factor", 1 / 255.f) : 1};
+  if (file.get("do_normalize", true)) {
+    steps.mean = channels_under(file, "image_mean", defaults.mean);
+    steps.std = channels_under(file, "image_std", defaults.std);
+  }
+
+  // Shapes are static, so a processor that leaves the size open gets a square from the centre.
+  const int edge = shortest_edge_of(file, defaults);
+  const ImageSize resized = edge != 0 ? ImageSize{edge, edge} : size_under(file, "size");
+  const ImageSize input =
+      file.get("do_center_crop", defaults.keeps_proportions) ? size_under(file, "crop_size") : resized;
+  steps.width = input.width;
+  steps.height = input.height;
+  if (file.get("do_resize", true)) {
+    steps.shortest_edge = edge;
+    steps.resize_width = edge != 0 ? 0 : resized.width;
+    steps.resize_height = edge != 0 ? 0 : resized.height;
+  }
+  return steps;
+}
+
+Settings find_settings(Checkpoint& checkpoint, ImageProcessor usual) {
+  if (const std::optional<Path> path = checkpoint.find("preprocessor_config.json")) return Settings(*path);
+  Json guess = {{"size", checkpoint.config().json().value("image_size", Json())}, {"do_center_crop", false}};
+  if (usual != ImageProcessor::kVit) guess.update({{"image_mean", kImageNetMean}, {"image_std", kImageNetStd}});
+  checkpoint.reporter().warn(fmt::format(
+      "{} has no preprocessor_config.json, so photos get the size in config.json and the architecture's usual mean and "
+      "deviation\n  if it was trained otherwise, save its image processor into the same folder",
+      checkpoint.name()));
+  return {std::move(guess), checkpoint.config().source()};
+}
+
+}  // namespace
+
+Preprocessing read_preprocessing(Checkpoint& checkpoint, ImageProcessor usual, const ImportOptions& options) {
+  const Settings file = find_settings(checkpoint, usual);
+  Preprocessing steps = steps_of(file, usual);
+  if (options.size) steps = stretched_to(steps, options.size->width, options.size->height);
+  try {
+    validate(steps);
+  } catch (const Failure& failure) {
+    fail("{}: {}", file.source(), failure.what());
+  }
+  return steps;
+}
+
+}  // namespace hexport

@@ -1,0 +1,47 @@
+#include "import/checkpoint/architectures.h"
+#include "import/checkpoint/image_processor.h"
+#include "import/checkpoint/vision_transformer.h"
+
+namespace hexport {
+
+SourceModel import_vit(Checkpoint& checkpoint, const ImportOptions& options) {
+  const Network::Renames renames = {{"vit.", ""},
+                                    {"encoder.", ""},
+                                    {"layers.", "layer."},
+                                    {".projection", ""},
+                                    {"attention.query", "q_proj"},
+                                    {"attention.key", "k_proj"},
+                                    {"attention.value", "v_proj"},
+                                    {"attention.output.dense", "attention.o_proj"},
+                                    {"intermediate.dense", "mlp.up_proj"},
+                                    {"output.dense", "mlp.down_proj"},
+                                    {"fc1", "up_proj"},
+                                    {"fc2", "down_proj"},
+                                    {"layernorm_before", "norm1"},
+                                    {"layernorm_after", "norm2"},
+                                    {"layernorm", "norm"}};
+  Network network(checkpoint, renames, read_preprocessing(checkpoint, ImageProcessor::kVit, options));
+  const Settings& config = checkpoint.config();
+  const bool bias = config.get("qkv_bias", true);
+  Encoder encoder{.heads = config.count("num_attention_heads", kMaxHeads, 12),
+                  .epsilon = config.get("layer_norm_eps", 1e-12f),
+                  .activation = network.activation("hidden_act", "gelu"),
+                  .query_bias = bias,
+                  .key_bias = bias,
+                  .value_bias = bias};
+
+  const Patches patches = embed_patches(network);
+  const Value tokens = encoder.run(network, assemble_tokens(network, patches, {.filter = Resize::Filter::kCubic}));
+  if (network.has("classifier.weight")) {
+    network.classify(class_token(tokens), "classifier");
+  } else if (network.has("pooler.dense.weight")) {
+    const Value dense = network.linear(class_token(tokens), "pooler.dense");
+    Encoder::output_features(network, patches, tokens, unary(network.activation("pooler_act", "tanh"), dense));
+  } else {
+    Encoder::output_features(network, patches, tokens, {});
+  }
+  encoder.output_layers(network, patches, options.layers);
+  return network.finish();
+}
+
+}  // namespace hexport

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace hexport {
+
+/// Brings an imported graph to the form that every target starts from.
+void simplify(Graph& graph);
+
+}  // namespace hexport

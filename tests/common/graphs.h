@@ -1,0 +1,33 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "common/tensors.h"
+#include "graph/interpreter.h"
+
+namespace hexport {
+
+template <class T>
+int count_ops(const Graph& graph) {
+  int count = 0;
+  for (NodeId id = 0; id < graph.size(); ++id) count += graph[id].op.is<T>();
+  return count;
+}
+
+inline std::vector<Tensor> noise_inputs(const Graph& graph, unsigned seed = 7) {
+  Noise noise(seed);
+  std::vector<Tensor> inputs;
+  for (const NodeId id : graph.inputs()) inputs.push_back(noise(graph[id].type.shape).to(graph[id].type.dtype));
+  return inputs;
+}
+
+/// Runs both graphs on the same noise, by the ops' references.
+inline void expect_same_results(const Graph& before, const Graph& after, double tolerance = 1e-5) {
+  const std::vector<Tensor> inputs = noise_inputs(before);
+  const std::vector<Tensor> expected = interpret(before, inputs), actual = interpret(after, inputs);
+  ASSERT_EQ(actual.size(), expected.size());
+  for (size_t i = 0; i < actual.size(); ++i)
+    EXPECT_LE(relative_error(actual[i], expected[i]), tolerance) << to_string(after);
+}
+
+}  // namespace hexport
