@@ -1,0 +1,48 @@
+#include "quant/range.h"
+
+#include <cmath>
+
+namespace hexport {
+namespace {
+
+/// Stands in for a range with nothing but zero in it, since a scale must be positive.
+constexpr double kLeastSpan = 1e-6;
+
+}  // namespace
+
+bool Range::include(Span<const float> values) {
+  // Four independent lanes let the compiler use vectors. x * 0 is NaN exactly when x is not finite.
+  using Lanes [[gnu::vector_size(16)]] = float;
+  Lanes lows{}, highs{}, poison{};
+  const auto take = [&](Lanes x) {
+    lows = x < lows ? x : lows;
+    highs = x > highs ? x : highs;
+    poison += x * 0;
+  };
+  size_t i = 0;
+  for (; i + 4 <= values.size(); i += 4) take(Lanes{values[i], values[i + 1], values[i + 2], values[i + 3]});
+  for (; i < values.size(); ++i) take(Lanes{values[i]});
+  low = std::min({low, lows[0], lows[1], lows[2], lows[3]});
+  high = std::max({high, highs[0], highs[1], highs[2], highs[3]});
+  return poison[0] + poison[1] + poison[2] + poison[3] == 0;
+}
+
+Encoding fit_encoding(Range range, DType dtype) {
+  Encoding encoding{dtype};
+  if (dtype == DType::kF16) return encoding;
+  const auto steps = static_cast<double>(encoding.highest_code() - encoding.lowest_code());
+  const double scale = std::max(double{range.high} - range.low, kLeastSpan) / steps;
+  encoding.scales = {static_cast<float>(scale)};
+  encoding.zero_point = static_cast<int32_t>(encoding.lowest_code() + std::lround(-range.low / scale));
+  return encoding;
+}
+
+Encoding fit_symmetric_encoding(Range range, DType dtype) {
+  Encoding encoding{dtype};
+  if (dtype == DType::kF16) return encoding;
+  encoding.scales = {static_cast<float>(std::max<double>(range.magnitude(), kLeastSpan) / symmetric_limit(dtype))};
+  encoding.zero_point = static_cast<int32_t>((encoding.lowest_code() + encoding.highest_code() + 1) / 2);
+  return encoding;
+}
+
+}  // namespace hexport

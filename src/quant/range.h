@@ -1,0 +1,28 @@
+#pragma once
+
+#include "graph/encoding.h"
+
+namespace hexport {
+
+/// The values that an encoding must hold. Zero is always among them, and always exact.
+struct Range {
+  float low = 0;
+  float high = 0;
+
+  float magnitude() const { return std::max(-low, high); }
+
+  /// Widens the range to these values. Returns false if one of them is not finite.
+  bool include(Span<const float> values);
+};
+
+/// The largest code, either side of zero, that the NPU multiplies correctly as a product's second operand. With 16
+/// bits it is 0x7F7F and not 0x7FFF: beyond that, results are off by up to 90 steps.
+constexpr int64_t symmetric_limit(DType dtype) { return size_of(dtype) == 1 ? 127 : 0x7F7F; }
+
+/// All codes of `dtype` over the range.
+Encoding fit_encoding(Range range, DType dtype);
+
+/// Zero in the middle of `dtype`, and the range within the symmetric limit.
+Encoding fit_symmetric_encoding(Range range, DType dtype);
+
+}  // namespace hexport

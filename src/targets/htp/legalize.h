@@ -1,0 +1,22 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace hexport::htp {
+
+/// Rewrites a simplified float graph into ops that the NPU has, in the form that it runs fastest. The result is still a
+/// float graph with the same inputs and outputs.
+Graph legalize(Graph graph);
+
+// The rewrites that it is made of.
+
+/// Rope becomes products with tables as wide as its input.
+Value expand_rope(Value root);
+
+/// What QNN lacks, or gets wrong, becomes ops that it has.
+Value expand_missing_ops(Value root);
+
+/// Attention becomes two products and a softmax for each head, and the tokens of all that surrounds it are folded.
+Graph fold_tokens(const Graph& graph);
+
+}  // namespace hexport::htp
