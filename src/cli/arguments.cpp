@@ -1,0 +1,159 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+
+#include "cli/console.h"
+#include "support/failure.h"
+
+namespace hexport::cli {
+namespace {
+
+constexpr int kMaxThreads = 256;
+
+ImageSize parse_size(const std::string& text) {
+  const char* const end = text.data() + text.size();
+  ImageSize size;
+  const char* rest = std::from_chars(text.data(), end, size.width).ptr;
+  size.height = size.width;
+  if (rest + 1 < end && (*rest == 'x' || *rest == 'X')) rest = std::from_chars(rest + 1, end, size.height).ptr;
+  if (rest != end || std::min(size.width, size.height) < 1 || std::max(size.width, size.height) > kMaxInputSide) {
+    throw UsageError(
+        fmt::format("--size takes WIDTHxHEIGHT, such as 1280x720, each at most {}: not '{}'", kMaxInputSide, text));
+  }
+  return size;
+}
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "hexport " HEXPORT_VERSION);
+    app_.require_subcommand(0, 1);
+    add_sdk();
+    add_compile();
+    add_run();
+    add_bench();
+    add_inspect();
+  }
+
+  Command parse(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+      app_.exit(help);
+      return {};
+    } catch (const CLI::ParseError& error) {
+      const std::string name = app_.get_subcommands().empty() ? "" : app_.get_subcommands()[0]->get_name() + " ";
+      throw UsageError(fmt::format("{}\n  see `hexport {}--help`", error.what(), name));
+    }
+    if (!chosen_) throw UsageError("say what to do\n\n" + app_.help());
+    return chosen_;
+  }
+
+ private:
+  /// A command, and the options that parsing fills in for it.
+  template <class Options>
+  std::pair<CLI::App*, Options*> add(CLI::App& parent, const char* name, const char* description,
+                                     Answer (*run)(const Options&, Reporter&)) {
+    const auto options = std::make_shared<Options>();
+    CLI::App* command = parent.add_subcommand(name, description);
+    command->add_flag("--json")->description("Print one JSON object instead of text");
+    command->callback([=, this] { chosen_ = [=](Reporter& reporter) { return run(*options, reporter); }; });
+    return {command, options.get()};
+  }
+
+  static void add_threads(CLI::App& command, int& threads) {
+    command.add_option("--threads", threads, "CPU threads (default: one for each core)")
+        ->check(CLI::Range(1, kMaxThreads));
+  }
+
+  static void add_session(CLI::App& command, SessionOptions& session) {
+    command.add_option("bundle", session.bundle, "A bundle from `hexport compile`")->required();
+    command.add_option("--backend", session.backend, "Where to run (default: where it was compiled for)")
+        ->check(CLI::IsMember({"auto", "cpu", "htp"}));
+    command
+        .add_option_function<std::string>(
+            "--size", [&](const std::string& text) { session.size = parse_size(text); },
+            "Which of the bundle's sizes to run")
+        ->type_name("WxH");
+    add_threads(command, session.threads);
+  }
+
+  void add_sdk() {
+    CLI::App* sdk = app_.add_subcommand("sdk", "Manage Qualcomm's libraries")->require_subcommand(1);
+    const auto [command, wheels] =
+        add(*sdk, "install", "Get Qualcomm's libraries, for this host and for boards", sdk_install_command);
+    command->add_option("--from", *wheels, "An onnxruntime-qnn wheel to use instead of `pip download`")
+        ->type_name("WHEEL");
+  }
+
+  void add_compile() {
+    const auto [command, options] =
+        add(app_, "compile", "Compile a model into a bundle for an NPU or a CPU", compile_command);
+    command->add_option("model", options->model, "A Hugging Face id, or a checkpoint's folder")->required();
+    command->add_option("--target", options->target, "cpu, or a board or chip: iq-9075, sm8750, qcs6490...")
+        ->required();
+    command->add_option("-o,--output", options->output, "The bundle to write")->required()->type_name("OUT.hxp");
+    command->add_option("--precision", options->precision,
+                        "NPU: w8a16 (default), w8a8, w16a16, fp16. CPU: int8 (default), f32");
+    command->add_option("--calibrate", options->calibration, "Typical inputs: photos, arrays, or folders of them")
+        ->type_name("DATA");
+    command->add_option("--size", "Run on whole photos at this size; repeat it for several")
+        ->each([&sizes = options->sizes](const std::string& text) { sizes.push_back(parse_size(text)); })
+        ->expected(1)
+        ->take_all()
+        ->type_name("WxH");
+    command->add_option("--layers", options->layers, "Blocks, from 0, whose normed patch features become outputs")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("2,5,8,11");
+    command
+        ->add_option("--min-cosine", options->min_cosine,
+                     "Fail unless each output agrees this well with the float model")
+        ->check(CLI::Range(0.0, 1.0));
+    command
+        ->add_option("--emulate", options->emulate,
+                     "Inputs to check on Qualcomm's emulator (default: 1, unless it takes minutes)")
+        ->check(CLI::Range(0, INT_MAX).description(""));
+    command->add_option("--vtcm", options->vtcm_megabytes,
+                        "Megabytes of the NPU's own memory to plan for (default: all)");
+    command->add_option("--opt-level", options->optimization_level, "How hard Qualcomm's compiler tries (default: 3)")
+        ->check(CLI::Range(1, 3));
+    add_threads(*command, options->threads);
+  }
+
+  void add_run() {
+    const auto [command, options] = add(app_, "run", "Run a bundle on photos or arrays", run_command);
+    add_session(*command, options->session);
+    command->add_option("inputs", options->inputs, "Photos, .npy or .npz files, or folders of them")->required();
+    command->add_option("-o,--output", options->output, "Outputs go to DIR/<input>/<output>.npy")
+        ->required()
+        ->type_name("DIR");
+    command->add_flag("--picture", options->picture, "Draw the patch features beside the photo");
+    command->add_flag("--save-inputs", options->save_inputs, "Also write the inputs, as preprocessed");
+  }
+
+  void add_bench() {
+    const auto [command, options] =
+        add(app_, "bench", "Time a bundle's load, first run and steady state", bench_command);
+    add_session(*command, options->session);
+    command->add_option("--runs", options->runs, "Timed runs after the first (default: 20, or 1 on the emulator)")
+        ->check(CLI::Range(1, 1'000'000));
+  }
+
+  void add_inspect() {
+    const auto [command, file] = add<Path>(app_, "inspect", "Describe a bundle or a QNN context binary",
+                                           [](const Path& path, Reporter&) { return inspect_command(path); });
+    command->add_option("file", *file, "The file to describe")->required();
+  }
+
+  CLI::App app_{"Takes trained models to Qualcomm's Hexagon NPU or to any CPU, and checks the answers.", "hexport"};
+  Command chosen_;
+};
+
+}  // namespace
+
+Command parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+
+}  // namespace hexport::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "compiler/compile.h"
+
+namespace hexport::cli {
+
+struct Answer;
+
+/// Which entry of which bundle to run, and where.
+struct SessionOptions {
+  Path bundle;
+  std::string backend = "auto";
+  std::optional<ImageSize> size;
+  int threads = 0;
+};
+
+struct RunOptions {
+  SessionOptions session;
+  std::vector<Path> inputs;
+  Path output;
+  bool picture = false;
+  bool save_inputs = false;
+};
+
+struct BenchOptions {
+  SessionOptions session;
+  std::optional<int> runs;
+};
+
+Answer sdk_install_command(const std::vector<Path>& wheels, Reporter& reporter);
+Answer compile_command(const CompileOptions& options, Reporter& reporter);
+Answer run_command(const RunOptions& options, Reporter& reporter);
+Answer bench_command(const BenchOptions& options, Reporter& reporter);
+Answer inspect_command(const Path& file);
+
+}  // namespace hexport::cli

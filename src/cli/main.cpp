@@ -1,0 +1,47 @@
+#include <csignal>
+#include <cstring>
+
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "support/failure.h"
+
+namespace hexport::cli {
+namespace {
+
+constexpr int kFailed = 1, kBadUsage = 2;
+
+bool print(const Answer& answer, bool as_json) {
+  const std::string text =
+      as_json ? answer.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n" : printable(answer.text);
+  return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0;
+}
+
+int run(int argc, const char* const* argv) {
+  // Looked for here, so that even arguments that do not parse get their answer in JSON.
+  const bool as_json = std::any_of(argv, argv + argc, [](std::string_view argument) { return argument == "--json"; });
+  Console console;
+  const auto failed = [&](const char* message, int status) {
+    console.error(message);
+    print({{{"error", message}}}, as_json);
+    return status;
+  };
+  try {
+    const Command command = parse_arguments(argc, argv);
+    if (command && !print(command(console), as_json)) fail("cannot write to standard output: {}", std::strerror(errno));
+    return 0;
+  } catch (const UsageError& error) {
+    return failed(error.what(), kBadUsage);
+  } catch (const std::bad_alloc&) {
+    return failed("out of memory", kFailed);
+  } catch (const std::exception& error) {
+    return failed(error.what(), kFailed);
+  }
+}
+
+}  // namespace
+}  // namespace hexport::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file past the user's size limit is a failed write, not a crash.
+  return hexport::cli::run(argc, argv);
+}

@@ -1,0 +1,142 @@
+#include <cmath>
+#include <numeric>
+
+#include "cli/sessions.h"
+#include "formats/npy.h"
+#include "support/failure.h"
+#include "support/text.h"
+#include "vision/image_file.h"
+#include "vision/picture.h"
+
+namespace hexport::cli {
+namespace {
+
+constexpr size_t kTopClasses = 5;
+
+/// A model names its tensors as it likes, "/encoder/out" included.
+std::string as_file_name(std::string name) {
+  std::ranges::replace(name, '/', '_');
+  return name + ".npy";
+}
+
+void check_distinct_stems(const std::vector<Path>& files) {
+  std::map<Path, Path> by_stem;
+  for (const Path& file : files) {
+    const auto [first, added] = by_stem.emplace(file.stem(), file);
+    if (added) continue;
+    fail("the outputs of {} and {} would share the folder '{}'\n  rename one, or run them with separate -o folders",
+         first->second.string(), file.string(), file.stem().string());
+  }
+}
+
+class Runner {
+ public:
+  Runner(const RunOptions& options, Reporter& reporter)
+      : options_(options), reporter_(reporter), sessions_(options.session) {}
+
+  Answer run() && {
+    const std::vector<Path> files = list_input_files(options_.inputs);
+    check_distinct_stems(files);
+    if (options_.picture && !pictured_output(0))
+      reporter_.warn("this model has no patch features for --picture to draw");
+    for (size_t done = 0; done < files.size(); ++done) {
+      reporter_.progress("running", done, files.size(), Reporter::Unit::kItems);
+      run_file(InputFile(files[done]));
+    }
+    reporter_.progress("running", files.size(), files.size(), Reporter::Unit::kItems);
+    const std::string where = sessions_.describe_backend(answer_.json);
+    answer_.text += fmt::format("ran {} on {}\n", counted(results_.size(), "input"), where);
+    answer_.json["results"] = results_;
+    return std::move(answer_);
+  }
+
+ private:
+  const BundleFile& file() const { return sessions_.file(); }
+
+  /// The first output whose tokens are patches.
+  std::optional<uint32_t> pictured_output(uint32_t entry) const {
+    const auto& outputs = *file().entry(entry).program()->outputs();
+    for (uint32_t index = 0; index < outputs.size(); ++index) {
+      if (outputs.Get(index)->grid() != nullptr) return index;
+    }
+    return std::nullopt;
+  }
+
+  void run_file(const InputFile& input) {
+    const uint32_t entry = sessions_.entry_for(input);
+    const Signature signature = file().signature(entry);
+    const size_t samples = input.samples(signature);
+    for (size_t sample = 0; sample < samples; ++sample) {
+      const std::vector<Tensor> inputs = input.load(signature, sample);
+      const std::vector<Tensor> outputs = sessions_[entry].run(inputs);
+
+      Path folder = options_.output / input.path().stem();
+      if (samples > 1) folder /= std::to_string(sample);
+      make_folder(folder);
+      Json& result = results_.emplace_back(Json{{"input", input.path()}, {"entry", file().entry(entry).name()->str()}});
+      answer_.text += input.path().string() + "\n";
+      result["outputs"] = save(file().outputs(entry), outputs, folder, "output");
+      if (options_.save_inputs) result["inputs"] = save(signature.inputs, inputs, folder, "input");
+      if (options_.picture && pictured_output(entry)) draw(input, entry, outputs, folder, result);
+      if (file()->labels()->size() > 0) rank_classes(outputs[0].to(DType::kF32), result);
+    }
+  }
+
+  Json save(const std::vector<Port>& ports, const std::vector<Tensor>& tensors, const Path& folder, const char* role) {
+    Json paths;
+    for (size_t index = 0; index < ports.size(); ++index) {
+      const Path path = folder / as_file_name(ports[index].name);
+      write_npy(path, tensors[index].view());
+      paths[ports[index].name] = path;
+      answer_.row(role, fmt::format("{} {}", path.string(), to_string(tensors[index].type())));
+    }
+    return paths;
+  }
+
+  void draw(const InputFile& input, uint32_t entry, const std::vector<Tensor>& outputs, const Path& folder,
+            Json& result) {
+    if (!input.photo())
+      return reporter_.warn(fmt::format("{} is not a photo, so it gets no picture", input.path().string()));
+    const uint32_t index = *pictured_output(entry);
+    const stored::Grid& grid = *file().entry(entry).program()->outputs()->Get(index)->grid();
+    const Tensor tokens = outputs[index].to(DType::kF32);
+    if (tokens.shape().rank() != 3 || std::min({grid.prefix(), grid.rows() - 1, grid.columns() - 1}) < 0 ||
+        tokens.shape()[1] != grid.prefix() + int64_t{grid.rows()} * grid.columns()) {
+      fail("{} is damaged: its patches do not fit their grid", file().name());
+    }
+    const Path path = folder / "features.png";
+    write_png(path,
+              draw_features(network_view(*input.photo(), *file().signature(entry).preprocessing),
+                            tokens.values().subspan(grid.prefix() * tokens.shape()[2]), grid.rows(), grid.columns()));
+    result["picture"] = path;
+    answer_.row("picture", path.string());
+  }
+
+  void rank_classes(const Tensor& scores, Json& result) {
+    const Span<const float> logits = scores.values();
+    if (logits.size() != file()->labels()->size()) return;
+    std::vector<uint32_t> order(logits.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](uint32_t index) { return logits[index]; });
+    const auto weight = [&](uint32_t index) { return std::exp(double{logits[index]} - logits[order[0]]); };
+    const double total = std::transform_reduce(order.begin(), order.end(), 0.0, std::plus(), weight);
+    order.resize(std::min(order.size(), kTopClasses));
+    for (const uint32_t index : order) {
+      const std::string label = file()->labels()->Get(index)->str();
+      result["top"].push_back({{"index", index}, {"label", label}, {"probability", weight(index) / total}});
+      answer_.row(fmt::format("{:5.1f}%", 100 * weight(index) / total), label);
+    }
+  }
+
+  const RunOptions& options_;
+  Reporter& reporter_;
+  Sessions sessions_;
+  Json results_ = Json::array();
+  Answer answer_;
+};
+
+}  // namespace
+
+Answer run_command(const RunOptions& options, Reporter& reporter) { return Runner(options, reporter).run(); }
+
+}  // namespace hexport::cli

@@ -1,0 +1,63 @@
+#include "cli/sessions.h"
+
+#include <cmath>
+
+#include "platform/cpu.h"
+#include "qnn/sdk.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace hexport::cli {
+
+Sessions::Sessions(const SessionOptions& options) : file_(options.bundle), threads_(options.threads) {
+  const bool for_npu = !file_.npu_graphs(0).empty();
+  if (options.backend == (for_npu ? "cpu" : "htp")) {
+    fail("{} was compiled for {}, so it cannot run with --backend {}\n  compile the model again with --target {}",
+         file_.name(), file_->target()->str(), options.backend, for_npu ? "cpu" : "iq-9075, or your chip");
+  }
+  if (!options.size) return;
+  const std::string wanted = fmt::format("{}x{}", options.size->width, options.size->height);
+  std::vector<std::string> names;
+  for (uint32_t entry = 0; entry < file_.entry_count(); ++entry) {
+    names.push_back(file_.entry(entry).name()->str());
+    if (names.back() == wanted) chosen_ = entry;
+  }
+  if (!chosen_)
+    fail("{} was compiled for {}\n  compile the model again with --size {}", file_.name(), join(names), wanted);
+}
+
+uint32_t Sessions::entry_for(const InputFile& input) const {
+  if (chosen_) return *chosen_;
+  const auto misfit = [&](uint32_t entry) {
+    const Signature signature = file_.signature(entry);
+    try {
+      input.samples(signature);
+    } catch (const Failure&) {
+      return HUGE_VAL;
+    }
+    if (!input.photo()) return 0.0;
+    const double across = std::log(1.0 * input.photo()->width / signature.preprocessing->width);
+    const double down = std::log(1.0 * input.photo()->height / signature.preprocessing->height);
+    return std::abs(across) + std::abs(down);
+  };
+  uint32_t best = 0;
+  for (uint32_t entry = 1; entry < file_.entry_count(); ++entry) best = misfit(entry) < misfit(best) ? entry : best;
+  return best;
+}
+
+Session& Sessions::operator[](uint32_t entry) {
+  return sessions_.try_emplace(entry, file_, entry, threads_).first->second;
+}
+
+std::string Sessions::describe_backend(Json& json) {
+  const Session& session = sessions_.begin()->second;
+  json["backend"] = session.uses_npu() ? "htp" : "cpu";
+  json["emulated"] = session.uses_npu() && qnn::kEmulated;
+  if (session.uses_npu()) {
+    return fmt::format("{}the NPU of {}", qnn::kEmulated ? "Qualcomm's emulator of " : "", file_->target()->str());
+  }
+  json.update({{"cpu", cpu_name()}, {"isa", name_of(session.isa())}, {"threads", session.threads()}});
+  return fmt::format("the CPU ({}, {})", name_of(session.isa()), counted(session.threads(), "thread"));
+}
+
+}  // namespace hexport::cli

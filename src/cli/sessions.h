@@ -1,0 +1,36 @@
+#pragma once
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "compiler/input_file.h"
+#include "engine/session.h"
+
+namespace hexport::cli {
+
+/// A bundle's entries, each loaded when it is first needed.
+class Sessions {
+ public:
+  /// Fails if the bundle cannot run on the backend asked for: nothing falls back.
+  explicit Sessions(const SessionOptions& options);
+
+  const BundleFile& file() const { return file_; }
+
+  /// The entry that `--size` names, or else the first.
+  uint32_t default_entry() const { return chosen_.value_or(0); }
+
+  /// Without `--size`: for arrays the entry that they fit, and for a photo the one closest to its size.
+  uint32_t entry_for(const InputFile& input) const;
+
+  Session& operator[](uint32_t entry);
+
+  /// Adds `backend` and what goes with it to the JSON. Returns the same in words: "the CPU (avx2, 2 threads)".
+  std::string describe_backend(Json& json);
+
+ private:
+  BundleFile file_;
+  int threads_;
+  std::optional<uint32_t> chosen_;
+  std::map<uint32_t, Session> sessions_;
+};
+
+}  // namespace hexport::cli

@@ -1,0 +1,163 @@
+#include "compiler/bundle_writer.h"
+
+#include "compiler/memory_plan.h"
+#include "compiler/section_builder.h"
+#include "runtime/bundle_generated.h"
+#include "runtime/container.h"
+#include "support/failure.h"
+
+namespace hexport {
+namespace {
+
+using flatbuffers::Offset;
+
+// The first two sections. Each context binary has one of its own after them.
+constexpr uint32_t kWeights = 0, kQuantizedWeights = 1;
+
+// Arguments are made one statement at a time throughout: the order in which a call evaluates them is unspecified, and
+// would decide the bytes.
+class Writer {
+ public:
+  void write(const BundleContents& contents, OutputFile& file) {
+    builder_.Finish(bundle(contents));
+    std::vector<std::byte> metadata(round_up(size_t{builder_.GetSize()}, kAlignment));
+    std::copy_n(reinterpret_cast<const std::byte*>(builder_.GetBufferPointer()), builder_.GetSize(), metadata.begin());
+
+    const Header header{.metadata_size = static_cast<uint32_t>(metadata.size()),
+                        .file_size = sizeof(Header) + metadata.size() + section_bytes_,
+                        .metadata_checksum = checksum(metadata)};
+    file.write(std::as_bytes(std::span(&header, 1)));
+    file.write(metadata);
+    for (const SectionBuilder& section : sections_) section.write_to(file);
+  }
+
+ private:
+  template <class T, class Make>
+  auto each(const std::vector<T>& items, const Make& make) {
+    std::vector<decltype(make(items[0]))> made;
+    made.reserve(items.size());
+    for (const T& item : items) made.push_back(make(item));
+    return builder_.CreateVector(made);
+  }
+
+  template <class T>
+  auto list(Span<const T> items) {
+    return builder_.CreateVector(items.data(), items.size());
+  }
+
+  Offset<flatbuffers::String> text(const std::string& value) { return builder_.CreateSharedString(value); }
+
+  Offset<stored::Bundle> bundle(const BundleContents& contents) {
+    const auto entries = each(contents.entries, [&](const BundleEntry& item) { return entry(item); });
+    const auto callees = each(contents.callees, [&](const NpuCallee& item) { return callee(item); });
+    const auto sections = each(sections_, [&](const SectionBuilder& item) { return section(item); });
+    const auto labels = builder_.CreateVectorOfStrings(contents.labels);
+    const std::array texts = {text(contents.target),   text(contents.precision),    text(contents.model),
+                              text(contents.revision), text(contents.architecture), text("hexport " HEXPORT_VERSION)};
+    return stored::CreateBundle(builder_, sections, entries, callees, state_bytes_, labels, texts[0], texts[1],
+                                texts[2], texts[3], texts[4], texts[5], contents.float_bytes);
+  }
+
+  Offset<stored::Section> section(const SectionBuilder& section) {
+    const uint64_t offset = std::exchange(section_bytes_, section_bytes_ + round_up(section.size(), kAlignment));
+    return stored::CreateSection(builder_, offset, section.size(), section.checksum(), section.host_only());
+  }
+
+  Offset<stored::Entry> entry(const BundleEntry& entry) {
+    const MemoryPlan plan = plan_memory(entry.program);
+    const auto program = graph(entry.program, entry.grids, &plan);
+    const auto quantized = entry.quantized ? graph(*entry.quantized, entry.grids, nullptr) : 0;
+    const auto steps = entry.preprocessing ? preprocessing(*entry.preprocessing) : 0;
+    return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized);
+  }
+
+  Offset<stored::Preprocessing> preprocessing(const Preprocessing& steps) {
+    const auto mean = list<float>(steps.mean), deviation = list<float>(steps.std);
+    return stored::CreatePreprocessing(builder_, steps.width, steps.height, steps.resize_width, steps.resize_height,
+                                       steps.shortest_edge, static_cast<uint8_t>(steps.filter), steps.resize_in_float,
+                                       steps.rescale, mean, deviation);
+  }
+
+  /// A program comes with its plan, and a quantized graph without.
+  Offset<stored::Graph> graph(const Graph& graph, const std::map<std::string, PatchGrid>& grids,
+                              const MemoryPlan* plan) {
+    std::vector<Offset<stored::Node>> nodes;
+    nodes.reserve(graph.size());
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      nodes.push_back(plan != nullptr ? program_node(graph[id], plan->offsets[id]) : quantized_node(graph[id]));
+    }
+    const auto outputs = each(graph.outputs(), [&](const GraphOutput& output) {
+      const auto found = grids.find(output.name);
+      if (found == grids.end()) return stored::CreateOutput(builder_, text(output.name), output.node);
+      const stored::Grid grid(found->second.prefix, found->second.rows, found->second.columns);
+      return stored::CreateOutput(builder_, text(output.name), output.node, &grid);
+    });
+    return stored::CreateGraph(builder_, builder_.CreateVector(nodes), outputs);
+  }
+
+  Offset<stored::Node> program_node(const Node& from, uint64_t offset) {
+    if (from.role == Node::Role::kConstant) offset = sections_[kWeights].add(from.tensor().bytes());
+    if (from.role == Node::Role::kState) offset = place_state(from);
+    return node(from, offset, kWeights, 0);
+  }
+
+  Offset<stored::Node> quantized_node(const Node& from) {
+    const Encoding& encoding = from.encoding;
+    uint64_t offset = 0;
+    if (from.role == Node::Role::kConstant) {
+      offset = sections_[kQuantizedWeights].add((encoding ? from.stored : from.tensor()).bytes());
+    }
+    if (!encoding) return node(from, offset, kQuantizedWeights, 0);
+    const auto scales = list<float>(encoding.scales);
+    return node(from, offset, kQuantizedWeights,
+                stored::CreateEncoding(builder_, static_cast<uint8_t>(encoding.dtype), scales, encoding.zero_point));
+  }
+
+  Offset<stored::Node> node(const Node& from, uint64_t offset, uint32_t section, Offset<stored::Encoding> encoding) {
+    const auto name = text(from.name);
+    const auto shape = list<int64_t>({from.type.shape.begin(), from.type.shape.end()});
+    const auto attributes = from.op ? list(from.op.attributes()) : 0;
+    const auto inputs = from.op ? list<NodeId>(from.inputs) : 0;
+    const auto op = static_cast<uint16_t>(from.op ? from.op.kind().id : OpId{});
+    return stored::CreateNode(builder_, static_cast<stored::Role>(from.role), name,
+                              static_cast<uint8_t>(from.type.dtype), shape, op, attributes, inputs, offset, section,
+                              encoding);
+  }
+
+  /// Entries share a state by its name.
+  uint64_t place_state(const Node& state) {
+    const auto [known, added] = states_.try_emplace(state.name, state.type, state_bytes_);
+    if (added) state_bytes_ += round_up(state.type.bytes(), kAlignment);
+    if (known->second.first != state.type) fail("two entries disagree about the type of {}", describe(state));
+    return known->second.second;
+  }
+
+  Offset<stored::Callee> callee(const NpuCallee& callee) {
+    sections_.emplace_back().add(callee.compiled.binary);
+    const qnn::GraphInfo& info = callee.context.graphs.at(0);
+    const auto name = text(info.name), build = text(callee.context.build_id);
+    const auto inputs = builder_.CreateVectorOfStrings(callee.inputs);
+    const auto outputs = builder_.CreateVectorOfStrings(callee.outputs);
+    Offset<stored::Estimate> estimate;
+    if (const auto& e = callee.compiled.estimate) {
+      estimate = stored::CreateEstimate(builder_, e->microseconds, e->cycles, e->spill_bytes, e->fill_bytes,
+                                        e->read_bytes, e->written_bytes, e->uncosted);
+    }
+    return stored::CreateCallee(
+        builder_,
+        stored::CreateNpuGraph(builder_, sections_.size() - 1, name, inputs, outputs, callee.context.soc_model,
+                               callee.context.arch, info.vtcm_megabytes, info.optimization_level, build, estimate));
+  }
+
+  flatbuffers::FlatBufferBuilder builder_;
+  std::vector<SectionBuilder> sections_ = {SectionBuilder(), SectionBuilder(/*host_only=*/true)};
+  uint64_t section_bytes_ = 0;
+  std::map<std::string, std::pair<Type, uint64_t>> states_;
+  uint64_t state_bytes_ = 0;
+};
+
+}  // namespace
+
+void write_bundle(const BundleContents& contents, OutputFile& file) { Writer().write(contents, file); }
+
+}  // namespace hexport

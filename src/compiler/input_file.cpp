@@ -1,0 +1,141 @@
+#include "compiler/input_file.h"
+
+#include <random>
+
+#include "formats/npy.h"
+#include "support/failure.h"
+#include "support/text.h"
+#include "vision/image_file.h"
+
+namespace hexport {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_extension(const Path& path, std::string_view extension) {
+  return lower_case(path.extension().string()) == extension;
+}
+
+bool holds_arrays(const Path& path) { return has_extension(path, ".npy") || has_extension(path, ".npz"); }
+
+std::vector<Path> files_below(const Path& folder) {
+  std::vector<Path> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    const Path& path = entry->path();
+    if (path.filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (std::error_code ignored;
+               !entry->is_directory(ignored) && (has_image_extension(path) || holds_arrays(path))) {
+      files.push_back(path);
+    }
+  }
+  if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
+  if (files.empty()) fail("the folder {} holds no photos (JPEG, PNG) and no arrays (.npy, .npz)", folder.string());
+  std::ranges::sort(files);
+  return files;
+}
+
+/// How many inputs of `shape` an array is; 0 if it is something else.
+int64_t samples_in(const Shape& array, const Shape& shape) {
+  if (array == shape) return 1;
+  const Shape rest = array.rank() == 0 ? Shape() : array.part(1, array.rank());
+  const bool one_per_batch = shape.rank() > 0 && shape[0] == 1;
+  if (one_per_batch && array == shape.part(1, shape.rank())) return 1;
+  return array.rank() > 0 && (rest == shape || (one_per_batch && rest == shape.part(1, shape.rank()))) ? array[0] : 0;
+}
+
+}  // namespace
+
+std::vector<Path> list_input_files(const std::vector<Path>& arguments) {
+  std::vector<Path> files;
+  for (const Path& argument : arguments) {
+    std::error_code error;
+    const fs::file_status status = fs::status(argument, error);
+    if (error) fail("cannot read {}: {}", argument.string(), error.message());
+    std::ranges::copy(is_directory(status) ? files_below(argument) : std::vector{argument}, std::back_inserter(files));
+  }
+  return files;
+}
+
+InputFile::InputFile(Path path) : path_(std::move(path)) {
+  if (!holds_arrays(path_)) {
+    photo_ = read_image(path_);
+  } else if (has_extension(path_, ".npz")) {
+    arrays_ = read_npz(path_);
+  } else {
+    arrays_ = {{"", read_npy(path_)}};
+  }
+}
+
+const Tensor& InputFile::array_for(const Port& input, const Signature& signature) const {
+  const auto named = std::ranges::find(arrays_, input.name, &NamedTensor::name);
+  if (named != arrays_.end()) return named->tensor;
+  if (arrays_.size() == 1 && signature.inputs.size() == 1) return arrays_[0].tensor;
+  std::vector<std::string> names;
+  names.reserve(signature.inputs.size());
+  for (const Port& port : signature.inputs) names.push_back(port.name);
+  fail("{} has no array named '{}'\n  save an .npz with the model's inputs by name: {}", path_.string(), input.name,
+       join(names));
+}
+
+size_t InputFile::samples(const Signature& signature) const {
+  if (photo_) {
+    if (signature.preprocessing) return 1;
+    fail("{} is a photo, but this model has no preprocessing for photos\n  give it arrays (.npy, .npz)",
+         path_.string());
+  }
+  int64_t samples = 0;
+  for (const Port& input : signature.inputs) {
+    const Tensor& array = array_for(input, signature);
+    const int64_t count = samples_in(array.shape(), input.type.shape);
+    if (count == 0 || (samples != 0 && count != samples) || (is_float(array.dtype()) && !is_float(input.type.dtype))) {
+      fail(
+          "{} holds {}, but the input '{}' is {}\n  an array is the input as it stands: preprocessed, in the model's "
+          "layout",
+          path_.string(), to_string(array.type()), input.name, to_string(input.type));
+    }
+    samples = count;
+  }
+  return samples;
+}
+
+std::vector<Tensor> InputFile::load(const Signature& signature, size_t sample) const {
+  const size_t count = samples(signature);
+  if (photo_) return {preprocess(*photo_, *signature.preprocessing)};
+  std::vector<Tensor> tensors;
+  for (const Port& input : signature.inputs) {
+    const Tensor& array = array_for(input, signature);
+    const size_t size = array.bytes().size() / count;
+    tensors.push_back(
+        Tensor({array.dtype(), input.type.shape}, array.bytes().part(sample * size, size)).to(input.type.dtype));
+  }
+  return tensors;
+}
+
+Dataset dataset_of(const std::vector<Path>& files, const Signature& signature) {
+  std::vector<std::pair<Path, size_t>> samples;
+  for (const Path& file : files) {
+    const size_t count = holds_arrays(file) ? InputFile(file).samples(signature) : 1;
+    for (size_t sample = 0; sample < count; ++sample) samples.emplace_back(file, sample);
+  }
+  return {samples.size(), [samples, signature, open = std::optional<InputFile>()](size_t index) mutable {
+            const auto& [file, sample] = samples[index];
+            if (!open || open->path() != file) open.emplace(file);
+            return open->load(signature, sample);
+          }};
+}
+
+std::vector<Tensor> noise_for(const Signature& signature) {
+  std::mt19937 generator(1);
+  std::normal_distribution<float> normal;
+  std::vector<Tensor> tensors;
+  for (const Port& input : signature.inputs) {
+    Tensor values = Tensor::filled(input.type.shape, 1);
+    if (is_float(input.type.dtype)) std::ranges::generate(values.writable(), [&] { return normal(generator); });
+    tensors.push_back(values.to(input.type.dtype));
+  }
+  return tensors;
+}
+
+}  // namespace hexport

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/bundle_file.h"
+#include "quant/dataset.h"
+#include "vision/image.h"
+
+namespace hexport {
+
+/// The files that arguments name. A folder stands for the photos and arrays in and below it, in order of name; hidden
+/// and unrelated files are passed over, and a folder with none is an error.
+std::vector<Path> list_input_files(const std::vector<Path>& arguments);
+
+/// A photo, an .npy with a model's one input, or an .npz with its inputs by name. Arrays may lack the batch axis, or
+/// hold several samples along their first.
+class InputFile {
+ public:
+  explicit InputFile(Path path);
+
+  const Path& path() const { return path_; }
+  const std::optional<Image>& photo() const { return photo_; }
+
+  /// How many samples it holds for such a model. Fails, saying why, if it does not suit the model.
+  size_t samples(const Signature& signature) const;
+
+  std::vector<Tensor> load(const Signature& signature, size_t sample) const;
+
+ private:
+  const Tensor& array_for(const Port& input, const Signature& signature) const;
+
+  Path path_;
+  std::optional<Image> photo_;
+  std::vector<NamedTensor> arrays_;
+};
+
+Dataset dataset_of(const std::vector<Path>& files, const Signature& signature);
+
+/// One seeded sample, for timing and for when the user gave none: Gaussian floats, and integers that are all 1.
+std::vector<Tensor> noise_for(const Signature& signature);
+
+}  // namespace hexport

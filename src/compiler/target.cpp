@@ -1,0 +1,36 @@
+#include "compiler/target.h"
+
+#include "support/failure.h"
+#include "support/text.h"
+#include "targets/htp/quantize.h"
+
+namespace hexport {
+
+std::vector<std::string> Target::precisions() const {
+  if (chip == nullptr) return {"int8", "f32"};
+  std::vector<std::string> names;
+  for (const htp::Precision& precision : htp::kPrecisions) names.emplace_back(precision.name);
+  return names;
+}
+
+Target find_target(const std::string& name) {
+  if (lower_case(name) == "cpu") return {"cpu"};
+  if (const qnn::Chip* chip = qnn::find_chip(name)) return {lower_case(name), chip};
+  std::string known;
+  for (const qnn::Chip& chip : qnn::all_chips()) {
+    known += fmt::format("\n  {:<10} HTP v{}{}{}", chip.name, chip.arch, chip.product.empty() ? "" : ", also ",
+                         chip.product);
+  }
+  throw UsageError(
+      fmt::format("there is no target '{}'; these are the targets:\n  {:<10} any CPU{}", name, "cpu", known));
+}
+
+std::string resolve_precision(const Target& target, const std::string& name) {
+  const std::vector<std::string> names = target.precisions();
+  std::string wanted = lower_case(name);
+  if (wanted == "auto") return names.front();
+  if (std::ranges::count(names, wanted) != 0) return wanted;
+  throw UsageError(fmt::format("{} has no precision '{}'\n  it has {}", target.name, name, join(names)));
+}
+
+}  // namespace hexport

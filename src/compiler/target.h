@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "qnn/chips.h"
+
+namespace hexport {
+
+struct Target {
+  std::string name;
+  const qnn::Chip* chip = nullptr;  ///< Null for a CPU.
+
+  /// The names of the precisions that such a target has, the default first.
+  std::vector<std::string> precisions() const;
+};
+
+/// Throws a UsageError that lists the targets if there is no such one.
+Target find_target(const std::string& name);
+
+/// The precision that `name` stands for on this target: "auto" is its default.
+std::string resolve_precision(const Target& target, const std::string& name);
+
+}  // namespace hexport

@@ -1,0 +1,68 @@
+#include "engine/npu_delegate.h"
+
+#include "support/failure.h"
+
+namespace hexport {
+namespace {
+
+using Names = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
+
+size_t position_of(const std::string& name, const Names& names) {
+  for (uint32_t index = 0; index < names.size(); ++index) {
+    if (names.Get(index)->string_view() == name) return index;
+  }
+  fail("the bundle is damaged: it does not account for the NPU's tensor '{}'", name);
+}
+
+}  // namespace
+
+NpuDelegate::NpuDelegate(const BundleFile& file, uint32_t entry) : driver_(qnn::open_driver()) {
+  for (const auto& [callee, graph] : file.npu_graphs(entry)) loaded_[callee] = load(file, *graph);
+}
+
+NpuDelegate::Loaded NpuDelegate::load(const BundleFile& file, const stored::NpuGraph& stored) {
+  const Bytes binary = file.share(unwrap(file.bundle().section(stored.section()), file.name()));
+  Loaded loaded{driver_->load(binary, stored.name()->str())};
+  const qnn::ContextInfo context = driver_->describe(binary);
+  const qnn::GraphInfo& graph = *std::ranges::find(context.graphs, stored.name()->str(), &qnn::GraphInfo::name);
+
+  for (const qnn::TensorSpec& input : graph.inputs)
+    loaded.arguments.push_back(position_of(input.name, *stored.inputs()));
+  std::vector<size_t> sizes(stored.outputs()->size()), offsets = {0};
+  for (const qnn::TensorSpec& output : graph.outputs)
+    sizes[position_of(output.name, *stored.outputs())] = output.bytes();
+  for (const size_t size : sizes) offsets.push_back(offsets.back() + round_up(size, kAlignment));
+  for (const qnn::TensorSpec& output : graph.outputs) {
+    loaded.results.push_back({offsets[position_of(output.name, *stored.outputs())], output.bytes()});
+  }
+  loaded.inputs.resize(graph.inputs.size());
+  loaded.outputs.resize(graph.outputs.size());
+  return loaded;
+}
+
+Status NpuDelegate::call(int64_t callee, Inputs inputs, Span<std::byte> results) {
+  HEXPORT_REQUIRE(loaded_.contains(callee), "the bundle calls something that this hexport cannot run");
+  Loaded& loaded = loaded_[callee];
+  for (size_t i = 0; i < loaded.inputs.size(); ++i) {
+    const View& argument = inputs[loaded.arguments[i]];
+    loaded.inputs[i] = {argument.data, argument.bytes()};
+  }
+  for (size_t i = 0; i < loaded.outputs.size(); ++i) {
+    const auto [offset, size] = loaded.results[i];
+    HEXPORT_REQUIRE(fits_within(offset, size, results.size()), "the bundle is damaged: the NPU's results do not fit");
+    loaded.outputs[i] = results.subspan(offset, size);
+  }
+  try {
+    driver_->execute(loaded.graph, loaded.inputs, loaded.outputs);
+    return {};
+  } catch (...) {
+    failure_ = std::current_exception();
+    return Error{"the NPU failed"};
+  }
+}
+
+void NpuDelegate::rethrow() {
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+}  // namespace hexport

@@ -1,0 +1,60 @@
+#include "engine/session.h"
+
+#include "engine/npu_delegate.h"
+#include "kernels/kernels.h"
+#include "platform/cpu.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace hexport {
+
+Session::Session(BundleFile file, uint32_t entry, int threads)
+    : file_(std::move(file)), isa_(best_isa()), pool_(threads > 0 ? threads : available_cores()) {
+  if (!file_.npu_graphs(entry).empty()) delegate_ = std::make_unique<NpuDelegate>(file_, entry);
+  const Executor::Environment environment{all_steps(), &kernels_for(isa_), &pool_, delegate_.get()};
+  const std::string subject = "cannot load " + file_.name();
+  const size_t arena_bytes = unwrap(Executor::arena_bytes(file_.bundle(), entry, environment), subject);
+  const size_t state_bytes = std::min<uint64_t>(file_->state_bytes(), SIZE_MAX / 4);
+  memory_ = allocate_aligned(arena_bytes + state_bytes);
+  const Span<std::byte> arena(memory_.get(), arena_bytes), state(memory_.get() + arena_bytes, state_bytes);
+  std::ranges::fill(state, std::byte{0});
+  executor_ = unwrap(Executor::create(file_.bundle(), entry, environment, arena, state), subject);
+}
+
+Session::~Session() = default;
+
+void Session::set_inputs(const std::vector<Tensor>& inputs) {
+  if (inputs.size() != executor_.input_count())
+    fail("{} takes {}", file_.name(), counted(executor_.input_count(), "input"));
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const MutableView input = executor_.input(index);
+    if (inputs[index].type() != input) {
+      fail("the input '{}' is {}, not {}", executor_.input_name(index), to_string(input),
+           to_string(inputs[index].type()));
+    }
+    std::ranges::copy(inputs[index].bytes().span(), input.data);
+  }
+}
+
+void Session::run() {
+  const Status status = executor_.run();
+  if (delegate_) delegate_->rethrow();
+  check(status, file_.name());
+}
+
+std::vector<Tensor> Session::copy_outputs() const {
+  std::vector<Tensor> outputs;
+  for (size_t index = 0; index < executor_.output_count(); ++index) {
+    const View output = executor_.output(index);
+    outputs.emplace_back(output, Bytes::copy_of({output.data, output.bytes()}));
+  }
+  return outputs;
+}
+
+std::vector<Tensor> Session::run(const std::vector<Tensor>& inputs) {
+  set_inputs(inputs);
+  run();
+  return copy_outputs();
+}
+
+}  // namespace hexport

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "base/isa.h"
+#include "engine/bundle_file.h"
+#include "platform/thread_pool.h"
+#include "runtime/executor.h"
+
+namespace hexport {
+
+class NpuDelegate;
+
+/// One entry of a bundle, ready to run where it was compiled for. All its memory is taken here, and none during a run.
+class Session {
+ public:
+  /// With 0 threads, one for each core.
+  Session(BundleFile file, uint32_t entry, int threads = 0);
+  ~Session();
+
+  bool uses_npu() const { return delegate_ != nullptr; }
+  Isa isa() const { return isa_; }
+  int threads() const { return pool_.workers(); }
+
+  /// Copies in a tensor for each of the signature's inputs.
+  void set_inputs(const std::vector<Tensor>& inputs);
+  void run();
+  std::vector<Tensor> copy_outputs() const;
+
+  /// All three.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs);
+
+ private:
+  BundleFile file_;
+  Isa isa_;
+  ThreadPool pool_;
+  std::unique_ptr<NpuDelegate> delegate_;
+  std::shared_ptr<std::byte> memory_;
+  Executor executor_;
+};
+
+}  // namespace hexport

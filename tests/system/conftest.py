@@ -1,0 +1,91 @@
+"""Fixtures for tests that drive the hexport program, with Transformers as the reference."""
+
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import references
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("HEXPORT", ROOT / "build/release/hexport"))
+SHARED = ROOT.parent / "shared"
+
+
+@dataclass
+class Finished:
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+@pytest.fixture(scope="session")
+def program():
+    return PROGRAM
+
+
+@pytest.fixture(scope="session")
+def hexport():
+    """Runs the program and asserts its exit status. A variable whose value is None is unset."""
+
+    def run(*args, env=None, status=0, **options):
+        variables = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
+        done = subprocess.run([PROGRAM, *map(str, args)], env=variables, capture_output=True, text=True, **options)
+        assert done.returncode == status, done.stderr
+        return Finished(done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sdk(hexport):
+    return Path(hexport("sdk", "install", "--json").json["installed"][0]["folder"])
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the test data in ../shared is missing")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def calibration_photos(shared):
+    return shared / "data/imagenet/calibration"
+
+
+@pytest.fixture(scope="session")
+def evaluation_photos(shared):
+    return sorted((shared / "data/imagenet/evaluation").iterdir())
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """A folder of made-up photos, for tests that need no real ones."""
+    folder = tmp_path_factory.mktemp("photos")
+    for seed in range(8):
+        references.make_photo(seed).save(folder / f"photo{seed}.png")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoint(tmp_path_factory):
+    return references.save_tiny("dinov2", tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def standin(shared, tmp_path_factory):
+    """DINOv3 ViT-S/16's architecture with DINOv2's trained weights, as DINOv3's own are gated."""
+    return references.save_standin(shared, tmp_path_factory.mktemp("standin"))
+
+
+@pytest.fixture
+def editable_checkpoint(tiny_checkpoint, tmp_path):
+    return Path(shutil.copytree(tiny_checkpoint, tmp_path / "checkpoint"))
