@@ -25,6 +25,22 @@ ImageSize parse_size(const std::string& text) {
   return size;
 }
 
+void parse_shape(const std::string& text, std::map<std::string, Shape>& shapes) {
+  const size_t equals = text.rfind('=');
+  const char* const end = text.data() + text.size();
+  const char* rest = equals == std::string::npos ? end : text.data() + equals;
+  Shape shape;
+  for (int64_t extent = 0; rest != end && shape.rank() < kMaxRank && *rest == (shape.rank() == 0 ? '=' : 'x');
+       extent = 0) {
+    rest = std::from_chars(rest + 1, end, extent).ptr;
+    shape.push_back(extent);
+  }
+  if (rest != end || shape.rank() == 0 || std::ranges::min(shape) < 1) {
+    throw UsageError(fmt::format("--shape takes NAME=EXTENTS, such as input_ids=1x128: not '{}'", text));
+  }
+  shapes[text.substr(0, equals)] = shape;
+}
+
 class Parser {
  public:
   Parser() {
@@ -80,6 +96,26 @@ class Parser {
     add_threads(command, session.threads);
   }
 
+  static void add_import(CLI::App& command, ImportOptions& import) {
+    const auto add_list = [&](const char* name, auto& list, const char* description, const char* example) {
+      command.add_option(name, list, description)->delimiter(',')->allow_extra_args(false)->type_name(example);
+    };
+    add_list("--layers", import.layers, "Blocks, from 0, whose normed patch features become outputs", "2,5,8,11");
+    command.add_option("--head", import.head, "An ONNX head whose inputs are the model's outputs, by name")
+        ->type_name("FILE.onnx");
+    command.add_option("--shape", "ONNX: pin an input's shape, or a free dimension (seq=128); repeat it for several")
+        ->each([&](const std::string& text) { parse_shape(text, import.shapes); })
+        ->expected(1)
+        ->take_all()
+        ->type_name("NAME=1x128");
+    add_list("--mean", import.mean, "ONNX: take photos, and subtract this from pixels scaled to [0, 1]", "R,G,B");
+    add_list("--std", import.std, "ONNX: then divide by this", "R,G,B");
+    command
+        .add_option("--resize", import.resize,
+                    "ONNX: stretch (default), crop, or crop:N to resize the shortest edge to N first")
+        ->type_name("RULE");
+  }
+
   void add_sdk() {
     CLI::App* sdk = app_.add_subcommand("sdk", "Manage Qualcomm's libraries")->require_subcommand(1);
     const auto [command, wheels] =
@@ -91,7 +127,8 @@ class Parser {
   void add_compile() {
     const auto [command, options] =
         add(app_, "compile", "Compile a model into a bundle for an NPU or a CPU", compile_command);
-    command->add_option("model", options->model, "A Hugging Face id, or a checkpoint's folder")->required();
+    command->add_option("model", options->model, "A Hugging Face id, a checkpoint's folder or an ONNX file")
+        ->required();
     command->add_option("--target", options->target, "cpu, or a board or chip: iq-9075, sm8750, qcs6490...")
         ->required();
     command->add_option("-o,--output", options->output, "The bundle to write")->required()->type_name("OUT.hxp");
@@ -104,10 +141,7 @@ class Parser {
         ->expected(1)
         ->take_all()
         ->type_name("WxH");
-    command->add_option("--layers", options->layers, "Blocks, from 0, whose normed patch features become outputs")
-        ->delimiter(',')
-        ->allow_extra_args(false)
-        ->type_name("2,5,8,11");
+    add_import(*command, options->import);
     command
         ->add_option("--min-cosine", options->min_cosine,
                      "Fail unless each output agrees this well with the float model")

@@ -25,6 +25,13 @@ Signature signature_of(const SourceModel& model) {
   return signature;
 }
 
+void refuse_obstacles(const std::string& model, const std::vector<Obstacle>& obstacles) {
+  std::string list;
+  for (const auto& [node, op, reason, remedy] : obstacles)
+    list += fmt::format("\n  {} '{}': {}\n    {}", op, node, reason, remedy);
+  if (!list.empty()) fail("{} has {}:{}", model, counted(obstacles.size(), "obstacle"), list);
+}
+
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Reporter& reporter)
@@ -71,7 +78,10 @@ class Compilation {
     }
     if (sizes.empty()) sizes.emplace_back();
     for (const std::optional<ImageSize>& size : sizes) {
-      models_.push_back(import_model(options_.model, {size, options_.layers}, reporter_));
+      ImportOptions import = options_.import;
+      import.size = size;
+      models_.push_back(import_model(options_.model, import, reporter_));
+      refuse_obstacles(models_.back().name, models_.back().obstacles);
       simplify(models_.back().graph);
     }
   }

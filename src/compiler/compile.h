@@ -13,7 +13,7 @@ struct CompileOptions {
   Path output;
   std::vector<Path> calibration;
   std::vector<ImageSize> sizes;  ///< An entry for each; none for the model's own size.
-  std::vector<int> layers;
+  ImportOptions import;          ///< Its size is taken from those.
   std::optional<double> min_cosine;
   std::optional<int> emulate;   ///< Inputs to check on the emulator. By default one, unless that would take minutes.
   uint32_t vtcm_megabytes = 0;  ///< 0 for all that the chip has.

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 
 #include "graph/graph.h"
+#include "support/custom_op.h"
+#include "support/obstacle.h"
 #include "support/reporter.h"
 #include "vision/preprocess.h"
 
@@ -26,6 +29,15 @@ struct PatchGrid {
 struct ImportOptions {
   std::optional<ImageSize> size;  ///< Run the network on whole photos at this size, instead of its own.
   std::vector<int> layers;        ///< Blocks, from 0, whose normed patch features become outputs too.
+  std::string head;               ///< An ONNX file whose inputs are outputs of the model, by name.
+
+  // For ONNX models.
+  std::map<std::string, Shape> shapes;  ///< By input; or, with one extent, by the name of a free dimension.
+  std::vector<float> mean, std;         ///< Of pixels scaled to [0, 1]. With these, or a resize rule, it takes photos.
+  std::string resize;                   ///< "stretch", "crop", or "crop:N" to resize the shortest edge to N first.
+
+  /// The types of a custom op's outputs, if a plug-in knows the op. Otherwise the file's own are used.
+  std::function<std::optional<std::vector<Type>>(const CustomOp&)> infer_custom;
 };
 
 /// A model as its author trained it: a float graph with the source's names and layouts, and what goes with it.
@@ -34,6 +46,10 @@ struct SourceModel {
   std::optional<Preprocessing> preprocessing;
   std::map<std::string, PatchGrid> grids;  ///< By output.
   std::vector<std::string> labels;
+  std::vector<CustomOp> custom_ops;  ///< By their Call's callee.
+
+  /// All that could not be imported, custom ops aside. With any, the graph may lack outputs and is only good to check.
+  std::vector<Obstacle> obstacles;
 
   std::string name;
   std::string revision;
@@ -41,7 +57,7 @@ struct SourceModel {
   uint64_t float_bytes = 0;
 };
 
-/// `model` is a checkpoint's folder, or its id on the Hugging Face Hub.
+/// `model` is an ONNX file, a checkpoint's folder, or a checkpoint's id on the Hugging Face Hub.
 SourceModel import_model(const std::string& model, const ImportOptions& options, Reporter& reporter);
 
 }  // namespace hexport

@@ -1,5 +1,6 @@
 #include "ops/layout.h"
 
+#include "base/convert.h"
 #include "ops/indexing.h"
 
 namespace hexport {
@@ -70,6 +71,39 @@ void Concat::reference(Inputs in, MutableView out) const {
       out.data = std::copy_n(part.data + row * size, size, out.data);
     }
   }
+}
+
+Result<Type> Broadcast::infer(Inputs in) const {
+  HEXPORT_TRY(in.expect(1));
+  HEXPORT_REQUIRE(broadcasts_to(in[0].shape, shape), "the input does not broadcast to the shape");
+  return Type{in[0].dtype, shape};
+}
+
+void Broadcast::reference(Inputs in, MutableView out) const {
+  copy_strided(in[0].data, broadcast_strides(in[0].shape, shape), out);
+}
+
+Result<Type> Pad::infer(Inputs in) const {
+  HEXPORT_TRY(in.expect(1));
+  Type type = in[0];
+  HEXPORT_REQUIRE(type.rank() > 0 && are_extents(before, type.rank(), 0) && are_extents(after, type.rank(), 0),
+                  "each axis needs two amounts that are not negative");
+  for (int axis = 0; axis < type.rank(); ++axis) type.shape[axis] += before[axis] + after[axis];
+  return type;
+}
+
+void Pad::reference(Inputs in, MutableView out) const {
+  std::byte filler[sizeof(int64_t)];
+  convert({{DType::kF32, {}}, reinterpret_cast<const std::byte*>(&value)}, {{out.dtype, {}}, filler});
+  copy_strided(filler, Dims::filled(out.rank(), 0), out);
+
+  const Dims strides = out.shape.strides();
+  const size_t size = size_of(out.dtype), row = in[0].shape[-1] * size;
+  const std::byte* from = in[0].data;
+  for_each_index(in[0].shape.part(0, out.rank() - 1), [&](const Dims& at) {
+    std::copy_n(from, row, out.data + (offset_of(at, strides) + offset_of(before, strides)) * size);
+    from += row;
+  });
 }
 
 }  // namespace hexport

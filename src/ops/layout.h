@@ -56,4 +56,30 @@ struct Concat {
   void reference(Inputs in, MutableView out) const;
 };
 
+/// Repeats its input up to a shape that it broadcasts to.
+struct Broadcast {
+  static constexpr OpId kId{23};
+  static constexpr const char* kName = "Broadcast";
+
+  Shape shape;
+
+  void fields(auto& visit) { visit("shape", shape); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+/// Surrounds its input with a constant, on each axis.
+struct Pad {
+  static constexpr OpId kId{24};
+  static constexpr const char* kName = "Pad";
+
+  Dims before;
+  Dims after;
+  float value = 0;
+
+  void fields(auto& visit) { visit("before", before), visit("after", after), visit("value", value); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
 }  // namespace hexport

@@ -45,6 +45,22 @@ class Inputs {
   Span<const View> views_;
 };
 
+/// The types that ops do arithmetic in. Others are only moved and cast.
+constexpr bool is_computable(DType dtype) {
+  return dtype == DType::kF32 || dtype == DType::kI32 || dtype == DType::kI64 || dtype == DType::kBool;
+}
+
+/// Calls `visit` with a value of a computable type's C++ type.
+template <class Visit>
+void with_computable(DType dtype, const Visit& visit) {
+  switch (dtype) {
+    case DType::kF32: return visit(float{});
+    case DType::kI32: return visit(int32_t{});
+    case DType::kI64: return visit(int64_t{});
+    default: return visit(uint8_t{});
+  }
+}
+
 constexpr bool is_axis_of(int64_t axis, const Type& type) { return axis >= 0 && axis < type.rank(); }
 
 /// Whether an optional input is absent, or a vector of this length.

@@ -1,5 +1,8 @@
 #include "ops/call.h"
 #include "ops/cast.h"
+#include "ops/gather.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
 #include "ops/resize.h"
 #include "ops/store.h"
 #include "steps/attention.h"
@@ -36,6 +39,13 @@ constexpr StepKind kSteps[] = {
     step_of<Dequantize>(),
     step_of<Call>(),
     step_of<Part>(),
+    step_of<Clip>(),
+    step_of<Select>(),
+    step_of<Broadcast>(),
+    step_of<Pad>(),
+    step_of<Gather>(),
+    step_of<Reduce>(),
+    step_of<Pool>(),
     step_of<QuantizeRows>(),
     step_of<PackedLinear>(),
     step_of<PackedConv>(),

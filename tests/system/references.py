@@ -76,7 +76,11 @@ def load(checkpoint, **options):
 
 def save_cut(checkpoint, folder, blocks):
     """The first blocks of a trained model, which the emulator runs in seconds."""
-    load(checkpoint, num_hidden_layers=blocks, out_features=None, out_indices=None).save_pretrained(folder)
+    model = load(checkpoint)
+    model.config.stage_names = model.config.stage_names[: blocks + 1]
+    model.config.set_output_features_output_indices(None, None)
+    model.config.num_hidden_layers = blocks
+    model.save_pretrained(folder)
     transformers.AutoImageProcessor.from_pretrained(checkpoint).save_pretrained(folder)
     return folder
 
