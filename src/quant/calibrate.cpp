@@ -1,21 +1,14 @@
 #include "quant/calibrate.h"
 
-#include "support/failure.h"
+#include "quant/fit_ranges.h"
+#include "quant/statistics.h"
 
 namespace hexport {
 
 std::vector<Range> calibrate(const Graph& graph, const Dataset& data, const Machine& machine, Reporter& reporter) {
-  std::vector<Range> ranges(graph.size());
-  for (size_t index = 0; index < data.size; ++index) {
-    reporter.progress("calibrating", index, data.size, Reporter::Unit::kItems);
-    interpret(graph, data.load(index), machine, [&](NodeId id, const Tensor& value) {
-      if (value.dtype() != DType::kF32 || ranges[id].include(value.values())) return;
-      fail("{} is infinite or not a number for calibration input {}\n  check that input, and the model's weights",
-           describe(graph[id]), index + 1);
-    });
-  }
-  reporter.progress("calibrating", data.size, data.size, Reporter::Unit::kItems);
-  return ranges;
+  if (data.size == 0) return {};
+  return fit_ranges(graph, gather_statistics(graph, data, machine, {}, reporter),
+                    std::vector(graph.size(), DType::kU16));
 }
 
 }  // namespace hexport

@@ -1,6 +1,6 @@
 #include "quant/range.h"
 
-#include <cmath>
+#include "base/half.h"
 
 namespace hexport {
 namespace {
@@ -11,13 +11,13 @@ constexpr double kLeastSpan = 1e-6;
 }  // namespace
 
 bool Range::include(Span<const float> values) {
-  // Four independent lanes let the compiler use vectors. x * 0 is NaN exactly when x is not finite.
+  // Four independent lanes let the compiler use vectors.
   using Lanes [[gnu::vector_size(16)]] = float;
   Lanes lows{}, highs{}, poison{};
   const auto take = [&](Lanes x) {
     lows = x < lows ? x : lows;
     highs = x > highs ? x : highs;
-    poison += x * 0;
+    poison = x == x ? poison : x;  // NOLINT(misc-redundant-expression): false for NaN.
   };
   size_t i = 0;
   for (; i + 4 <= values.size(); i += 4) take(Lanes{values[i], values[i + 1], values[i + 2], values[i + 3]});
@@ -25,6 +25,12 @@ bool Range::include(Span<const float> values) {
   low = std::min({low, lows[0], lows[1], lows[2], lows[3]});
   high = std::max({high, highs[0], highs[1], highs[2], highs[3]});
   return poison[0] + poison[1] + poison[2] + poison[3] == 0;
+}
+
+Range range_of(const Encoding& encoding) {
+  if (encoding.scales.empty()) return {-kMaxHalf, kMaxHalf};
+  return {(encoding.lowest_code() - encoding.zero_point) * encoding.scale(),
+          (encoding.highest_code() - encoding.zero_point) * encoding.scale()};
 }
 
 Encoding fit_encoding(Range range, DType dtype) {

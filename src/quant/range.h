@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "graph/encoding.h"
 
 namespace hexport {
@@ -9,15 +11,19 @@ struct Range {
   float low = 0;
   float high = 0;
 
+  bool finite() const { return std::isfinite(high - low); }
   float magnitude() const { return std::max(-low, high); }
 
-  /// Widens the range to these values. Returns false if one of them is not finite.
+  /// Widens the range to these values. Returns false if one of them is not a number.
   bool include(Span<const float> values);
 };
 
 /// The largest code, either side of zero, that the NPU multiplies correctly as a product's second operand. With 16
 /// bits it is 0x7F7F and not 0x7FFF: beyond that, results are off by up to 90 steps.
 constexpr int64_t symmetric_limit(DType dtype) { return size_of(dtype) == 1 ? 127 : 0x7F7F; }
+
+/// What an encoding can hold.
+Range range_of(const Encoding& encoding);
 
 /// All codes of `dtype` over the range.
 Encoding fit_encoding(Range range, DType dtype);

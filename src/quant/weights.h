@@ -4,18 +4,21 @@
 
 namespace hexport {
 
-struct QuantizedTensor {
+/// The values that a layer's weights may take: symmetric, with a scale for each output channel (the first axis).
+struct WeightGrid {
+  Encoding encoding;
+  int64_t limit = 0;  ///< The largest code, either side of zero.
+};
+
+/// The finest grid that holds the weights. The bias is to be i32, in steps of the input's scale times the channel's.
+WeightGrid fit_grid(const Tensor& weights, const Tensor& bias, float input_scale, DType dtype);
+
+struct RoundedLayer {
   Tensor codes;
   Encoding encoding;
+  Tensor bias;  ///< Still f32.
 };
 
-struct QuantizedLayer {
-  QuantizedTensor weights;
-  QuantizedTensor bias;
-};
-
-/// Symmetric weights of `dtype`, with a scale for each output channel (the first axis), rounded to nearest; and the
-/// bias, which may be absent, as i32 in steps of the input's scale times the channel's.
-QuantizedLayer quantize_layer(const Tensor& weights, const Tensor& bias, float input_scale, DType dtype);
+RoundedLayer round_to_nearest(const Tensor& weights, const Tensor& bias, const WeightGrid& grid);
 
 }  // namespace hexport

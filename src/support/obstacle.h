@@ -10,6 +10,7 @@ struct Obstacle {
   std::string op;
   std::string reason;
   std::string remedy;
+  bool can_fall_back = false;  ///< Whether the CPU can run the node in the NPU's stead.
 };
 
 }  // namespace hexport

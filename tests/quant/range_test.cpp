@@ -15,7 +15,8 @@ TEST(Range, HoldsZeroAndNoticesWhatIsNotFinite) {
   EXPECT_TRUE(range.include(std::vector<float>{1, 2, 3, 4, 7}));
   EXPECT_EQ(std::pair(range.low, range.high), std::pair(0.0f, 7.0f));
   EXPECT_FALSE(range.include(std::vector<float>{1, NAN, 3, 4}));
-  EXPECT_FALSE(range.include(std::vector<float>{-INFINITY}));
+  EXPECT_TRUE(range.include(std::vector<float>{-INFINITY}));
+  EXPECT_FALSE(range.finite());
 }
 
 TEST(Range, EncodesZeroExactly) {
@@ -31,9 +32,9 @@ TEST(Range, KeepsSymmetricCodesWithinWhatTheNpuMultiplies) {
 
 TEST(Weights, ABiasSurvivesBesideTinyWeights) {
   const Tensor weights = Tensor::of<float>({2, 2}, {1e-9f, -1e-9f, 1, -0.5f}), bias = Tensor::of<float>({2}, {3, -2});
-  const QuantizedLayer layer = quantize_layer(weights, bias, 1e-4f, DType::kI8);
-  EXPECT_LT(relative_error(layer.bias.encoding.dequantize(layer.bias.codes), bias), 1e-6);
-  EXPECT_THAT(values_of(layer.weights.codes), ElementsAre(0, 0, 127, -64));
+  const WeightGrid grid = fit_grid(weights, bias, 1e-4f, DType::kI8);
+  EXPECT_LT(3 / (grid.encoding.scales[0] * 1e-4), INT32_MAX);
+  EXPECT_THAT(values_of(round_to_nearest(weights, bias, grid).codes), ElementsAre(0, 0, 127, -64));
 }
 
 }  // namespace

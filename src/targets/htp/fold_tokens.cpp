@@ -8,6 +8,7 @@
 #include "graph/build.h"
 #include "graph/rewrite.h"
 #include "ops/attention.h"
+#include "ops/cast.h"
 #include "ops/layout.h"
 #include "ops/normalize.h"
 #include "ops/product.h"
@@ -43,7 +44,9 @@ class Folder {
   }
 
   static bool acts_on_each_token(const Node& node) {
-    return node.op.is<Linear>() || node.op.is<Norm>() || node.op.is<Unary>() || node.op.is<Binary>();
+    if (node.type.dtype != DType::kF32) return false;
+    return node.op.is<Linear>() || node.op.is<Norm>() || node.op.is<Unary>() || node.op.is<Binary>() ||
+           node.op.is<Clip>() || (node.op.is<Cast>() && node.encoding);
   }
 
   /// Takes [n, c] or [1, n, c]; leaves alone what is the same for all tokens.
@@ -64,6 +67,7 @@ class Folder {
 
   static Value as_one_row(Value x) { return reshape(x, {x.shape()[0], 1, x.shape()[1], x.shape()[2]}); }
 
+  /// Its scale is 1 by now.
   Value attend(const Attention& attention, const std::vector<Value>& inputs) {
     const Shape shape = inputs[0].shape();
     const bool folds = holds_tokens(shape);
@@ -80,21 +84,19 @@ class Folder {
           add_op(MatMul{true}, {slice(queries, 3, head * depth, depth), slice(keys, 3, source * depth, depth)});
       if (inputs.size() == 4) {
         const bool by_head = inputs[3].rank() >= 3 && inputs[3].shape()[-3] > 1;
-        if (by_head || head == 0)
-          mask = shape_mask(by_head ? slice(inputs[3], -3, head, 1) : inputs[3], attention, folds);
+        if (by_head || head == 0) mask = shape_mask(by_head ? slice(inputs[3], -3, head, 1) : inputs[3], folds);
         scores = scores + mask;
       }
-      const Value weights = add_op(Softmax{attention.scale}, {scores});
+      const Value weights = add_op(Softmax{}, {scores});
       heads.push_back(add_op(MatMul{}, {weights, slice(values, 3, source * value_depth, value_depth)}));
     }
     const Value mixed = concat(heads, 3);
     return folds ? unfold(mixed, shape[1]) : reshape(mixed, shape.with(2, mixed.shape()[3]));
   }
 
-  /// One head's mask, to add to scores that Softmax has yet to scale.
-  Value shape_mask(Value mask, const Attention& attention, bool folds) {
+  Value shape_mask(Value mask, bool folds) {
     const Shape shape = Shape::filled(4 - mask.rank(), 1) + mask.shape();
-    mask = reshape(mask * scalar(mask, 1 / attention.scale), shape);
+    mask = reshape(mask, shape);
     return folds && shape[2] > 1 ? fold(reshape(mask, shape.part(1, 4))) : mask;
   }
 

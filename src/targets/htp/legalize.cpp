@@ -2,29 +2,44 @@
 
 #include "graph/build.h"
 #include "graph/rewrite.h"
-#include "ops/normalize.h"
+#include "ops/cast.h"
+#include "ops/gather.h"
 #include "passes/rules.h"
 
 namespace hexport::htp {
+namespace {
 
-Value expand_missing_ops(Value root) {
-  const Value x = root.input(0);
-  if (is(root, Unary::Function::kSilu)) return x * unary(Unary::Function::kSigmoid, x);
-
-  // The two differ by at most 0.0005, a quarter of the error of the NPU's own 16-bit GELU on inputs within 8.
-  if (is(root, Unary::Function::kGeluTanh)) return unary(Unary::Function::kGelu, x);
-
-  if (const auto norm = root.as<Norm>()) {
-    const Value gain = root.input(1), bias = root.input(2);
-    if (!gain) return add_op(*norm, {x, root.graph().add_constant(Tensor::filled({x.shape()[-1]}, 1)), bias});
-    // In fp16, RmsNorm with a bias passes the validator and gives wrong answers.
-    if (!norm->center && bias) return add_op(*norm, {x, gain}) + bias;
-  }
-  return {};
+/// Activations are unsigned on the NPU. Moving a signed type's zero point with its codes changes no value.
+Value keep_source_encoding(Value root) {
+  const auto dequantize = root.as<Dequantize>();
+  const auto quantize = root.input(0).as<Quantize>();
+  if (!dequantize || !quantize || dequantize->scale != quantize->scale ||
+      dequantize->zero_point != quantize->zero_point)
+    return {};
+  const auto zero_point = static_cast<int32_t>(quantize->zero_point - Encoding{quantize->dtype}.lowest_code());
+  const Value cast = add_op(Cast{}, {root.input(0).input(0)});
+  cast.node().encoding = {size_of(quantize->dtype) == 1 ? DType::kU8 : DType::kU16, {quantize->scale}, zero_point};
+  return cast;
 }
 
+/// Indices are i32 on the NPU, and count from the start.
+Value narrow_indices(Value root) {
+  const auto gather = root.as<Gather>();
+  if (!gather || root.type().dtype != DType::kF32) return {};
+  const auto number = [&](int64_t value) {
+    return root.graph().add_constant(Tensor::of<int64_t>({}, {value}).to(DType::kI32));
+  };
+  const Value table = root.input(0), indices = add_op(Cast{DType::kI32}, {root.input(1)});
+  const Value negative = binary(Binary::Function::kLess, indices, number(0));
+  return add_op(*gather, {table, add_op(Select{}, {negative, indices + number(table.shape()[gather->axis]), indices})});
+}
+
+}  // namespace
+
 Graph legalize(Graph graph) {
-  rewrite(graph, {fold_constants, expand_rope, expand_missing_ops});
+  rewrite_once(graph, {keep_source_encoding, narrow_indices, tame_attention});
+  rewrite(graph, {fold_constants, fold_into_weights});
+  rewrite(graph, {fold_constants, expand_rope, expand_missing_ops, reduce_rank, merge_layout_ops});
   graph = fold_tokens(graph);
   rewrite(graph, {fold_constants, merge_layout_ops});
   return graph;

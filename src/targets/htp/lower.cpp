@@ -1,17 +1,24 @@
 #include "targets/htp/lower.h"
 
 #include "graph/interpreter.h"
-#include "ops/cast.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/gather.h"
 #include "ops/layout.h"
 #include "ops/normalize.h"
+#include "ops/pool.h"
 #include "ops/product.h"
-#include "support/failure.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+#include "quant/range.h"
+#include "targets/htp/op_names.h"
 #include "targets/htp/spec_writer.h"
 
 namespace hexport::htp {
 namespace {
+
+using qnn::DataType;
+using Params = std::vector<qnn::ParamSpec>;
 
 class Lowering {
  public:
@@ -23,8 +30,9 @@ class Lowering {
     for (id_ = 0; id_ < graph_.size(); ++id_) {
       if (!node().op) continue;
       w_.set_scope(node().name);
-      if (!lower_as<Unary, Binary, Reshape, Transpose, Slice, Concat, Linear, MatMul, Conv, Norm, Softmax, Cast>())
-        refuse();
+      const bool has_params = lower_as<Clip, Transpose, Slice, Concat, Broadcast, Pad, Gather, Reduce, Linear, MatMul,
+                                       Conv, Pool, Resize, Norm, Softmax>();
+      if (!has_params) emit();
     }
     return std::move(w_).finish();
   }
@@ -34,6 +42,7 @@ class Lowering {
   const Node& operand(size_t index) const { return graph_[node().inputs[index]]; }
   int input(size_t index) { return tensor(node().inputs[index]); }
   int output() { return tensor(id_); }
+  int64_t last_axis() const { return node().type.rank() - 1; }
 
   int tensor(NodeId id) {
     if (tensors_[id] < 0) tensors_[id] = w_.tensor_for(graph_[id]);
@@ -51,68 +60,71 @@ class Lowering {
     return ((node().op.is<Ops>() && (lower(*node().op.as<Ops>()), true)) || ...);
   }
 
-  [[noreturn]] void refuse() const { fail("the NPU cannot run {} '{}'", to_string(node().op), node().name); }
-
   /// A QNN node with just the operands that ours has.
-  void emit(std::string type, std::vector<qnn::ParamSpec> params = {}) {
+  void emit(Params params = {}) {
     std::vector<int> inputs;
     inputs.reserve(node().inputs.size());
     for (size_t index = 0; index < node().inputs.size(); ++index) inputs.push_back(input(index));
-    w_.node(std::move(type), std::move(inputs), output(), std::move(params));
+    w_.node(qnn_type_of(graph_, node()), std::move(inputs), output(), std::move(params));
   }
 
-  void lower(const Unary& op) {
-    switch (op.function) {
-      case Unary::Function::kRelu: return emit("Relu");
-      case Unary::Function::kGelu: return emit("Gelu");
-      case Unary::Function::kSigmoid: return emit("Sigmoid");
-      case Unary::Function::kTanh: return emit("Tanh");
-      case Unary::Function::kExp: return emit("ElementWiseExp");
-      default: refuse();
-    }
+  qnn::ParamSpec pad_amount(const Dims& before, const Dims& after) {
+    std::vector<int64_t> pairs;
+    for (int axis = 0; axis < before.rank(); ++axis) pairs.insert(pairs.end(), {before[axis], after[axis]});
+    return w_.param("pad_amount", {before.rank(), 2}, pairs);
   }
 
-  void lower(const Binary& op) {
-    switch (op.function) {
-      case Binary::Function::kAdd: return emit("ElementWiseAdd");
-      case Binary::Function::kSubtract: return emit("ElementWiseSubtract");
-      case Binary::Function::kMultiply: return emit("ElementWiseMultiply");
-      case Binary::Function::kDivide: return emit("ElementWiseDivide");
-      default: refuse();
-    }
-  }
+  void lower(const Transpose& op) { emit({w_.param("perm", op.order)}); }
+  void lower(const Concat& op) { emit({w_.param("axis", op.axis)}); }
+  void lower(const Gather& op) { emit({w_.param("axis", op.axis, DataType::kInt32)}); }
+  void lower(const Pad& op) { emit({w_.param("scheme", int64_t{0}), pad_amount(op.before, op.after)}); }
+  void lower(const Norm& op) { emit({w_.param("epsilon", op.epsilon), w_.param("axes", Dims{last_axis()})}); }
+  void lower(const Softmax& op) { emit({w_.param("axis", last_axis()), w_.param("beta", op.scale)}); }
 
-  void lower(const Reshape& /*op*/) { emit("Reshape"); }
-  void lower(const Transpose& op) { emit("Transpose", {w_.param("perm", op.order)}); }
-  void lower(const Concat& op) { emit("Concat", {w_.param("axis", op.axis)}); }
-  void lower(const Cast& /*op*/) { emit("Convert"); }
+  // Without `transpose_in1` the validator can crash.
+  void lower(const MatMul& op) { emit({w_.param("transpose_in0", false), w_.param("transpose_in1", op.transposed)}); }
+
+  /// The bounds are kept to what the output can hold, as QNN quantizes them without saturating.
+  void lower(const Clip& op) {
+    const Range held = range_of(node().encoding);
+    emit({w_.param("min_value", std::max(op.low, held.low)), w_.param("max_value", std::min(op.high, held.high))});
+  }
 
   void lower(const Slice& op) {
     const Shape& shape = operand(0).type.shape;
     std::vector<int64_t> ranges;
     for (int axis = 0; axis < shape.rank(); ++axis) {
       const Slice along = axis == op.axis ? op : Slice{axis, 0, shape[axis]};
-      const int64_t last = along.start + (along.count - 1) * along.step;
-      ranges.insert(ranges.end(), {along.start, last + (along.step > 0 ? 1 : -1), along.step});
+      ranges.insert(ranges.end(), {along.start, along.start + (along.count - 1) * along.step + 1, along.step});
     }
-    emit("StridedSlice", {w_.param("ranges", {shape.rank(), 3}, ranges, qnn::DataType::kInt32)});
+    emit({w_.param("ranges", {shape.rank(), 3}, ranges, DataType::kInt32)});
   }
 
-  // Without `transpose_in1` the validator can crash.
-  void lower(const MatMul& op) {
-    emit("MatMul", {w_.param("transpose_in0", false), w_.param("transpose_in1", op.transposed)});
+  void lower(const Broadcast& op) {
+    const Shape from = Shape::filled(op.shape.rank() - operand(0).type.rank(), 1) + operand(0).type.shape;
+    Dims multiples;
+    for (int axis = 0; axis < from.rank(); ++axis) multiples.push_back(op.shape[axis] / from[axis]);
+    w_.node("Tile", {w_.reshaped(input(0), from)}, output(), {w_.param("multiples", multiples)});
   }
 
-  void lower(const Norm& op) {
-    emit(op.center ? "LayerNorm" : "RmsNorm",
-         {w_.param("epsilon", op.epsilon), w_.param("axes", Dims{node().type.rank() - 1})});
+  void lower(const Reduce& op) {
+    emit({w_.param("axes", Dims::iota(op.last + 1).part(op.first, op.last + 1)), w_.param("keep_dims", true)});
   }
 
-  void lower(const Softmax& op) {
-    emit("Softmax", {w_.param("axis", int64_t{node().type.rank() - 1}), w_.param("beta", op.scale)});
+  void lower(const Pool& op) {
+    Params params = {w_.param("filter_size", op.kernel), w_.param("stride", op.window.strides),
+                     pad_amount(op.window.pads_before, op.window.pads_after)};
+    if (op.function != Pool::Function::kMax) {
+      params.push_back(w_.param("count_pad_for_edges", op.function == Pool::Function::kMeanWithPadding));
+    }
+    emit(std::move(params));
   }
 
-  /// A 1x1 convolution costs what FullyConnected does, and keeps the folded shape, which that would flatten.
+  void lower(const Resize& op) {
+    const ResizeMode mode = *resize_mode_of(op, operand(0).type.shape);
+    emit({w_.param("align_corners", mode.align_corners), w_.param("half_pixel_centers", mode.half_pixel_centers)});
+  }
+
   void lower(const Linear& /*op*/) {
     const Shape &from = operand(0).type.shape, &to = node().type.shape;
     const Shape kernel{to[-1], 1, 1, from[-1]};
@@ -132,12 +144,11 @@ class Lowering {
     w_[inputs[1]].axis = 3;
     if (node().inputs.size() > 2) inputs.push_back(input(2));
 
-    const Window& window = op.window;
-    const std::vector<int64_t> pads = {window.pads_before[0], window.pads_after[0], window.pads_before[1],
-                                       window.pads_after[1]};
-    w_.node("Conv2d", inputs, to,
-            {w_.param("stride", window.strides), w_.param("pad_amount", {2, 2}, pads),
-             w_.param("dilation", window.dilations), w_.param("group", op.groups)});
+    const std::string type = qnn_type_of(graph_, node());
+    Params params = {w_.param("stride", op.window.strides), pad_amount(op.window.pads_before, op.window.pads_after),
+                     w_.param("dilation", op.window.dilations)};
+    if (type == "Conv2d") params.push_back(w_.param("group", op.groups));
+    w_.node(type, inputs, to, std::move(params));
   }
 
   const Graph& graph_;

@@ -7,26 +7,10 @@
 #include "graph/build.h"
 #include "ops/call.h"
 #include "ops/cast.h"
-#include "targets/htp/quantize.h"
+#include "targets/htp/placement.h"
 
 namespace hexport::htp {
 namespace {
-
-std::vector<bool> place_on_npu(const Graph& graph) {
-  std::vector<bool> on_npu(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Node& node = graph[id];
-    on_npu[id] = node.op && (!keeps_encoding(node.op) || on_npu[node.inputs[0]]);
-  }
-  std::vector<bool> read_on_npu(graph.size());
-  for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    if (keeps_encoding(graph[id].op) && !read_on_npu[id]) on_npu[id] = false;
-    for (const NodeId input : graph[id].inputs) {
-      if (input != kNoNode && on_npu[id]) read_on_npu[input] = true;
-    }
-  }
-  return on_npu;
-}
 
 Value to_npu(Value value, const Node& node) {
   const Encoding& encoding = node.encoding;
@@ -49,10 +33,10 @@ class Partitioner {
         turn_(graph.size()),
         leaves_turn_(graph.size()),
         on_host_(graph.size()) {
-    const std::vector<bool> on_npu = place_on_npu(graph);
+    const std::vector<Place> places = place_nodes(graph);
     for (NodeId id = 0; id < graph.size(); ++id) {
       for (const NodeId input : graph[id].inputs) turn_[id] = std::max(turn_[id], input == kNoNode ? 0 : turn_[input]);
-      if (on_npu[id] != (turn_[id] % 2 == 1)) ++turn_[id];
+      if ((places[id] == Place::kNpu) != (turn_[id] % 2 == 1)) ++turn_[id];
       for (const NodeId input : graph[id].inputs) {
         if (input != kNoNode && turn_[input] != turn_[id]) leaves_turn_[input] = true;
       }
@@ -72,8 +56,8 @@ class Partitioner {
     for (const NodeId id : nodes) {
       std::vector<Value> inputs;
       for (const NodeId input : graph_[id].inputs) inputs.push_back(input == kNoNode ? Value() : on_host_[input]);
-      on_host_[id] = result_.host.add_copy(graph_[id], inputs);
-      if (graph_[id].role != Node::Role::kConstant) on_host_[id].node().encoding = {};
+      on_host_[id] = is_conversion(graph_, id) ? inputs[0] : result_.host.add_copy(graph_[id], inputs);
+      if (!on_host_[id].is_constant()) on_host_[id].node().encoding = {};
     }
   }
 

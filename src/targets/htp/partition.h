@@ -11,7 +11,7 @@ struct Partition {
   std::vector<Graph> npu;
 };
 
-/// The host takes the ops that only rearrange an input or an output. `npu[i]` is callee `first_callee + i`.
+/// Splits as `place_nodes` says. `npu[i]` is callee `first_callee + i`.
 Partition partition(const Graph& graph, int64_t first_callee);
 
 /// The type of a value's elements in the NPU's memory.

@@ -7,11 +7,14 @@
 #include "graph/rewrite.h"
 #include "ops/cast.h"
 #include "ops/conv.h"
+#include "ops/gather.h"
 #include "ops/layout.h"
 #include "ops/normalize.h"
+#include "ops/pool.h"
 #include "ops/product.h"
-#include "quant/weights.h"
+#include "ops/resize.h"
 #include "support/failure.h"
+#include "targets/htp/placement.h"
 
 namespace hexport::htp {
 namespace {
@@ -26,126 +29,169 @@ struct Form {
   }
 
   bool suits(const Encoding& encoding) const {
-    return encoding.dtype == dtype && (!symmetric || encoding.zero_point == fit({}).zero_point);
+    return encoding.dtype == dtype && !encoding.per_channel() &&
+           (!symmetric || encoding.zero_point == fit({}).zero_point);
   }
 
   friend auto operator<=>(const Form&, const Form&) = default;
 };
 
-Range range_of(const Node& constant) {
-  Range range;
-  if (!range.include(constant.tensor().values())) fail("{} holds values that are not finite", describe(constant));
-  return range;
+/// Whether the op's output is some of its inputs' elements, or bounds.
+bool passes_values(const Op& op) {
+  const auto unary = op.as<Unary>();
+  return keeps_encoding(op) || op.is<Concat>() || op.is<Clip>() || (unary && unary->function == Unary::Function::kRelu);
 }
 
 class Quantizer {
  public:
-  Quantizer(const Graph& graph, std::vector<Range> ranges, const Precision& precision, const qnn::Chip& chip)
-      : graph_(graph), ranges_(std::move(ranges)), symmetric_(graph.size()), precision_(precision), chip_(chip) {
+  Quantizer(const Graph& graph, const Choices& choices, const qnn::Chip& chip)
+      : graph_(graph), choices_(choices), chip_(chip), places_(place_nodes(graph)), needs_(graph.size()) {
     for (NodeId id = graph.size() - 1; id >= 0; --id) pass_needs_back(id);
   }
 
   Value operator()(Graph& into, NodeId id, std::vector<Value> inputs) {
     const Node& node = graph_[id];
-    if (node.role == Node::Role::kConstant) return into.add_copy(node, {});  // Each reader encodes it as it needs.
-    if (!keeps_encoding(node.op)) adapt_operands(node, inputs);
+    if (is_conversion(graph_, id) && node.encoding == inputs[0].node().encoding) return inputs[0];
+    // Constants and the host's values stay as they are here: each reader on the NPU encodes them as it needs.
+    if (places_[id] != Place::kNpu || node.encoding) return into.add_copy(node, inputs);
+
+    const DType width = width_of(id, inputs);
+    adapt_operands(id, width, inputs);
     const Value value = into.add_copy(node, inputs);
     if (node.type.dtype != DType::kF32) return value;
-    if (precision_.activations == DType::kF16) check_fits_half(id);
+    const Need& need = needs_[id];
     value.node().encoding = keeps_encoding(node.op) ? inputs[0].node().encoding
-                                                    : Form{precision_.activations, symmetric_[id]}.fit(ranges_[id]);
+                            : need.pinned           ? need.pinned
+                                                    : fit({width, need.symmetric == width}, id);
     return value;
   }
 
  private:
+  /// A value is best made in the encoding in which it will be used, as a conversion costs both time and accuracy.
+  struct Need {
+    DType symmetric = DType::kNone;  // If it has this type, it should be symmetric.
+    Encoding pinned;                 // By the source model.
+  };
+
   /// The second operand of a product, or a norm's gain. If it is not symmetric, results are off by hundreds of steps.
-  Form second_operand() const {
-    const bool narrow = precision_.activations == DType::kU16 && !chip_.has_16_bit_operands();
-    return {narrow ? DType::kU8 : precision_.activations, true};
+  Form second_operand(DType width) const {
+    return {width == DType::kU16 && !chip_.has_16_bit_operands() ? DType::kU8 : width, true};
   }
 
-  /// A value is best made in the encoding in which it will be used, as a conversion costs both time and accuracy.
   void pass_needs_back(NodeId id) {
     const Node& node = graph_[id];
-    if (node.op.is<MatMul>() && second_operand().dtype == precision_.activations) symmetric_[node.inputs[1]] = true;
-    if (!keeps_encoding(node.op) && !node.op.is<Concat>()) return;
+    if (node.op.is<MatMul>())
+      needs_[node.inputs[1]].symmetric = second_operand(choices_.precisions[id].activations).dtype;
+    if (is_conversion(graph_, id)) needs_[id].pinned = node.encoding;
+    if (!passes_values(node.op) && !is_conversion(graph_, id)) return;
     for (const NodeId input : node.inputs) {
-      if (symmetric_[id]) symmetric_[input] = true;
-      if (graph_.uses(input) == 1) ranges_[input] = ranges_[id];
+      if (needs_[id].symmetric != DType::kNone) needs_[input].symmetric = needs_[id].symmetric;
+      if (graph_.uses(input) == 1) needs_[input].pinned = needs_[id].pinned;
     }
   }
 
-  void adapt_operands(const Node& node, std::vector<Value>& inputs) {
-    const auto adapt = [&](size_t index, Form form) {
-      inputs[index] = in_form(inputs[index], node.inputs[index], form);
-    };
-    const bool fixed_point = precision_.activations != DType::kF16;
-    if (fixed_point && (node.op.is<Linear>() || node.op.is<Conv>())) {
-      adapt(0, {precision_.activations});
-      return quantize_weights(node, inputs);
-    }
-    for (size_t index = 0; index < inputs.size(); ++index) {
+  DType width_of(NodeId id, const std::vector<Value>& inputs) const {
+    const bool follows = keeps_encoding(graph_[id].op) && !inputs[0].is_constant() && inputs[0].node().encoding;
+    if (follows) return inputs[0].node().encoding.dtype;
+    return needs_[id].pinned ? needs_[id].pinned.dtype : choices_.precisions[id].activations;
+  }
+
+  void adapt_operands(NodeId id, DType width, std::vector<Value>& inputs) {
+    const Node& node = graph_[id];
+    const bool fixed_point = width != DType::kF16;
+    const bool has_weights = fixed_point && (node.op.is<Linear>() || node.op.is<Conv>());
+    for (size_t index = 0; index < (has_weights ? 1 : inputs.size()); ++index) {
       if (!inputs[index] || inputs[index].type().dtype != DType::kF32) continue;
-      if (fixed_point && node.op.is<Norm>() && index == 1) {
-        adapt(index, {second_operand().dtype, second_operand().dtype == DType::kU16});
-      } else {
-        adapt(index, node.op.is<MatMul>() && index == 1 ? second_operand() : Form{precision_.activations});
-      }
+      Form form{width};
+      if (index == 1 && (node.op.is<MatMul>() || node.op.is<Norm>())) form = second_operand(width);
+      // An 8-bit gain may have any zero point, and so may the second of two 8-bit operands.
+      if (form.dtype == DType::kU8 && (node.op.is<Norm>() || width == DType::kU8)) form.symmetric = false;
+      inputs[index] = in_form(inputs[index], node.inputs[index], form);
     }
+    if (has_weights) quantize_weights(id, inputs);
   }
 
-  void quantize_weights(const Node& node, std::vector<Value>& inputs) const {
+  void quantize_weights(NodeId id, std::vector<Value>& inputs) const {
     inputs.resize(3);
-    if (!inputs[1].is_constant() || (inputs[2] && !inputs[2].is_constant())) {
-      fail("{} has weights that are computed, which the NPU cannot take", describe(node));
+    Graph& into = inputs[0].graph();
+    const Encoding& input = inputs[0].node().encoding;
+    const Node& weights = inputs[1].node();
+    RoundedLayer layer{weights.stored, weights.encoding,
+                       inputs[2] ? inputs[2].tensor() : Tensor::filled({weights.type.shape[0]}, 0)};
+    if (!weights.encoding) {
+      const bool wide = input.dtype == DType::kU16 && choices_.precisions[id].weights == DType::kI16;
+      const WeightGrid grid = fit_grid(weights.tensor(), layer.bias, input.scale(), wide ? DType::kI16 : DType::kI8);
+      layer = choices_.round ? choices_.round(id, grid) : round_to_nearest(weights.tensor(), layer.bias, grid);
     }
-    const auto [weights, bias] = quantize_layer(inputs[1].tensor(), inputs[2] ? inputs[2].tensor() : Tensor(),
-                                                inputs[0].node().encoding.scale(), precision_.weights);
-    inputs[1] = inputs[0].graph().add_constant(weights.codes, weights.encoding);
-    inputs[2] = inputs[0].graph().add_constant(bias.codes, bias.encoding);
+    Encoding bias{DType::kI32, layer.encoding.scales};
+    for (float& scale : bias.scales) scale *= input.scale();
+    inputs[1] = into.add_constant(layer.codes, layer.encoding);
+    inputs[2] = into.add_constant(bias.quantize(layer.bias), bias);
   }
 
   Value in_form(Value value, NodeId source, Form form) {
-    if (form.suits(value.node().encoding)) return value;
+    const Encoding& present = value.node().encoding;
+    if (form.suits(present)) return value;
     Value& converted = converted_[{source, form}];
     if (converted) return converted;
     if (value.is_constant()) {
-      const Encoding encoding = form.fit(range_of(value.node()));
+      const Encoding encoding = form.fit(range_of_constant(source));
       return converted = value.graph().add_constant(encoding.quantize(value.tensor()), encoding);
     }
     converted = add_op(Cast{}, {value});
-    converted.node().encoding = form.fit(ranges_[source]);
+    converted.node().encoding = choices_.ranges.empty() && present ? form.fit(range_of(present)) : fit(form, source);
     return converted;
   }
 
-  /// The NPU gives no sign of an overflow: an infinite score comes out of Softmax as a finite, wrong row.
-  void check_fits_half(NodeId id) const {
-    if (ranges_[id].magnitude() <= kMaxHalf) return;
-    fail("{} reaches {:.0f}, beyond fp16's {:.0f}\n  use --precision w8a16 or w16a16", describe(graph_[id]),
-         ranges_[id].magnitude(), kMaxHalf);
+  /// A constant's range may have been narrowed too, if it is a mask.
+  Range range_of_constant(NodeId id) const {
+    Range range;
+    const bool numbers = range.include(graph_[id].tensor().values());
+    if (!choices_.ranges.empty()) range = choices_.ranges[id];
+    if (!numbers || !range.finite()) fail("{} holds values that are not finite", describe(graph_[id]));
+    return range;
+  }
+
+  Encoding fit(Form form, NodeId id) const {
+    if (choices_.ranges.empty() && form.dtype != DType::kF16) {
+      fail(
+          "sample inputs are needed to choose the range of {}\n  add --calibrate with a folder of a few dozen typical "
+          "inputs",
+          describe(graph_[id]));
+    }
+    const Range range = choices_.ranges.empty() ? Range() : choices_.ranges[id];
+    if (!range.finite())
+      fail("{} is infinite for a calibration input\n  check the inputs, and the model's weights", describe(graph_[id]));
+    // The NPU gives no sign of an overflow: an infinite score comes out of Softmax as a finite, wrong row.
+    if (form.dtype == DType::kF16 && range.magnitude() > kMaxHalf) {
+      fail("{} reaches {:.0f}, beyond fp16's {:.0f}\n  use --precision w8a16 or w16a16", describe(graph_[id]),
+           range.magnitude(), kMaxHalf);
+    }
+    return form.fit(range);
   }
 
   const Graph& graph_;
-  std::vector<Range> ranges_;
-  std::vector<bool> symmetric_;
-  std::map<std::pair<NodeId, Form>, Value> converted_;
-  const Precision& precision_;
+  const Choices& choices_;
   const qnn::Chip& chip_;
+  std::vector<Place> places_;
+  std::vector<Need> needs_;
+  std::map<std::pair<NodeId, Form>, Value> converted_;
 };
 
 }  // namespace
 
-void check_supported(const Precision& precision, const qnn::Chip& chip) {
-  if ((precision.weights == DType::kF16 && !chip.has_fp16) ||
-      (precision.weights == DType::kI16 && !chip.has_16_bit_operands())) {
-    fail("{} (HTP v{}) cannot run {}\n  use --precision w8a16 or w8a8", chip.name, chip.arch, precision.name);
-  }
+bool keeps_encoding(const Op& op) {
+  if (const auto pool = op.as<Pool>()) return pool->function == Pool::Function::kMax;
+  return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>() || op.is<Gather>() || op.is<Broadcast>() ||
+         op.is<Pad>() || op.is<Resize>();
 }
 
-bool keeps_encoding(const Op& op) { return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>(); }
+Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip) {
+  return translate(graph, Quantizer(graph, choices, chip));
+}
 
 Graph quantize(const Graph& graph, std::vector<Range> ranges, const Precision& precision, const qnn::Chip& chip) {
-  return translate(graph, Quantizer(graph, std::move(ranges), precision, chip));
+  return quantize(graph, {std::move(ranges), std::vector(graph.size(), precision)}, chip);
 }
 
 }  // namespace hexport::htp

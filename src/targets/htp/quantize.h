@@ -1,31 +1,32 @@
 #pragma once
 
+#include <functional>
+
 #include "graph/graph.h"
-#include "qnn/chips.h"
 #include "quant/range.h"
+#include "quant/weights.h"
+#include "targets/htp/precision.h"
 
 namespace hexport::htp {
 
-struct Precision {
-  std::string_view name;
-  DType weights;
-  DType activations;
+/// What is decided for each node of a legalized graph before it is quantized.
+struct Choices {
+  std::vector<Range> ranges;  ///< Empty if there was no data, which will do for fp16 and for a quantized source.
+  std::vector<Precision> precisions;
+
+  /// Rounds the weights of a Linear or Conv. Without it they are rounded to nearest.
+  std::function<RoundedLayer(NodeId layer, const WeightGrid& grid)> round;
 };
-
-inline constexpr Precision kPrecisions[] = {{"w8a16", DType::kI8, DType::kU16},
-                                            {"w8a8", DType::kI8, DType::kU8},
-                                            {"w16a16", DType::kI16, DType::kU16},
-                                            {"fp16", DType::kF16, DType::kF16}};
-
-/// Fails, saying what to use instead, if the chip cannot run it.
-void check_supported(const Precision& precision, const qnn::Chip& chip);
 
 /// Whether the op only moves elements. On the NPU its output must have its input's encoding: given another, Transpose
 /// and Reshape pass every check and do not requantize.
 bool keeps_encoding(const Op& op);
 
-/// Gives each f32 value of a legalized graph an encoding that the chip computes correctly with, and turns the constants
-/// into codes. `ranges` has one for each node.
+/// Gives each f32 value that the NPU touches an encoding that the chip computes correctly with, and turns its constants
+/// into codes. Encodings that the graph already has are kept.
+Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip);
+
+/// The same, with one precision throughout.
 Graph quantize(const Graph& graph, std::vector<Range> ranges, const Precision& precision, const qnn::Chip& chip);
 
 }  // namespace hexport::htp

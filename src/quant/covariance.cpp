@@ -1,0 +1,99 @@
+#include "quant/covariance.h"
+
+#include <numeric>
+
+#include "ops/conv.h"
+#include "ops/indexing.h"
+#include "ops/product.h"
+
+namespace hexport {
+namespace {
+
+constexpr int64_t kMaxCovarianceDepth = 4096;  // 67 MB. A few dozen photos cannot fill a larger one.
+constexpr int64_t kMaxRowsPerSample = 640;     // Neighbouring pixels tell little that is new.
+
+/// The rows to use of `count`: all, or an even spread that includes the first, where a class token would be.
+std::vector<int64_t> chosen_rows(int64_t count) {
+  std::vector<int64_t> rows(std::min(count, kMaxRowsPerSample));
+  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = i * count / std::ssize(rows);
+  return rows;
+}
+
+/// The layer's input vectors as the columns of a matrix [depth, rows].
+Tensor columns_of(const Graph& graph, const Node& layer, const Tensor& input) {
+  const Shape& kernel = graph[layer.inputs[1]].type.shape;
+  const Shape &out = layer.type.shape, &in = input.shape();
+  const std::vector<int64_t> rows = chosen_rows(out.rows());
+  const int64_t count = std::ssize(rows), channels = in[-1];
+  Tensor columns = Tensor::filled({kernel.count_after(0), count}, 0);
+  const auto copy = [&](int64_t pixel, int64_t tap, int64_t column) {
+    const float* from = &input.values()[pixel * channels];
+    float* to = &columns.writable()[tap * channels * count + column];
+    for (int64_t c = 0; c < channels; ++c) to[c * count] = from[c];
+  };
+
+  const auto conv = layer.op.as<Conv>();
+  for (int64_t column = 0; column < count; ++column) {
+    const int64_t row = rows[column];
+    if (!conv) {
+      copy(row, 0, column);
+      continue;
+    }
+    for_each_index(kernel.part(1, 3), [&](const Dims& tap) {
+      const int64_t y = conv->window.source(0, row / out[2] % out[1], tap[0]),
+                    x = conv->window.source(1, row % out[2], tap[1]);
+      if (y < 0 || y >= in[1] || x < 0 || x >= in[2]) return;
+      copy((row / (out[1] * out[2]) * in[1] + y) * in[2] + x, tap[0] * kernel[2] + tap[1], column);
+    });
+  }
+  return columns;
+}
+
+}  // namespace
+
+bool Covariance::applies_to(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const auto conv = node.op.as<Conv>();
+  if (!node.op.is<Linear>() && !(conv && conv->groups == 1)) return false;
+  const Node& weights = graph[node.inputs[1]];
+  return weights.role == Node::Role::kConstant && !weights.encoding && node.type.count() > 0 &&
+         weights.type.shape.count_after(0) <= kMaxCovarianceDepth;
+}
+
+void Covariance::add(const Graph& graph, NodeId layer, const Tensor& input, const Machine& machine) {
+  Tensor columns = columns_of(graph, graph[layer], input);
+  const int64_t depth = columns.shape()[0], count = columns.shape()[1];
+  sums_.resize(depth);
+  for (int64_t i = 0; i < depth; ++i) {
+    const Span<float> line = columns.writable().subspan(i * count, count);
+    if (rows_ == 0) origin_.push_back(static_cast<float>(std::accumulate(line.begin(), line.end(), 0.0) / count));
+    for (float& value : line) sums_[i] += value -= origin_[i];
+  }
+  const Tensor products = evaluate(MatMul{true}, {columns, columns}, machine);
+  if (rows_ == 0) {
+    products_ = products;
+  } else {
+    std::ranges::transform(products_.values(), products.values(), products_.writable().begin(), std::plus());
+  }
+  rows_ += count;
+}
+
+std::vector<float> Covariance::mean() const {
+  std::vector<float> mean = origin_;
+  for (size_t i = 0; i < mean.size(); ++i) mean[i] += static_cast<float>(sums_[i] / rows_);
+  return mean;
+}
+
+Tensor Covariance::centred() const {
+  Tensor covariance = products_.clone();
+  float* entry = covariance.writable().data();
+  for (const double a : sums_) {
+    for (const double b : sums_) {
+      *entry = static_cast<float>((*entry - a * b / rows_) / rows_);
+      ++entry;
+    }
+  }
+  return covariance;
+}
+
+}  // namespace hexport

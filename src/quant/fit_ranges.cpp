@@ -1,0 +1,115 @@
+#include "quant/fit_ranges.h"
+
+#include "ops/elementwise.h"
+#include "ops/layout.h"
+#include "ops/normalize.h"
+
+namespace hexport {
+namespace {
+
+constexpr Range kEverything{-HUGE_VALF, HUGE_VALF};
+
+// A quarter more range costs a third of a bit. Clipping a value that calibration happened not to see can cost far more.
+constexpr float kHeadroom = 1.25f;
+
+Range intersection(Range a, Range b) { return {std::max(a.low, b.low), std::min(a.high, b.high)}; }
+Range hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
+/// Beyond these inputs the function is flat, to within a step of its output.
+Range telling_inputs(Unary::Function function, bool wide) {
+  using enum Unary::Function;
+  switch (function) {
+    case kGelu:
+    case kGeluTanh: return {wide ? -4.5f : -3.0f, HUGE_VALF};
+    case kHardSwish: return {-3, HUGE_VALF};
+    case kSigmoid: return wide ? Range{-12, 12} : Range{-6.5f, 6.5f};
+    case kTanh: return wide ? Range{-6, 6} : Range{-3.2f, 3.2f};
+    default: return kEverything;
+  }
+}
+
+class RangeFitter {
+ public:
+  RangeFitter(const Graph& graph, const Statistics& statistics, const std::vector<DType>& dtypes)
+      : graph_(graph), statistics_(statistics), dtypes_(dtypes), needed_(graph.size()), ranges_(graph.size()) {}
+
+  /// Readers come first, so that each value knows all that is needed of it.
+  std::vector<Range> run() && {
+    for (const GraphOutput& output : graph_.outputs()) needed_[output.node] = kEverything;
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      const Node& node = graph_[id];
+      ranges_[id] = fit(id);
+      for (const NodeId input : node.inputs) {
+        if (input != kNoNode) needed_[input] = hull(needed_[input], needed_of(input, id));
+      }
+    }
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) share_range_with_inputs(id);
+    return std::move(ranges_);
+  }
+
+ private:
+  bool wide(NodeId id) const { return size_of(dtypes_[id]) > 1; }
+
+  Range fit(NodeId id) const {
+    const ValueStatistics& seen = statistics_[id];
+    const Node& node = graph_[id];
+    Range range = seen.range;
+    if (dtypes_[id] == DType::kF16) return range;
+    if (wide(id) && node.role != Node::Role::kConstant) range = {range.low * kHeadroom, range.high * kHeadroom};
+    if (node.op.is<Softmax>()) range.high = std::min(range.high, 1.0f);
+    range = intersection(range, needed_[id]);
+    const bool by_error = !wide(id) && !seen.histogram.empty() && range.finite() && seen.least_row_peak == HUGE_VALF;
+    return by_error ? seen.histogram.best_range(range, 255) : range;
+  }
+
+  static bool moves_values(const Op& op) {
+    return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>() || op.is<Broadcast>() || op.is<Concat>();
+  }
+
+  static bool bounds_values(const Op& op) {
+    return op.is<Clip>() || (op.is<Unary>() && op.as<Unary>()->function == Unary::Function::kRelu);
+  }
+
+  /// The values of `input` that `reader` can tell apart.
+  Range needed_of(NodeId input, NodeId reader) const {
+    const Node& node = graph_[reader];
+    if (moves_values(node.op)) return needed_[reader];
+    if (bounds_values(node.op)) return ranges_[reader];
+    if (const auto unary = node.op.as<Unary>()) return telling_inputs(unary->function, wide(reader));
+    if (const auto softmax = node.op.as<Softmax>()) {
+      // All the scores that saturate, together, must weigh less than the rounding of the output.
+      const float depth = std::log(static_cast<float>(node.type.shape[-1])) + (wide(reader) ? 11 : 3);
+      return {std::min(statistics_[input].least_row_peak - depth / softmax->scale, 0.0f), HUGE_VALF};
+    }
+    if (node.op.is<Binary>() && node.op.as<Binary>()->function == Binary::Function::kAdd) {
+      // An addend so low that no value of the other can lift the sum into its range is as good as any lower one.
+      const NodeId other = node.inputs[node.inputs[0] == input ? 1 : 0];
+      return {std::min(needed_[reader].low - kHeadroom * statistics_[other].range.high, 0.0f), HUGE_VALF};
+    }
+    return kEverything;
+  }
+
+  /// What goes into a Concat or a ReLU, and nowhere else, is made in that range at once: then those only copy.
+  void share_range_with_inputs(NodeId id) {
+    const Node& node = graph_[id];
+    if (!moves_values(node.op) && !bounds_values(node.op)) return;
+    for (const NodeId input : node.inputs) {
+      if (graph_.uses(input) == 1 && dtypes_[input] == dtypes_[id] && dtypes_[id] != DType::kF16)
+        ranges_[input] = ranges_[id];
+    }
+  }
+
+  const Graph& graph_;
+  const Statistics& statistics_;
+  const std::vector<DType>& dtypes_;
+  std::vector<Range> needed_;
+  std::vector<Range> ranges_;
+};
+
+}  // namespace
+
+std::vector<Range> fit_ranges(const Graph& graph, const Statistics& statistics, const std::vector<DType>& dtypes) {
+  return RangeFitter(graph, statistics, dtypes).run();
+}
+
+}  // namespace hexport

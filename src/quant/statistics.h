@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "quant/covariance.h"
+#include "quant/dataset.h"
+#include "quant/histogram.h"
+#include "support/reporter.h"
+
+namespace hexport {
+
+/// What the data showed of one value. Its size does not depend on how much data there was.
+struct ValueStatistics {
+  Range range;
+
+  /// For what Softmax reads: the smallest of the rows' maxima. Scores far below it weigh nothing in any row.
+  float least_row_peak = HUGE_VALF;
+
+  Histogram histogram;
+
+  /// The largest magnitude in each channel (the last axis).
+  std::vector<float> channel_peaks;
+
+  /// The largest magnitude in each row, in the sample where that was smallest: large only for what is always large.
+  std::vector<float> row_floors;
+
+  /// Of a layer's input. Layers that read the same vectors share it.
+  std::shared_ptr<Covariance> covariance;
+};
+
+using Statistics = std::vector<ValueStatistics>;
+
+/// What to gather besides ranges.
+struct Wanted {
+  bool histograms = false;
+  bool outliers = false;  ///< Channel peaks and row floors.
+  bool covariances = false;
+};
+
+/// Runs the float graph over the data, a sample at a time. A constant gets just its range.
+Statistics gather_statistics(const Graph& graph, const Dataset& data, const Machine& machine, Wanted wanted,
+                             Reporter& reporter);
+
+}  // namespace hexport

@@ -1,0 +1,96 @@
+#include "graph/build.h"
+#include "graph/interpreter.h"
+#include "ops/gather.h"
+#include "ops/layout.h"
+#include "ops/normalize.h"
+#include "ops/product.h"
+#include "ops/resize.h"
+#include "targets/htp/legalize.h"
+#include "targets/htp/op_names.h"
+
+namespace hexport::htp {
+namespace {
+
+Value expand_unary(Value root, Value x) {
+  using enum Unary::Function;
+  if (is(root, kSilu)) return x * unary(kSigmoid, x);
+  // The two differ by at most 0.0005, a quarter of the error of the NPU's own 16-bit GELU on inputs within 8.
+  if (is(root, kGeluTanh)) return unary(kGelu, x);
+  if (is(root, kSoftplus)) return unary(kRelu, x) - unary(kLog, unary(kSigmoid, unary(kAbs, x)));
+  return {};
+}
+
+Value expand_power(Value x, Value exponent) {
+  if (!exponent.is_constant() || exponent.type() != Type{DType::kF32, Shape::filled(exponent.rank(), 1)} ||
+      exponent.rank() > x.rank())
+    return {};
+  const float power = exponent.tensor().values()[0];
+  if (power == 0.5f) return unary(Unary::Function::kSqrt, x);
+  if (power == 2) return x * x;
+  return power == 3 ? x * x * x : Value();
+}
+
+Value expand_norm(const Norm& norm, Value x, Value gain, Value bias) {
+  if (!gain) return add_op(norm, {x, x.graph().add_constant(Tensor::filled({x.shape()[-1]}, 1)), bias});
+  // In fp16, RmsNorm with a bias passes the validator and gives wrong answers.
+  return !norm.center && bias ? add_op(norm, {x, gain}) + bias : Value();
+}
+
+/// Any resize is a matrix on each axis, which resizing the identity reveals.
+Value expand_resize(const Resize& resize, Value x) {
+  const auto along_width = [&](Value image, const Resize::Axis& axis) {
+    const int64_t extent = image.shape()[2];
+    Tensor identity = Tensor::filled({1, 1, extent, extent}, 0);
+    for (int64_t i = 0; i < extent; ++i) identity.writable()[i * extent + i] = 1;
+    Resize probe = resize;
+    probe.height = {};
+    probe.width = axis;
+    return add_op(MatMul{}, {image.graph().add_constant(evaluate(probe, {identity})), image});
+  };
+  const Dims swap{0, 2, 1, 3};
+  return transpose(along_width(transpose(along_width(x, resize.width), swap), resize.height), swap);
+}
+
+/// QNN's own padding is zeros.
+Value expand_pad(const Pad& pad, Value x) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    std::vector<Value> parts = {x};
+    const auto block = [&](int64_t extent) {
+      return x.graph().add_constant(Tensor::filled(x.shape().with(axis, extent), pad.value));
+    };
+    if (pad.before[axis] > 0) parts.insert(parts.begin(), block(pad.before[axis]));
+    if (pad.after[axis] > 0) parts.push_back(block(pad.after[axis]));
+    x = concat(parts, axis);
+  }
+  return x;
+}
+
+Value expand_backward_slice(const Slice& slice, Value x) {
+  std::vector<int32_t> indices(slice.count);
+  for (int64_t i = 0; i < slice.count; ++i) indices[i] = static_cast<int32_t>(slice.start + i * slice.step);
+  return add_op(Gather{slice.axis}, {x, x.graph().add_constant(Tensor::of({slice.count}, indices))});
+}
+
+Value expand_computed_linear(Value x, Value weights, Value bias, const Shape& shape) {
+  const Value product = reshape(add_op(MatMul{true}, {reshape(x, {x.shape().rows(), x.shape()[-1]}), weights}), shape);
+  return bias ? product + bias : product;
+}
+
+}  // namespace
+
+Value expand_missing_ops(Value root) {
+  if (root.type().dtype != DType::kF32 || root.type().count() == 0) return {};
+  const Value x = root.input(0), second = root.input(1), third = root.input(2);
+  if (root.is<Unary>()) return expand_unary(root, x);
+  if (is(root, Binary::Function::kPower)) return expand_power(x, second);
+  if (const auto norm = root.as<Norm>()) return expand_norm(*norm, x, second, third);
+  if (const auto pad = root.as<Pad>(); pad && pad->value != 0) return expand_pad(*pad, x);
+  if (const auto slice = root.as<Slice>(); slice && slice->step <= 0) return expand_backward_slice(*slice, x);
+  if (root.is<Resize>() && !resize_mode_of(root.op(), x.shape())) return expand_resize(*root.as<Resize>(), x);
+  if (root.is<Linear>() && (!second.is_constant() || (third && !third.is_constant()))) {
+    return expand_computed_linear(x, second, third, root.shape());
+  }
+  return {};
+}
+
+}  // namespace hexport::htp

@@ -1,0 +1,45 @@
+#include "targets/htp/obstacles.h"
+
+#include <set>
+
+#include "ops/call.h"
+#include "targets/htp/legalize.h"
+#include "targets/htp/lower.h"
+#include "targets/htp/partition.h"
+#include "targets/htp/placement.h"
+#include "targets/htp/quantize.h"
+
+namespace hexport::htp {
+
+std::vector<Obstacle> find_obstacles(const Graph& graph, const Precision& precision, const qnn::Chip& chip,
+                                     qnn::Driver* validator) {
+  std::vector<Obstacle> obstacles;
+  std::set<std::string> named;  // One node of the source can be many of ours.
+  const auto report = [&](Obstacle obstacle) {
+    if (named.insert(obstacle.node).second) obstacles.push_back(std::move(obstacle));
+  };
+
+  const Graph legal = legalize(graph);
+  const std::vector<Place> places = place_nodes(legal);
+  for (NodeId id = 0; id < legal.size(); ++id) {
+    const Node& node = legal[id];
+    if (places[id] != Place::kFallback || node.op.is<Call>() || node.op.is<Part>()) continue;
+    report({node.name, node.op.kind().name, *why_not_on_npu(legal, id),
+            "express it with other operators, or let the CPU run it with --allow-cpu-fallback", true});
+  }
+  if (validator == nullptr) return obstacles;
+
+  // The validator looks at types and shapes, so any ranges will do.
+  const Graph quantized = quantize(legal, std::vector(legal.size(), Range{-1, 1}), precision, chip);
+  for (const Graph& part : partition(quantized, 0).npu) {
+    const qnn::GraphSpec spec = lower(part, "check");
+    for (const auto& [index, reason] : validator->validate(spec, {chip.soc_model, chip.vtcm_megabytes})) {
+      const qnn::NodeSpec& node = spec.nodes[index];
+      report({node.name.substr(0, node.name.rfind('#')), node.type, "Qualcomm's validator rejects it: " + reason,
+              "try another --precision, or express it with other operators"});
+    }
+  }
+  return obstacles;
+}
+
+}  // namespace hexport::htp

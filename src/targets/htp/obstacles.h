@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "qnn/driver.h"
+#include "support/obstacle.h"
+#include "targets/htp/precision.h"
+
+namespace hexport::htp {
+
+/// What of a simplified graph the chip cannot run, custom ops aside: what we know that it lacks, and what Qualcomm's
+/// validator, if one is given, rejects of the rest.
+std::vector<Obstacle> find_obstacles(const Graph& graph, const Precision& precision, const qnn::Chip& chip,
+                                     qnn::Driver* validator);
+
+}  // namespace hexport::htp

@@ -1,0 +1,83 @@
+#include "targets/htp/placement.h"
+
+#include <fmt/core.h>
+
+#include "ops/call.h"
+#include "ops/cast.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/layout.h"
+#include "ops/reduce.h"
+#include "targets/htp/op_names.h"
+
+namespace hexport::htp {
+namespace {
+
+bool rearranges(const Op& op) { return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>(); }
+
+/// Whether the op may be part of turning integer inputs into masks, indices or pixels.
+bool prepares(const Node& node) {
+  const Op& op = node.op;
+  if (node.type.dtype != DType::kF32) return !op.is<Call>();
+  return rearranges(op) || op.is<Cast>() || op.is<Binary>() || op.is<Select>() || op.is<Clip>() || op.is<Broadcast>() ||
+         op.is<Concat>() || op.is<Reduce>();
+}
+
+}  // namespace
+
+bool is_conversion(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  return node.op.is<Cast>() && node.type.dtype == DType::kF32 && graph[node.inputs[0]].type.dtype == DType::kF32;
+}
+
+std::optional<std::string> why_not_on_npu(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (node.op.is<Call>() || node.op.is<Part>()) return "it is a custom operator";
+  if (qnn_type_of(graph, node) == nullptr) return fmt::format("the NPU has no {}", to_string(node.op));
+  const bool compares = node.op.is<Binary>() && node.type.dtype == DType::kBool;
+  if (node.type.dtype != DType::kF32 && !compares)
+    return fmt::format("the NPU computes no {}", name_of(node.type.dtype));
+  if (node.type.count() == 0) return "its result is empty";
+  if (node.type.rank() > kMaxNpuRank) return fmt::format("it has more than {} axes", kMaxNpuRank);
+
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    if (node.inputs[index] == kNoNode) continue;
+    const Node& input = graph[node.inputs[index]];
+    const bool selects = (node.op.is<Gather>() && index == 1) || (node.op.is<Select>() && index == 0);
+    if (input.type.dtype != DType::kF32 && !selects)
+      return fmt::format("the NPU computes with no {}", name_of(input.type.dtype));
+    if (input.type.rank() > kMaxNpuRank) return fmt::format("its input has more than {} axes", kMaxNpuRank);
+    if (node.op.is<Conv>() && index > 0 && input.role != Node::Role::kConstant) return "its weights are not constant";
+  }
+  return std::nullopt;
+}
+
+std::vector<Place> place_nodes(const Graph& graph) {
+  std::vector<Place> places(graph.size(), Place::kHost);
+  std::vector<bool> from_integers(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (!node.op) {
+      from_integers[id] = node.role == Node::Role::kConstant || node.type.dtype != DType::kF32;
+      continue;
+    }
+    from_integers[id] = prepares(node) && std::ranges::all_of(node.inputs, [&](NodeId input) {
+                          return input == kNoNode || from_integers[input];
+                        });
+    const bool follows_input = rearranges(node.op) || is_conversion(graph, id);
+    if (from_integers[id] || (follows_input && places[node.inputs[0]] != Place::kNpu)) continue;
+    places[id] = why_not_on_npu(graph, id) ? Place::kFallback : Place::kNpu;
+  }
+
+  std::vector<bool> computed_with(graph.size());
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (rearranges(graph[id].op) && !computed_with[id]) places[id] = Place::kHost;
+    for (const NodeId input : graph[id].inputs) {
+      if (input != kNoNode && places[id] == Place::kNpu) computed_with[input] = true;
+    }
+  }
+  return places;
+}
+
+}  // namespace hexport::htp

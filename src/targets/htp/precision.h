@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/dtype.h"
+#include "qnn/chips.h"
+
+namespace hexport::htp {
+
+struct Precision {
+  std::string_view name;
+  DType weights;
+  DType activations;
+
+  constexpr bool runs_on(const qnn::Chip& chip) const {
+    return weights == DType::kF16 ? chip.has_fp16 : weights != DType::kI16 || chip.has_16_bit_operands();
+  }
+};
+
+inline constexpr Precision kW8A16{"w8a16", DType::kI8, DType::kU16};
+inline constexpr Precision kW8A8{"w8a8", DType::kI8, DType::kU8};
+inline constexpr Precision kW16A16{"w16a16", DType::kI16, DType::kU16};
+inline constexpr Precision kFp16{"fp16", DType::kF16, DType::kF16};
+inline constexpr Precision kPrecisions[] = {kW8A16, kW8A8, kW16A16, kFp16};
+
+/// Fails, saying what to use instead, if the chip cannot run it.
+void check_supported(const Precision& precision, const qnn::Chip& chip);
+
+}  // namespace hexport::htp
