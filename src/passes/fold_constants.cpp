@@ -1,16 +1,38 @@
 #include "graph/interpreter.h"
+#include "ops/layout.h"
+#include "passes/operands.h"
 #include "passes/rules.h"
 
 namespace hexport {
+namespace {
+
+/// Room for RoPE's tables at 32,768 tokens. What grows by more is cheaper to compute than to keep in the bundle.
+constexpr int64_t kMaxGrowth = int64_t{1} << 22;
+
+/// Codes can be rearranged, as long as each stays with its scale.
+Value rearrange_codes(Value root) {
+  const Node& constant = root.input(0).node();
+  const std::optional<Transpose> transposed = root.as<Transpose>();
+  if (!transposed && !root.is<Reshape>()) return {};
+  if (constant.encoding.per_channel()) {
+    if (transposed ? transposed->order[0] != 0 : root.shape()[0] != constant.type.shape[0]) return {};
+  }
+  return root.graph().add_constant(evaluate(root.op(), {constant.stored}), constant.encoding);
+}
+
+}  // namespace
 
 Value fold_constants(Value root) {
-  const std::vector<Value> inputs = root.inputs();
   if (root.op().kind().reference == nullptr) return {};
-  if (!std::ranges::all_of(inputs, [](Value input) { return !input || input.is_constant(); })) return {};
-  std::vector<Tensor> tensors;
-  tensors.reserve(inputs.size());
-  for (const Value input : inputs) tensors.push_back(input ? input.tensor() : Tensor());
-  return root.graph().add_constant(evaluate(root.op(), tensors));
+  const std::vector<Value> inputs = root.inputs();
+  if (inputs[0].is_constant() && inputs[0].node().encoding) return rearrange_codes(root);
+  int64_t growth = root.type().count();
+  for (const Value input : inputs) {
+    if (!input) continue;
+    if (!is_plain_constant(input)) return {};
+    growth -= input.type().count();
+  }
+  return growth <= kMaxGrowth ? compute(root.op(), inputs) : Value();
 }
 
 }  // namespace hexport

@@ -1,0 +1,50 @@
+#include "passes/operands.h"
+
+#include <cmath>
+
+#include "graph/build.h"
+#include "graph/interpreter.h"
+#include "graph/pattern.h"
+#include "ops/cast.h"
+#include "ops/layout.h"
+
+namespace hexport {
+
+bool is_plain_constant(Value value) { return value.is_constant() && !value.node().encoding; }
+
+bool is_filled_with(Value value, float number) {
+  if (!is_plain_constant(value)) return false;
+  const Tensor elements = value.tensor().to(DType::kF32);
+  return std::ranges::all_of(elements.values(), [=](float element) { return element == number; });
+}
+
+Value compute(const Op& op, const std::vector<Value>& inputs) {
+  if (!std::ranges::all_of(inputs, [](Value input) { return !input || is_plain_constant(input); })) {
+    return add_op(op, inputs);
+  }
+  std::vector<Tensor> tensors;
+  tensors.reserve(inputs.size());
+  for (const Value input : inputs) tensors.push_back(input ? input.tensor() : Tensor());
+  return inputs.front().graph().add_constant(evaluate(op, tensors));
+}
+
+bool is_elementwise(const Op& op) {
+  return op.is<Unary>() || op.is<Binary>() || op.is<Clip>() || op.is<Select>() || op.is<Cast>() || op.is<Quantize>() ||
+         op.is<Dequantize>();
+}
+
+Value before_reshape(Value value) { return value.is<Reshape>() ? value.input(0) : value; }
+
+Shape with_rank(const Shape& shape, int rank) { return Shape::filled(rank - shape.rank(), 1) + shape; }
+
+std::optional<Scaled> as_scaled(Value value) {
+  const bool divides = is(value, Binary::Function::kDivide);
+  if (!divides && !is(value, Binary::Function::kMultiply)) return std::nullopt;
+  const int side = !divides && scalar_of(value.input(0)) ? 0 : 1;
+  const std::optional<float> number = scalar_of(value.input(side));
+  const Value other = value.input(1 - side);
+  if (!number || !std::isnormal(*number) || *number < 0 || other.shape() != value.shape()) return std::nullopt;
+  return Scaled{other, divides ? 1 / *number : *number};
+}
+
+}  // namespace hexport
