@@ -1,0 +1,54 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/graph.h"
+#include "import/onnx/tensors.h"
+
+namespace hexport::onnx {
+
+/// Fails if a constant that is computed, not stored, would be absurdly large.
+void check_computed_size(const Type& type);
+
+/// Weights as a DequantizeLinear had them.
+struct QuantizedWeights {
+  Tensor codes;
+  Encoding encoding;
+  int64_t axis = 0;  ///< That of the scales, if there are several.
+
+  QuantizedWeights transposed(const Dims& order) const;
+};
+
+/// All that is known while importing: the file's tensors, and whatever is computed from them alone.
+class Constants {
+ public:
+  Constants(const Model& model, Graph& graph) : graph_(graph), reader_(model) {}
+
+  Value load(const TensorProto& tensor);
+
+  /// Turns each op that was added since the last call, and reads only constants, into a constant.
+  void fold();
+
+  /// Leaves alone what an operator added before it failed.
+  void skip_unfolded() { unfolded_ = graph_.size(); }
+
+  /// Notes the codes behind a float constant, for an operator that can keep them.
+  void remember(Value weights, QuantizedWeights quantized) { quantized_[weights.id()] = std::move(quantized); }
+  const QuantizedWeights* quantized(Value weights) const;
+
+  /// What the loaded floats and weights take as f32.
+  uint64_t float_bytes() const { return float_bytes_; }
+
+ private:
+  void fold(Node& node);
+
+  Graph& graph_;
+  TensorReader reader_;
+  std::unordered_map<const TensorProto*, Value> loaded_;
+  std::unordered_map<NodeId, QuantizedWeights> quantized_;
+  NodeId unfolded_ = 0;
+  uint64_t float_bytes_ = 0;
+  uint64_t folded_bytes_ = 0;
+};
+
+}  // namespace hexport::onnx

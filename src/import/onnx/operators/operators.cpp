@@ -1,0 +1,20 @@
+#include "import/onnx/operators/operators.h"
+
+namespace hexport::onnx {
+
+const Operator* find_operator(std::string_view name) {
+  static const auto kByName = [] {
+    std::unordered_map<std::string_view, const Operator*> all;
+    for (const Operators family :
+         {activation_operators(), arithmetic_operators(), constant_operators(), control_operators(),
+          convolution_operators(), gather_operators(), layout_operators(), normalization_operators(), pool_operators(),
+          product_operators(), reduction_operators(), resize_operators()}) {
+      for (const Operator& member : family) all.emplace(member.name, &member);
+    }
+    return all;
+  }();
+  const auto found = kByName.find(name);
+  return found == kByName.end() ? nullptr : found->second;
+}
+
+}  // namespace hexport::onnx

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "import/onnx/operation.h"
+
+namespace hexport::onnx {
+
+struct Operator {
+  std::string_view name;  ///< With its domain, unless that is ONNX's own.
+  Value (*import)(Operation&);
+};
+
+using Operators = Span<const Operator>;
+
+/// Null if hexport lacks it.
+const Operator* find_operator(std::string_view name);
+
+// A file each.
+Operators activation_operators();
+Operators arithmetic_operators();
+Operators constant_operators();
+Operators control_operators();
+Operators convolution_operators();
+Operators gather_operators();
+Operators layout_operators();
+Operators normalization_operators();
+Operators pool_operators();
+Operators product_operators();
+Operators reduction_operators();
+Operators resize_operators();
+
+}  // namespace hexport::onnx

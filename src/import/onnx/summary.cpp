@@ -1,0 +1,39 @@
+#include "import/onnx/summary.h"
+
+#include "import/onnx/tensors.h"
+
+namespace hexport {
+namespace {
+
+OnnxSummary::Port port_of(const onnx::ValueInfo& value) {
+  OnnxSummary::Port port{std::string(value.name), onnx::element_name(value.element_type)};
+  if (!value.shape) return port;
+  port.shape.emplace();
+  for (const auto& [extent, symbol] : *value.shape) port.shape->push_back({extent, std::string(symbol)});
+  return port;
+}
+
+void count_contents(const onnx::GraphProto& graph, OnnxSummary& summary) {
+  for (const onnx::TensorProto& tensor : graph.initializers) summary.weight_bytes += onnx::stored_bytes(tensor);
+  for (const onnx::NodeProto& node : graph.nodes) {
+    ++summary.operators[node.full_type()];
+    for (const onnx::Attribute& attribute : node.attributes) {
+      if (attribute.tensor) summary.weight_bytes += onnx::stored_bytes(*attribute.tensor);
+      if (attribute.graph) count_contents(*attribute.graph, summary);
+    }
+  }
+}
+
+}  // namespace
+
+OnnxSummary describe_onnx(const Path& path) {
+  const onnx::Model model = onnx::read_model(path);
+  OnnxSummary summary{.opset = model.opset, .producer = model.producer};
+  std::ranges::transform(model.graph.inputs, std::back_inserter(summary.inputs), port_of);
+  std::ranges::transform(model.graph.outputs, std::back_inserter(summary.outputs), port_of);
+  count_contents(model.graph, summary);
+  for (const auto& [name, function] : model.functions) count_contents(function.body, summary);
+  return summary;
+}
+
+}  // namespace hexport
