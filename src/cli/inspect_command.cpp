@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/describe_bundle.h"
+#include "cli/describe_onnx.h"
 #include "qnn/driver.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -52,6 +53,7 @@ Answer describe_context(const Path& path, const Bytes& binary) {
 }  // namespace
 
 Answer inspect_command(const Path& file) {
+  if (lower_case(file.extension().string()) == ".onnx") return describe_onnx_file(file);
   const Bytes bytes = map_file(file);
   if (!Bundle::has_magic(bytes.span()) && file.extension() != ".hxp") return describe_context(file, bytes);
   const BundleFile bundle(bytes, file.string());

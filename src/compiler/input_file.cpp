@@ -3,6 +3,8 @@
 #include <random>
 
 #include "formats/npy.h"
+#include "graph/interpreter.h"
+#include "ops/layout.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "vision/image_file.h"
@@ -43,6 +45,11 @@ int64_t samples_in(const Shape& array, const Shape& shape) {
   const bool one_per_batch = shape.rank() > 0 && shape[0] == 1;
   if (one_per_batch && array == shape.part(1, shape.rank())) return 1;
   return array.rank() > 0 && (rest == shape || (one_per_batch && rest == shape.part(1, shape.rank()))) ? array[0] : 0;
+}
+
+/// Preprocessing gives [1, 3, height, width], but a model that comes from TensorFlow is channel-last.
+Tensor in_layout_of(const Port& input, const Tensor& image) {
+  return image.shape() == input.type.shape ? image : evaluate(Transpose{{0, 2, 3, 1}}, {image});
 }
 
 }  // namespace
@@ -102,7 +109,7 @@ size_t InputFile::samples(const Signature& signature) const {
 
 std::vector<Tensor> InputFile::load(const Signature& signature, size_t sample) const {
   const size_t count = samples(signature);
-  if (photo_) return {preprocess(*photo_, *signature.preprocessing)};
+  if (photo_) return {in_layout_of(signature.inputs.at(0), preprocess(*photo_, *signature.preprocessing))};
   std::vector<Tensor> tensors;
   for (const Port& input : signature.inputs) {
     const Tensor& array = array_for(input, signature);

@@ -4,9 +4,6 @@
 namespace hexport::onnx {
 namespace {
 
-/// Loops are unrolled, which suits the tens or hundreds of steps that edge models take.
-constexpr int64_t kMaxLoopSteps = 4096;
-
 bool are_all_known(const Values& values) {
   return std::ranges::all_of(values, [](Value value) { return static_cast<bool>(value); });
 }
@@ -46,7 +43,7 @@ class Unrolling {
 
   /// Returns false if an obstacle hides a result.
   bool step(Values before, const Values& after) {
-    if (++steps_ > kMaxLoopSteps) fail("it takes more than the limit of {} steps", kMaxLoopSteps);
+    if (++steps_ > kMaxUnrolledSteps) fail("it takes more than the limit of {} steps", kMaxUnrolledSteps);
     before.insert(before.end(), state_.begin(), state_.end());
     before.insert(before.end(), after.begin(), after.end());
     op_.constants.fold();
