@@ -27,8 +27,8 @@ Signature signature_of(const SourceModel& model) {
 
 void refuse_obstacles(const std::string& model, const std::vector<Obstacle>& obstacles) {
   std::string list;
-  for (const auto& [node, op, reason, remedy] : obstacles)
-    list += fmt::format("\n  {} '{}': {}\n    {}", op, node, reason, remedy);
+  for (const Obstacle& obstacle : obstacles)
+    list += fmt::format("\n  {} '{}': {}\n    {}", obstacle.op, obstacle.node, obstacle.reason, obstacle.remedy);
   if (!list.empty()) fail("{} has {}:{}", model, counted(obstacles.size(), "obstacle"), list);
 }
 
