@@ -47,10 +47,13 @@ class Parser {
     app_.set_version_flag("--version", "hexport " HEXPORT_VERSION);
     app_.require_subcommand(0, 1);
     add_sdk();
+    add_check();
     add_compile();
     add_run();
     add_bench();
     add_inspect();
+    add_export();
+    add_op_package();
   }
 
   Command parse(int argc, const char* const* argv) {
@@ -84,15 +87,39 @@ class Parser {
         ->check(CLI::Range(1, kMaxThreads));
   }
 
+  /// An option that takes one value, and may be given again.
+  static CLI::Option* add_repeated(CLI::App& command, const char* name, const char* description,
+                                   const std::function<void(const std::string&)>& take) {
+    return command.add_option(name)->description(description)->each(take)->expected(1)->take_all();
+  }
+
+  static void add_entry_choice(CLI::App& command, std::optional<ImageSize>& size) {
+    command
+        .add_option_function<std::string>(
+            "--size", [&](const std::string& text) { size = parse_size(text); }, "Which of the bundle's sizes to use")
+        ->type_name("WxH");
+  }
+
+  static void add_plugins(CLI::App& command, Extensions& extensions) {
+    add_repeated(command, "--plugin", "A plug-in that computes custom operators on the CPU; repeat it for several",
+                 [&](const std::string& file) { extensions.plugins.emplace_back(file); })
+        ->type_name("FILE.so");
+  }
+
+  static void add_op_packages(CLI::App& command, Extensions& extensions) {
+    add_repeated(command, "--op-package",
+                 "A built QNN package with custom operators for the NPU; repeat it for several",
+                 [&](const std::string& text) { extensions.op_packages.push_back(qnn::parse_op_package(text)); })
+        ->type_name("LIB.so:Provider[:CPU|HTP]");
+  }
+
   static void add_session(CLI::App& command, SessionOptions& session) {
     command.add_option("bundle", session.bundle, "A bundle from `hexport compile`")->required();
     command.add_option("--backend", session.backend, "Where to run (default: where it was compiled for)")
         ->check(CLI::IsMember({"auto", "cpu", "htp"}));
-    command
-        .add_option_function<std::string>(
-            "--size", [&](const std::string& text) { session.size = parse_size(text); },
-            "Which of the bundle's sizes to run")
-        ->type_name("WxH");
+    add_entry_choice(command, session.size);
+    add_plugins(command, session.extensions);
+    add_op_packages(command, session.extensions);
     add_threads(command, session.threads);
   }
 
@@ -103,10 +130,8 @@ class Parser {
     add_list("--layers", import.layers, "Blocks, from 0, whose normed patch features become outputs", "2,5,8,11");
     command.add_option("--head", import.head, "An ONNX head whose inputs are the model's outputs, by name")
         ->type_name("FILE.onnx");
-    command.add_option("--shape", "ONNX: pin an input's shape, or a free dimension (seq=128); repeat it for several")
-        ->each([&](const std::string& text) { parse_shape(text, import.shapes); })
-        ->expected(1)
-        ->take_all()
+    add_repeated(command, "--shape", "ONNX: pin an input's shape, or a free dimension (seq=128); repeat it for several",
+                 [&](const std::string& text) { parse_shape(text, import.shapes); })
         ->type_name("NAME=1x128");
     add_list("--mean", import.mean, "ONNX: take photos, and subtract this from pixels scaled to [0, 1]", "R,G,B");
     add_list("--std", import.std, "ONNX: then divide by this", "R,G,B");
@@ -114,6 +139,27 @@ class Parser {
         .add_option("--resize", import.resize,
                     "ONNX: stretch (default), crop, or crop:N to resize the shortest edge to N first")
         ->type_name("RULE");
+  }
+
+  static void add_model(CLI::App& command, ModelOptions& options) {
+    command.add_option("model", options.model, "A Hugging Face id, a checkpoint's folder or an ONNX file")->required();
+    add_repeated(command, "--size", "Run on whole photos at this size; repeat it for several",
+                 [&](const std::string& text) { options.sizes.push_back(parse_size(text)); })
+        ->type_name("WxH");
+    add_import(command, options.import);
+    add_plugins(command, options.extensions);
+  }
+
+  /// Returns --target.
+  static CLI::Option* add_destination(CLI::App& command, ModelOptions& options) {
+    CLI::Option* target =
+        command.add_option("--target", options.target, "cpu, or a board or chip: iq-9075, sm8750, qcs6490...");
+    command.add_option("--precision", options.precision,
+                       "NPU: w8a16 (default), w8a8, w16a16, fp16. CPU: int8 (default), f32");
+    command.add_flag("--allow-cpu-fallback", options.allow_cpu_fallback,
+                     "Let the CPU run the nodes that the NPU cannot");
+    add_op_packages(command, options.extensions);
+    return target;
   }
 
   void add_sdk() {
@@ -124,24 +170,21 @@ class Parser {
         ->type_name("WHEEL");
   }
 
+  void add_check() {
+    const auto [command, options] =
+        add(app_, "check", "List all that would stop a model from compiling", check_command);
+    add_model(*command, *options);
+    add_destination(*command, *options)->capture_default_str();
+  }
+
   void add_compile() {
     const auto [command, options] =
         add(app_, "compile", "Compile a model into a bundle for an NPU or a CPU", compile_command);
-    command->add_option("model", options->model, "A Hugging Face id, a checkpoint's folder or an ONNX file")
-        ->required();
-    command->add_option("--target", options->target, "cpu, or a board or chip: iq-9075, sm8750, qcs6490...")
-        ->required();
+    add_model(*command, *options);
+    add_destination(*command, *options)->required();
     command->add_option("-o,--output", options->output, "The bundle to write")->required()->type_name("OUT.hxp");
-    command->add_option("--precision", options->precision,
-                        "NPU: w8a16 (default), w8a8, w16a16, fp16. CPU: int8 (default), f32");
     command->add_option("--calibrate", options->calibration, "Typical inputs: photos, arrays, or folders of them")
         ->type_name("DATA");
-    command->add_option("--size", "Run on whole photos at this size; repeat it for several")
-        ->each([&sizes = options->sizes](const std::string& text) { sizes.push_back(parse_size(text)); })
-        ->expected(1)
-        ->take_all()
-        ->type_name("WxH");
-    add_import(*command, options->import);
     command
         ->add_option("--min-cosine", options->min_cosine,
                      "Fail unless each output agrees this well with the float model")
@@ -180,6 +223,26 @@ class Parser {
     const auto [command, file] = add<Path>(app_, "inspect", "Describe a bundle or a QNN context binary",
                                            [](const Path& path, Reporter&) { return inspect_command(path); });
     command->add_option("file", *file, "The file to describe")->required();
+  }
+
+  void add_export() {
+    const auto [command, options] =
+        add(app_, "export", "Write a bundle in a form that other runtimes take", export_command);
+    command->add_option("bundle", options->bundle, "A bundle from `hexport compile`, for an NPU")->required();
+    command->add_option("--as", options->kind, "The bare QNN binary, quantized standard ONNX, or ONNX round the binary")
+        ->required()
+        ->check(CLI::IsMember({"context", "onnx-qdq", "onnx-epcontext"}));
+    command->add_option("-o,--output", options->output, "The file to write")->required()->type_name("PATH");
+    add_entry_choice(*command, options->size);
+  }
+
+  void add_op_package() {
+    const auto [command, options] = add(
+        app_, "op-package", "Start a plug-in and a QNN package for the operators that are missing", op_package_command);
+    add_model(*command, *options);
+    command->add_option("-o,--output", options->output, "The folder to write: new, or empty")
+        ->required()
+        ->type_name("DIR");
   }
 
   CLI::App app_{"Takes trained models to Qualcomm's Hexagon NPU or to any CPU, and checks the answers.", "hexport"};

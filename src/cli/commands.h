@@ -12,6 +12,7 @@ struct SessionOptions {
   std::string backend = "auto";
   std::optional<ImageSize> size;
   int threads = 0;
+  Extensions extensions;
 };
 
 struct RunOptions {
@@ -27,10 +28,24 @@ struct BenchOptions {
   std::optional<int> runs;
 };
 
+struct ExportOptions {
+  Path bundle;
+  std::string kind;
+  Path output;
+  std::optional<ImageSize> size;
+};
+
+struct OpPackageOptions : ModelOptions {
+  Path output;
+};
+
 Answer sdk_install_command(const std::vector<Path>& wheels, Reporter& reporter);
+Answer check_command(const ModelOptions& options, Reporter& reporter);
 Answer compile_command(const CompileOptions& options, Reporter& reporter);
 Answer run_command(const RunOptions& options, Reporter& reporter);
 Answer bench_command(const BenchOptions& options, Reporter& reporter);
 Answer inspect_command(const Path& file);
+Answer export_command(const ExportOptions& options, Reporter& reporter);
+Answer op_package_command(const OpPackageOptions& options, Reporter& reporter);
 
 }  // namespace hexport::cli

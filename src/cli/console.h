@@ -13,6 +13,7 @@ using Json = nlohmann::ordered_json;
 struct Answer {
   Json json = Json::object();
   std::string text;
+  bool failed = false;  ///< The answer is no, so the exit status is 1.
 
   /// A line of a two-column table.
   void row(std::string_view label, std::string_view value);

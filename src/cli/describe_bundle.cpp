@@ -2,19 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "runtime/container.h"
 #include "support/text.h"
 
 namespace hexport::cli {
 namespace {
-
-void describe_ports(const std::vector<Port>& ports, const std::string& role, Json& json, Answer& answer) {
-  json[role + "s"] = Json::array();
-  for (const auto& [name, type] : ports) {
-    json[role + "s"].push_back({{"name", name}, {"dtype", name_of(type.dtype)}, {"shape", to_json(type.shape)}});
-    answer.row(role, fmt::format("{} {}", name, to_string(type)));
-  }
-}
 
 void describe_preprocessing(const Preprocessing& steps, Json& json, Answer& answer) {
   constexpr const char* kFilters[] = {"nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"};
@@ -38,6 +32,29 @@ void describe_preprocessing(const Preprocessing& steps, Json& json, Answer& answ
   answer.row("photos", join(stages));
 }
 
+void describe_split(const BundleFile& file, uint32_t entry, Json& json, Answer& answer) {
+  const auto* kept = file.entry(entry).fallbacks();
+  if (kept == nullptr || kept->size() == 0) return;
+  std::vector<Obstacle> fallbacks;
+  for (const stored::Fallback* each : *kept)
+    fallbacks.push_back({each->node()->str(), each->op()->str(), each->reason()->str()});
+  const size_t graphs = file.npu_graphs(entry).size();
+  json["split"] = {{"npu_graphs", graphs}, {"cpu_nodes", to_json(fallbacks)}};
+  answer.row("split", fmt::format("{}, and {} on the CPU, which the estimate leaves out", counted(graphs, "NPU graph"),
+                                  counted(fallbacks.size(), "node")));
+  describe_fallbacks(fallbacks, answer);
+}
+
+void describe_plugins(const BundleFile& file, Answer& answer) {
+  std::set<std::string> needed;
+  for (const int64_t callee : file.callees(0)) {
+    if (const std::optional<CustomOp> op = file.custom_op(callee)) needed.insert(qualified_name(*op));
+  }
+  if (needed.empty()) return;
+  answer.json["custom_ops"] = needed;
+  answer.row("plug-ins", "needed for " + join({needed.begin(), needed.end()}));
+}
+
 Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   Json json = {{"name", file.entry(entry).name()->str()}};
   if (file.entry_count() > 1) answer.text += fmt::format("at {}\n", file.entry(entry).name()->str());
@@ -46,6 +63,7 @@ Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   describe_ports(signature.inputs, "input", json, answer);
   describe_ports(file.outputs(entry), "output", json, answer);
   json["activation_bytes"] = file.entry(entry).arena_bytes();
+  describe_split(file, entry, json, answer);
 
   if (const Json estimate = estimate_of(file, entry); !estimate.is_null()) {
     json["estimate"] = estimate;
@@ -89,6 +107,28 @@ void describe_sizes(const BundleFile& file, Answer& answer) {
 
 Json to_json(const Shape& shape) { return std::vector<int64_t>(shape.begin(), shape.end()); }
 
+void describe_ports(const std::vector<Port>& ports, const std::string& role, Json& json, Answer& answer) {
+  json[role + "s"] = Json::array();
+  for (const auto& [name, type] : ports) {
+    json[role + "s"].push_back({{"name", name}, {"dtype", name_of(type.dtype)}, {"shape", to_json(type.shape)}});
+    answer.row(role, fmt::format("{} {}", name, to_string(type)));
+  }
+}
+
+Json to_json(const std::vector<Obstacle>& obstacles) {
+  Json list = Json::array();
+  for (const Obstacle& each : obstacles) {
+    list.push_back({{"node", each.node}, {"op", each.op}, {"reason", each.reason}});
+    if (!each.remedy.empty()) list.back()["remedy"] = each.remedy;
+  }
+  return list;
+}
+
+void describe_fallbacks(const std::vector<Obstacle>& fallbacks, Answer& answer) {
+  for (const Obstacle& each : fallbacks)
+    answer.row("on the CPU", fmt::format("{} '{}': {}", each.op, each.node, each.reason));
+}
+
 Json estimate_of(const BundleFile& file, uint32_t entry) {
   Json total;
   for (const auto& [callee, graph] : file.npu_graphs(entry)) {
@@ -120,10 +160,11 @@ Answer describe_bundle(const BundleFile& file) {
   describe_target(file, answer);
   answer.row("precision", file->precision()->str());
   describe_sizes(file, answer);
+  describe_plugins(file, answer);
 
   Json entries;
   for (uint32_t entry = 0; entry < file.entry_count(); ++entry) entries.push_back(describe_entry(file, entry, answer));
-  for (const char* key : {"inputs", "outputs", "estimate"}) {
+  for (const char* key : {"inputs", "outputs", "estimate", "split"}) {
     if (entries[0].contains(key)) answer.json[key] = entries[0][key];
   }
   answer.json["entries"] = entries;

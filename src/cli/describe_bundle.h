@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "engine/bundle_file.h"
+#include "support/obstacle.h"
 
 namespace hexport::cli {
 
@@ -11,6 +12,13 @@ Answer describe_bundle(const BundleFile& file);
 /// Qualcomm's estimate, summed over an entry's NPU graphs; null if the chip has none.
 Json estimate_of(const BundleFile& file, uint32_t entry);
 
+/// Adds a row for each port, and lists them in `json` as `inputs` or `outputs`, by their role.
+void describe_ports(const std::vector<Port>& ports, const std::string& role, Json& json, Answer& answer);
+
+/// Adds a row for each node that the CPU takes from the NPU.
+void describe_fallbacks(const std::vector<Obstacle>& fallbacks, Answer& answer);
+
 Json to_json(const Shape& shape);
+Json to_json(const std::vector<Obstacle>& obstacles);
 
 }  // namespace hexport::cli

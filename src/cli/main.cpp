@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "cli/arguments.h"
-#include "cli/console.h"
-#include "support/failure.h"
+#include "cli/describe_bundle.h"
+#include "compiler/survey.h"
 
 namespace hexport::cli {
 namespace {
@@ -20,15 +20,20 @@ int run(int argc, const char* const* argv) {
   // Looked for here, so that even arguments that do not parse get their answer in JSON.
   const bool as_json = std::any_of(argv, argv + argc, [](std::string_view argument) { return argument == "--json"; });
   Console console;
-  const auto failed = [&](const char* message, int status) {
+  const auto failed = [&](const char* message, int status, Json details = Json::object()) {
     console.error(message);
-    print({{{"error", message}}}, as_json);
+    details["error"] = message;
+    print({.json = Json(std::move(details))}, as_json);
     return status;
   };
   try {
     const Command command = parse_arguments(argc, argv);
-    if (command && !print(command(console), as_json)) fail("cannot write to standard output: {}", std::strerror(errno));
-    return 0;
+    if (!command) return 0;
+    const Answer answer = command(console);
+    if (!print(answer, as_json)) fail("cannot write to standard output: {}", std::strerror(errno));
+    return answer.failed ? kFailed : 0;
+  } catch (const Obstructed& error) {
+    return failed(error.what(), kFailed, {{"obstacles", to_json(error.obstacles)}});
   } catch (const UsageError& error) {
     return failed(error.what(), kBadUsage);
   } catch (const std::bad_alloc&) {

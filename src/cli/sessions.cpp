@@ -9,21 +9,30 @@
 
 namespace hexport::cli {
 
-Sessions::Sessions(const SessionOptions& options) : file_(options.bundle), threads_(options.threads) {
+std::vector<std::string> entry_names(const BundleFile& file) {
+  std::vector<std::string> names;
+  for (const stored::Entry* entry : *file->entries()) names.push_back(entry->name()->str());
+  return names;
+}
+
+uint32_t entry_of_size(const BundleFile& file, ImageSize size) {
+  const std::string wanted = fmt::format("{}x{}", size.width, size.height);
+  const std::vector<std::string> names = entry_names(file);
+  const auto found = std::ranges::find(names, wanted);
+  if (found == names.end()) {
+    fail("{} was compiled for {}\n  compile the model again with --size {}", file.name(), join(names), wanted);
+  }
+  return static_cast<uint32_t>(found - names.begin());
+}
+
+Sessions::Sessions(const SessionOptions& options)
+    : file_(options.bundle), threads_(options.threads), extensions_(options.extensions) {
   const bool for_npu = !file_.npu_graphs(0).empty();
   if (options.backend == (for_npu ? "cpu" : "htp")) {
     fail("{} was compiled for {}, so it cannot run with --backend {}\n  compile the model again with --target {}",
          file_.name(), file_->target()->str(), options.backend, for_npu ? "cpu" : "iq-9075, or your chip");
   }
-  if (!options.size) return;
-  const std::string wanted = fmt::format("{}x{}", options.size->width, options.size->height);
-  std::vector<std::string> names;
-  for (uint32_t entry = 0; entry < file_.entry_count(); ++entry) {
-    names.push_back(file_.entry(entry).name()->str());
-    if (names.back() == wanted) chosen_ = entry;
-  }
-  if (!chosen_)
-    fail("{} was compiled for {}\n  compile the model again with --size {}", file_.name(), join(names), wanted);
+  if (options.size) chosen_ = entry_of_size(file_, *options.size);
 }
 
 uint32_t Sessions::entry_for(const InputFile& input) const {
@@ -46,7 +55,7 @@ uint32_t Sessions::entry_for(const InputFile& input) const {
 }
 
 Session& Sessions::operator[](uint32_t entry) {
-  return sessions_.try_emplace(entry, file_, entry, threads_).first->second;
+  return sessions_.try_emplace(entry, file_, entry, threads_, extensions_).first->second;
 }
 
 std::string Sessions::describe_backend(Json& json) {

@@ -7,6 +7,11 @@
 
 namespace hexport::cli {
 
+std::vector<std::string> entry_names(const BundleFile& file);
+
+/// The entry that `--size` names. Fails, listing those there are, if there is none.
+uint32_t entry_of_size(const BundleFile& file, ImageSize size);
+
 /// A bundle's entries, each loaded when it is first needed.
 class Sessions {
  public:
@@ -29,6 +34,7 @@ class Sessions {
  private:
   BundleFile file_;
   int threads_;
+  Extensions extensions_;
   std::optional<uint32_t> chosen_;
   std::map<uint32_t, Session> sessions_;
 };

@@ -49,7 +49,11 @@ class Writer {
 
   Offset<stored::Bundle> bundle(const BundleContents& contents) {
     const auto entries = each(contents.entries, [&](const BundleEntry& item) { return entry(item); });
-    const auto callees = each(contents.callees, [&](const NpuCallee& item) { return callee(item); });
+    std::vector<Offset<stored::Callee>> called;
+    called.reserve(contents.custom_ops.size() + contents.callees.size());
+    for (const CustomOp& op : contents.custom_ops) called.push_back(callee(op));
+    for (const NpuCallee& graph : contents.callees) called.push_back(callee(graph));
+    const auto callees = builder_.CreateVector(called);
     const auto sections = each(sections_, [&](const SectionBuilder& item) { return section(item); });
     const auto labels = builder_.CreateVectorOfStrings(contents.labels);
     const std::array texts = {text(contents.target),   text(contents.precision),    text(contents.model),
@@ -68,7 +72,11 @@ class Writer {
     const auto program = graph(entry.program, entry.grids, &plan);
     const auto quantized = entry.quantized ? graph(*entry.quantized, entry.grids, nullptr) : 0;
     const auto steps = entry.preprocessing ? preprocessing(*entry.preprocessing) : 0;
-    return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized);
+    const auto fallbacks = each(entry.fallbacks, [&](const Obstacle& item) {
+      const std::array texts = {text(item.node), text(item.op), text(item.reason)};
+      return stored::CreateFallback(builder_, texts[0], texts[1], texts[2]);
+    });
+    return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks);
   }
 
   Offset<stored::Preprocessing> preprocessing(const Preprocessing& steps) {
@@ -132,21 +140,43 @@ class Writer {
     return known->second.second;
   }
 
+  Offset<stored::Callee> callee(const CustomOp& op) {
+    const auto attributes = each(std::vector(op.attributes.begin(), op.attributes.end()),
+                                 [&](const auto& item) { return attribute(item.first, item.second); });
+    const auto tensor_type = [&](const Type& type) {
+      return stored::CreateTensorType(builder_, static_cast<uint8_t>(type.dtype),
+                                      list<int64_t>({type.shape.begin(), type.shape.end()}));
+    };
+    const auto inputs = each(op.inputs, tensor_type), outputs = each(op.outputs, tensor_type);
+    const std::array texts = {text(op.domain), text(op.type), text(op.node)};
+    return stored::CreateCallee(
+        builder_, 0, stored::CreateCustomOp(builder_, texts[0], texts[1], texts[2], attributes, inputs, outputs));
+  }
+
+  Offset<stored::Attribute> attribute(const std::string& name, const CustomOp::Attribute& value) {
+    const auto integers = list<int64_t>(value.integers);
+    const auto floats = list<float>(value.floats);
+    const auto strings = builder_.CreateVectorOfStrings(value.strings);
+    return stored::CreateAttribute(builder_, text(name), value.is_list, integers, floats, strings);
+  }
+
   Offset<stored::Callee> callee(const NpuCallee& callee) {
     sections_.emplace_back().add(callee.compiled.binary);
     const qnn::GraphInfo& info = callee.context.graphs.at(0);
     const auto name = text(info.name), build = text(callee.context.build_id);
     const auto inputs = builder_.CreateVectorOfStrings(callee.inputs);
     const auto outputs = builder_.CreateVectorOfStrings(callee.outputs);
+    const auto packages =
+        builder_.CreateVectorOfStrings(std::vector(callee.op_packages.begin(), callee.op_packages.end()));
     Offset<stored::Estimate> estimate;
     if (const auto& e = callee.compiled.estimate) {
       estimate = stored::CreateEstimate(builder_, e->microseconds, e->cycles, e->spill_bytes, e->fill_bytes,
                                         e->read_bytes, e->written_bytes, e->uncosted);
     }
     return stored::CreateCallee(
-        builder_,
-        stored::CreateNpuGraph(builder_, sections_.size() - 1, name, inputs, outputs, callee.context.soc_model,
-                               callee.context.arch, info.vtcm_megabytes, info.optimization_level, build, estimate));
+        builder_, stored::CreateNpuGraph(builder_, sections_.size() - 1, name, inputs, outputs,
+                                         callee.context.soc_model, callee.context.arch, info.vtcm_megabytes,
+                                         info.optimization_level, build, estimate, packages));
   }
 
   flatbuffers::FlatBufferBuilder builder_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "import/source_model.h"
 #include "platform/file.h"
 #include "qnn/spec.h"
@@ -12,6 +14,7 @@ struct NpuCallee {
   qnn::ContextInfo context;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::set<std::string> op_packages;
 };
 
 struct BundleEntry {
@@ -20,12 +23,14 @@ struct BundleEntry {
   std::optional<Graph> quantized;
   std::optional<Preprocessing> preprocessing;
   std::map<std::string, PatchGrid> grids;
+  std::vector<Obstacle> fallbacks;
 };
 
 /// What runtime/bundle.fbs describes.
 struct BundleContents {
   std::vector<BundleEntry> entries;
-  std::vector<NpuCallee> callees;
+  std::vector<CustomOp> custom_ops;  ///< The first callees.
+  std::vector<NpuCallee> callees;    ///< Those that follow.
   std::vector<std::string> labels;
   std::string target;
   std::string precision;

@@ -2,14 +2,13 @@
 
 #include "compiler/input_file.h"
 #include "compiler/npu_build.h"
+#include "compiler/survey.h"
 #include "compiler/target.h"
 #include "engine/session.h"
 #include "kernels/kernels.h"
-#include "passes/simplify.h"
 #include "platform/cpu.h"
 #include "qnn/sdk.h"
 #include "support/failure.h"
-#include "support/text.h"
 #include "targets/cpu/lower.h"
 
 namespace hexport {
@@ -25,13 +24,6 @@ Signature signature_of(const SourceModel& model) {
   return signature;
 }
 
-void refuse_obstacles(const std::string& model, const std::vector<Obstacle>& obstacles) {
-  std::string list;
-  for (const Obstacle& obstacle : obstacles)
-    list += fmt::format("\n  {} '{}': {}\n    {}", obstacle.op, obstacle.node, obstacle.reason, obstacle.remedy);
-  if (!list.empty()) fail("{} has {}:{}", model, counted(obstacles.size(), "obstacle"), list);
-}
-
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Reporter& reporter)
@@ -43,10 +35,6 @@ class Compilation {
         machine_{&kernels_for(best_isa()), &pool_} {
     if (target_.chip != nullptr)
       npu_.emplace(*target_.chip, precision_, options.vtcm_megabytes, options.optimization_level);
-    if (options.calibration.empty() && npu_ && npu_->needs_calibration()) {
-      fail("{} needs sample inputs to choose its ranges\n  add --calibrate with a folder of a few dozen typical photos",
-           precision_);
-    }
     if (options.min_cosine && (options.calibration.empty() || (npu_ && options.emulate == 0))) {
       throw UsageError("--min-cosine needs inputs to check with: give --calibrate, and not --emulate 0");
     }
@@ -55,14 +43,18 @@ class Compilation {
   CompileReport run() {
     const std::vector<Path> files = list_input_files(options_.calibration);
     OutputFile output(options_.output);
-    import_models();
+    take_in();
+    if (files.empty() && npu_ && npu_->needs_calibration()) {
+      fail("{} needs sample inputs to choose its ranges\n  add --calibrate with a folder of a few dozen typical photos",
+           precision_);
+    }
     std::vector<Dataset> data;
-    data.reserve(models_.size());
-    for (const SourceModel& model : models_) data.push_back(dataset_of(files, signature_of(model)));
+    data.reserve(intake_->models.size());
+    for (const SourceModel& model : intake_->models) data.push_back(dataset_of(files, signature_of(model)));
     write_bundle(build(data), output);
 
     CompileReport report{BundleFile(output.contents(), options_.output.string()), data[0].size};
-    for (uint32_t entry = 0; entry < models_.size(); ++entry) {
+    for (uint32_t entry = 0; entry < intake_->models.size(); ++entry) {
       report.checks.push_back(check(report.bundle, entry, data[entry]));
       judge(report.checks.back());
     }
@@ -71,38 +63,33 @@ class Compilation {
   }
 
  private:
-  void import_models() {
-    std::vector<std::optional<ImageSize>> sizes;
-    for (const ImageSize size : options_.sizes) {
-      if (std::ranges::count(sizes, size) == 0) sizes.emplace_back(size);
-    }
-    if (sizes.empty()) sizes.emplace_back();
-    for (const std::optional<ImageSize>& size : sizes) {
-      ImportOptions import = options_.import;
-      import.size = size;
-      models_.push_back(import_model(options_.model, import, reporter_));
-      refuse_obstacles(models_.back().name, models_.back().obstacles);
-      simplify(models_.back().graph);
-    }
+  void take_in() {
+    intake_.emplace(options_, reporter_);
+    survey_ = survey(*intake_, options_);
+    if (!survey_.obstacles.empty()) throw Obstructed(options_.model, survey_.obstacles);
+    machine_.call = std::bind_front(&Intake::call, &*intake_);
+    if (npu_) npu_->use_packages(options_.extensions.op_packages, survey_.packaged);
   }
 
   BundleContents build(const std::vector<Dataset>& data) {
-    const SourceModel& first = models_.front();
-    BundleContents contents{.labels = first.labels,
+    const SourceModel& first = intake_->models.front();
+    BundleContents contents{.custom_ops = intake_->custom_ops,
+                            .labels = first.labels,
                             .target = target_.name,
                             .precision = precision_,
                             .model = first.name,
                             .revision = first.revision,
                             .architecture = first.architecture,
                             .float_bytes = first.float_bytes};
-    for (size_t index = 0; index < models_.size(); ++index) {
-      const SourceModel& model = models_[index];
+    for (size_t index = 0; index < intake_->models.size(); ++index) {
+      const SourceModel& model = intake_->models[index];
       const std::optional<Preprocessing>& steps = model.preprocessing;
       BundleEntry entry{.name = steps ? fmt::format("{}x{}", steps->width, steps->height) : "main",
                         .preprocessing = steps,
-                        .grids = model.grids};
+                        .grids = model.grids,
+                        .fallbacks = survey_.fallbacks[index]};
       if (npu_) {
-        npu_->build(model.graph, data[index], machine_, reporter_, entry, contents.callees);
+        npu_->build(model.graph, data[index], machine_, reporter_, entry, contents);
       } else {
         entry.program = cpu::lower(model.graph, precision_ == "f32" ? cpu::Precision::kF32 : cpu::Precision::kInt8);
       }
@@ -131,10 +118,10 @@ class Compilation {
   }
 
   EntryCheck check(const BundleFile& bundle, uint32_t entry, const Dataset& data) {
-    const SourceModel& model = models_[entry];
+    const SourceModel& model = intake_->models[entry];
     EntryCheck check = plan_check(model, data);
     check.entry = bundle.entry(entry).name()->str();
-    Session session(bundle, entry, options_.threads);  // Even with nothing to run, it must load.
+    Session session(bundle, entry, options_.threads, options_.extensions);  // Even with nothing to run, it must load.
     Comparison comparison(model);
     const char* job = check.how == "emulated" ? "checking on the emulator" : "checking";
     for (size_t index = 0; index < check.inputs; ++index) {
@@ -166,7 +153,8 @@ class Compilation {
   ThreadPool pool_;
   Machine machine_;
   std::optional<NpuBuild> npu_;
-  std::vector<SourceModel> models_;
+  std::optional<Intake> intake_;
+  Survey survey_;
 };
 
 }  // namespace

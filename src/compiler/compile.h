@@ -1,19 +1,14 @@
 #pragma once
 
 #include "compiler/comparison.h"
+#include "compiler/intake.h"
 #include "engine/bundle_file.h"
-#include "import/source_model.h"
 
 namespace hexport {
 
-struct CompileOptions {
-  std::string model;
-  std::string target;
-  std::string precision = "auto";
+struct CompileOptions : ModelOptions {
   Path output;
   std::vector<Path> calibration;
-  std::vector<ImageSize> sizes;  ///< An entry for each; none for the model's own size.
-  ImportOptions import;          ///< Its size is taken from those.
   std::optional<double> min_cosine;
   std::optional<int> emulate;   ///< Inputs to check on the emulator. By default one, unless that would take minutes.
   uint32_t vtcm_megabytes = 0;  ///< 0 for all that the chip has.

@@ -37,11 +37,18 @@ NpuBuild::NpuBuild(const qnn::Chip& chip, std::string_view precision, uint32_t v
   qnn::find_sdk();
 }
 
+void NpuBuild::use_packages(std::vector<qnn::OpPackage> packages, htp::PackagedCalls calls) {
+  packages_ = std::move(packages);
+  packaged_ = std::move(calls);
+}
+
 void NpuBuild::build(const Graph& graph, const Dataset& calibration, const Machine& machine, Reporter& reporter,
-                     BundleEntry& entry, std::vector<NpuCallee>& callees) const {
-  const Graph legal = htp::legalize(graph);
+                     BundleEntry& entry, BundleContents& contents) const {
+  std::vector<NpuCallee>& callees = contents.callees;
+  Graph legal = htp::legalize(graph);
+  htp::give_calls_to_npu(legal, packaged_);
   entry.quantized = htp::quantize(legal, calibrate(legal, calibration, machine, reporter), precision_, chip_);
-  htp::Partition parts = htp::partition(*entry.quantized, std::ssize(callees));
+  htp::Partition parts = htp::partition(*entry.quantized, std::ssize(contents.custom_ops) + std::ssize(callees));
   reporter.note(fmt::format("compiling for {} (HTP v{}) with Qualcomm's compiler", chip_.name, chip_.arch));
   for (const Graph& part : parts.npu) callees.push_back(compile(part, fmt::format("graph_{}", callees.size())));
   entry.program = std::move(parts.host);
@@ -49,7 +56,15 @@ void NpuBuild::build(const Graph& graph, const Dataset& calibration, const Machi
 
 NpuCallee NpuBuild::compile(const Graph& graph, const std::string& name) const {
   const std::unique_ptr<qnn::Driver> driver = qnn::open_driver();
-  NpuCallee callee{driver->compile(htp::lower(graph, name), options_)};
+  driver->register_packages(packages_);
+  qnn::GraphSpec spec = htp::lower(graph, name, packaged_);
+  // In an ONNX export these names stand beside those of the other graphs, and the model's own.
+  const auto qualified = [&](const std::string& tensor) { return name + "_" + tensor; };
+  for (qnn::TensorSpec& tensor : spec.tensors) {
+    if (tensor.role == qnn::TensorRole::kInput || tensor.role == qnn::TensorRole::kOutput)
+      tensor.name = qualified(tensor.name);
+  }
+  NpuCallee callee{driver->compile(spec, options_)};
   callee.context = driver->describe(callee.compiled.binary);
   // A release that does not understand the chip's number compiles for v68 without a word.
   if (callee.context.arch != 0 && callee.context.arch != chip_.arch) {
@@ -58,8 +73,11 @@ NpuCallee NpuBuild::compile(const Graph& graph, const std::string& name) const {
         "it",
         callee.context.build_id, callee.context.arch, chip_.name, chip_.arch);
   }
-  for (const NodeId input : graph.inputs()) callee.inputs.push_back(graph[input].name);
-  for (const GraphOutput& output : graph.outputs()) callee.outputs.push_back(output.name);
+  for (const NodeId input : graph.inputs()) callee.inputs.push_back(qualified(graph[input].name));
+  for (const GraphOutput& output : graph.outputs()) callee.outputs.push_back(qualified(output.name));
+  for (const qnn::NodeSpec& node : spec.nodes) {
+    if (node.package != qnn::abi::kBuiltInPackage) callee.op_packages.insert(node.package);
+  }
   return callee;
 }
 

@@ -2,7 +2,9 @@
 
 #include "compiler/bundle_writer.h"
 #include "graph/interpreter.h"
+#include "qnn/op_package.h"
 #include "quant/dataset.h"
+#include "targets/htp/packaged_calls.h"
 #include "targets/htp/quantize.h"
 
 namespace hexport {
@@ -15,9 +17,12 @@ class NpuBuild {
 
   bool needs_calibration() const { return precision_.activations != DType::kF16; }
 
+  /// Makes these custom ops nodes of the NPU's graphs.
+  void use_packages(std::vector<qnn::OpPackage> packages, htp::PackagedCalls calls);
+
   /// Fills in the entry's program and quantized graph, and adds what the program calls.
   void build(const Graph& graph, const Dataset& calibration, const Machine& machine, Reporter& reporter,
-             BundleEntry& entry, std::vector<NpuCallee>& callees) const;
+             BundleEntry& entry, BundleContents& contents) const;
 
  private:
   NpuCallee compile(const Graph& graph, const std::string& name) const;
@@ -25,6 +30,8 @@ class NpuBuild {
   const qnn::Chip& chip_;
   const htp::Precision& precision_;
   qnn::CompileOptions options_;
+  std::vector<qnn::OpPackage> packages_;
+  htp::PackagedCalls packaged_;
 };
 
 /// Roughly how long Qualcomm's emulator takes to run a float graph once.

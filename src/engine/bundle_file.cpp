@@ -22,6 +22,21 @@ Preprocessing preprocessing_of(const stored::Preprocessing& stored) {
   return steps;
 }
 
+CustomOp::Attribute attribute_of(const stored::Attribute& kept) {
+  CustomOp::Attribute attribute{kept.is_list(),
+                                {kept.integers()->begin(), kept.integers()->end()},
+                                {kept.floats()->begin(), kept.floats()->end()}};
+  for (const flatbuffers::String* text : *kept.strings()) attribute.strings.push_back(text->str());
+  if (!attribute.integers.empty() + !attribute.floats.empty() + !attribute.strings.empty() > 1) {
+    fail("the bundle is damaged: the attribute '{}' has several types", kept.name()->string_view());
+  }
+  return attribute;
+}
+
+Type operand_type(const stored::TensorType& kept, const std::string& file) {
+  return unwrap(type_of(kept.dtype(), span_of(kept.shape())), file);
+}
+
 }  // namespace
 
 BundleFile::BundleFile(Bytes bytes, std::string name) : bytes_(std::move(bytes)), name_(std::move(name)) {
@@ -56,13 +71,34 @@ std::vector<Port> BundleFile::outputs(uint32_t index) const {
   return ports;
 }
 
-std::vector<std::pair<int64_t, const stored::NpuGraph*>> BundleFile::npu_graphs(uint32_t index) const {
-  std::vector<std::pair<int64_t, const stored::NpuGraph*>> graphs;
+std::vector<int64_t> BundleFile::callees(uint32_t index) const {
+  std::vector<int64_t> called;
   for (const stored::Node* node : *entry(index).program()->nodes()) {
     if (node->role() != stored::Role::Op || OpId{node->op()} != Call::kId) continue;
-    const int64_t callee = unwrap(decode<Call>(span_of(node->attributes())), name_).callee;
-    if (callee < 0 || callee >= bundle_->callees()->size()) fail("{} is damaged: a call has no callee", name_);
-    if (const stored::NpuGraph* graph = bundle_->callees()->Get(callee)->npu()) graphs.emplace_back(callee, graph);
+    called.push_back(unwrap(decode<Call>(span_of(node->attributes())), name_).callee);
+  }
+  return called;
+}
+
+const stored::Callee& BundleFile::callee(int64_t index) const {
+  if (index < 0 || index >= bundle_->callees()->size()) fail("{} is damaged: a call has no callee", name_);
+  return *bundle_->callees()->Get(index);
+}
+
+std::optional<CustomOp> BundleFile::custom_op(int64_t index) const {
+  const stored::CustomOp* kept = callee(index).custom();
+  if (kept == nullptr) return std::nullopt;
+  CustomOp op{kept->domain()->str(), kept->type()->str(), kept->node()->str()};
+  for (const stored::Attribute* from : *kept->attributes()) op.attributes[from->name()->str()] = attribute_of(*from);
+  for (const stored::TensorType* type : *kept->inputs()) op.inputs.push_back(operand_type(*type, name_));
+  for (const stored::TensorType* type : *kept->outputs()) op.outputs.push_back(operand_type(*type, name_));
+  return op;
+}
+
+std::vector<std::pair<int64_t, const stored::NpuGraph*>> BundleFile::npu_graphs(uint32_t index) const {
+  std::vector<std::pair<int64_t, const stored::NpuGraph*>> graphs;
+  for (const int64_t called : callees(index)) {
+    if (const stored::NpuGraph* graph = callee(called).npu()) graphs.emplace_back(called, graph);
   }
   return graphs;
 }

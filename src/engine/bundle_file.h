@@ -4,6 +4,7 @@
 
 #include "platform/file.h"
 #include "runtime/bundle.h"
+#include "support/custom_op.h"
 #include "vision/preprocess.h"
 
 namespace hexport {
@@ -36,6 +37,14 @@ class BundleFile {
   const stored::Entry& entry(uint32_t index) const { return *bundle_->entries()->Get(index); }
   Signature signature(uint32_t entry) const;
   std::vector<Port> outputs(uint32_t entry) const;
+
+  /// What an entry's Call ops name, in the order in which it runs them.
+  std::vector<int64_t> callees(uint32_t entry) const;
+
+  const stored::Callee& callee(int64_t index) const;
+
+  /// None if that callee is something else.
+  std::optional<CustomOp> custom_op(int64_t index) const;
 
   /// The NPU's graphs that an entry calls, by callee.
   std::vector<std::pair<int64_t, const stored::NpuGraph*>> npu_graphs(uint32_t entry) const;

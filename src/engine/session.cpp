@@ -1,6 +1,6 @@
 #include "engine/session.h"
 
-#include "engine/npu_delegate.h"
+#include "engine/callees.h"
 #include "kernels/kernels.h"
 #include "platform/cpu.h"
 #include "support/failure.h"
@@ -8,10 +8,12 @@
 
 namespace hexport {
 
-Session::Session(BundleFile file, uint32_t entry, int threads)
-    : file_(std::move(file)), isa_(best_isa()), pool_(threads > 0 ? threads : available_cores()) {
-  if (!file_.npu_graphs(entry).empty()) delegate_ = std::make_unique<NpuDelegate>(file_, entry);
-  const Executor::Environment environment{all_steps(), &kernels_for(isa_), &pool_, delegate_.get()};
+Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions& extensions)
+    : file_(std::move(file)),
+      isa_(best_isa()),
+      pool_(threads > 0 ? threads : available_cores()),
+      callees_(std::make_unique<Callees>(file_, entry, extensions)) {
+  const Executor::Environment environment{all_steps(), &kernels_for(isa_), &pool_, callees_.get()};
   const std::string subject = "cannot load " + file_.name();
   const size_t arena_bytes = unwrap(Executor::arena_bytes(file_.bundle(), entry, environment), subject);
   const size_t state_bytes = std::min<uint64_t>(file_->state_bytes(), SIZE_MAX / 4);
@@ -22,6 +24,8 @@ Session::Session(BundleFile file, uint32_t entry, int threads)
 }
 
 Session::~Session() = default;
+
+bool Session::uses_npu() const { return callees_->uses_npu(); }
 
 void Session::set_inputs(const std::vector<Tensor>& inputs) {
   if (inputs.size() != executor_.input_count())
@@ -38,7 +42,7 @@ void Session::set_inputs(const std::vector<Tensor>& inputs) {
 
 void Session::run() {
   const Status status = executor_.run();
-  if (delegate_) delegate_->rethrow();
+  callees_->rethrow();
   check(status, file_.name());
 }
 

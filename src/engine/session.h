@@ -4,21 +4,22 @@
 
 #include "base/isa.h"
 #include "engine/bundle_file.h"
+#include "engine/extensions.h"
 #include "platform/thread_pool.h"
 #include "runtime/executor.h"
 
 namespace hexport {
 
-class NpuDelegate;
+class Callees;
 
 /// One entry of a bundle, ready to run where it was compiled for. All its memory is taken here, and none during a run.
 class Session {
  public:
   /// With 0 threads, one for each core.
-  Session(BundleFile file, uint32_t entry, int threads = 0);
+  Session(BundleFile file, uint32_t entry, int threads = 0, const Extensions& extensions = {});
   ~Session();
 
-  bool uses_npu() const { return delegate_ != nullptr; }
+  bool uses_npu() const;
   Isa isa() const { return isa_; }
   int threads() const { return pool_.workers(); }
 
@@ -34,7 +35,7 @@ class Session {
   BundleFile file_;
   Isa isa_;
   ThreadPool pool_;
-  std::unique_ptr<NpuDelegate> delegate_;
+  std::unique_ptr<Callees> callees_;
   std::shared_ptr<std::byte> memory_;
   Executor executor_;
 };

@@ -1,5 +1,6 @@
 #include "graph/interpreter.h"
 
+#include "ops/call.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -23,7 +24,9 @@ Tensor evaluate(const Op& op, const std::vector<Tensor>& inputs, const Machine& 
   Tensor output(unwrap(kind.infer(op.attributes(), in), kind.name));
   if (output.count() == 0) return output;
 
-  if (machine.kernels != nullptr && kind.run != nullptr) {
+  if (op.is<Call>() && machine.call) {
+    machine.call(op.as<Call>()->callee, in, {output.mutable_view().data, output.type().bytes()});
+  } else if (machine.kernels != nullptr && kind.run != nullptr) {
     Serial serial;
     Parallel& parallel = machine.parallel != nullptr ? *machine.parallel : serial;
     const auto scratch = allocate_aligned(kind.scratch(op.attributes(), in, parallel.workers()));

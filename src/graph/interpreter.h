@@ -11,6 +11,9 @@ namespace hexport {
 struct Machine {
   const Kernels* kernels = nullptr;
   Parallel* parallel = nullptr;
+
+  /// Fills in the results of a Call. Without it, a Call cannot be interpreted.
+  std::function<void(int64_t callee, Inputs inputs, Span<std::byte> results)> call;
 };
 
 /// Computes one op. An absent input is an empty Tensor.

@@ -4,16 +4,17 @@
 
 namespace hexport {
 
-/// Work that is done outside the core: a graph on the NPU. Whoever runs the bundle supplies it, so there is no
-/// `reference`. All of its results lie in one row of bytes, and a Part picks out each.
+/// Work that is done outside the core: a graph on the NPU, or a custom op. Whoever runs the bundle supplies it, so
+/// there is no `reference`. All of its results lie in one row of bytes, and a Part picks out each.
 struct Call {
   static constexpr OpId kId{19};
   static constexpr const char* kName = "Call";
 
   int64_t callee = 0;  ///< An index into the bundle's callees.
   int64_t bytes = 0;
+  bool packaged = false;  ///< A custom op that is to be a node of the NPU's graph, from a QNN op package.
 
-  void fields(auto& visit) { visit("callee", callee), visit("bytes", bytes); }
+  void fields(auto& visit) { visit("callee", callee), visit("bytes", bytes), visit("packaged", packaged); }
   Result<Type> infer(Inputs in) const;
 };
 

@@ -226,6 +226,16 @@ using Function = Slot<Provider, Args...>;
 template <class... Args>
 using SystemFunction = Slot<SystemProvider, Args...>;
 
+struct Operation {
+  const char* package;
+  const char* name;
+  const char* target;
+};
+static_assert(sizeof(Operation) == 24);
+
+/// The package of Qualcomm's own ops.
+inline constexpr const char* kBuiltInPackage = "qti.aisw";
+
 using List = const Config* const*;
 using LogCallback = void (*)(const char* format, uint32_t level, uint64_t timestamp, va_list);
 inline constexpr uint32_t kLogErrors = 1, kLogInfo = 3;
@@ -234,6 +244,8 @@ inline constexpr uint32_t kProfileBasic = 1;
 // clang-format off
 inline constexpr Function<Handle /*log*/, List, Handle*> kBackendCreate{1};
 inline constexpr Function<const char**> kBackendGetBuildId{4};
+inline constexpr Function<Handle /*backend*/, const char* /*path*/, const char* /*provider*/, const char* /*target*/> kBackendRegisterOpPackage{5};
+inline constexpr Function<Handle /*backend*/, uint32_t*, const Operation**> kBackendGetOperations{6};
 inline constexpr Function<Handle /*backend*/, Node> kBackendValidate{7};
 inline constexpr Function<Handle> kBackendFree{8};
 inline constexpr Function<Handle /*backend*/, Handle /*device*/, List, Handle*> kContextCreate{9};

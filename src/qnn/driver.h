@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "qnn/op_package.h"
 #include "qnn/spec.h"
 
 namespace hexport::qnn {
@@ -10,6 +11,9 @@ namespace hexport::qnn {
 class Driver {
  public:
   virtual ~Driver() = default;
+
+  /// Do this before building or loading a graph that uses them. Returns the operators that they provide.
+  virtual std::vector<PackagedOp> register_packages(const std::vector<OpPackage>& packages) = 0;
 
   /// Asks the validator about every node, without compiling.
   virtual std::vector<Rejection> validate(const GraphSpec& graph, const CompileOptions& options) = 0;

@@ -101,7 +101,7 @@ abi::Node GraphBuilder::describe_node(const NodeSpec& spec) {
   for (const int index : spec.outputs) operands.push_back(tensors_[index]);
   return {.version = 1,
           .name = spec.name.c_str(),
-          .package = "qti.aisw",
+          .package = spec.package.c_str(),
           .type = spec.type.c_str(),
           .param_count = static_cast<uint32_t>(params.size()),
           .params = params.data(),

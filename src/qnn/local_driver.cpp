@@ -71,6 +71,24 @@ class LocalDriver final : public Driver {
  public:
   LocalDriver(const Path& folder, Announce announce) : library_(folder), announce_(std::move(announce)) {}
 
+  std::vector<PackagedOp> register_packages(const std::vector<OpPackage>& packages) override {
+    if (packages.empty()) return {};
+    for (const auto& [path, provider, target] : packages) {
+      announce_("registering the op package " + path);
+      library_.call("register the op package " + path, abi::kBackendRegisterOpPackage, library_.backend(), path.c_str(),
+                    provider.c_str(), target.c_str());
+    }
+    const abi::Operation* operations = nullptr;
+    uint32_t count = 0;
+    library_.call("list the op packages' operators", abi::kBackendGetOperations, library_.backend(), &count,
+                  &operations);
+    std::vector<PackagedOp> provided;
+    for (const abi::Operation& op : std::span(operations, count)) {
+      if (std::string_view(op.package) != abi::kBuiltInPackage) provided.push_back({op.package, op.name});
+    }
+    return provided;
+  }
+
   std::vector<Rejection> validate(const GraphSpec& graph, const CompileOptions& options) override {
     return GraphBuilder(library_, graph, options, announce_).validate();
   }

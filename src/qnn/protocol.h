@@ -10,7 +10,7 @@ namespace hexport::qnn {
 /// The worker's end of the socket.
 inline constexpr int kWorkerSocket = 3;
 
-enum class Request : uint8_t { kValidate, kCompile, kDescribe, kLoad, kExecute };
+enum class Request : uint8_t { kValidate, kCompile, kDescribe, kLoad, kExecute, kRegisterPackages };
 enum class Reply : uint8_t { kAnnouncement, kResult, kFailure };
 
 }  // namespace hexport::qnn

@@ -50,8 +50,9 @@ struct NodeSpec {
   std::vector<ParamSpec> params;
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::string package = abi::kBuiltInPackage;
 
-  void fields(auto&& visit) { visit(name, type, params, inputs, outputs); }
+  void fields(auto&& visit) { visit(name, type, params, inputs, outputs, package); }
 };
 
 /// Names are unique, and nodes are in an order in which they can run.

@@ -19,6 +19,10 @@ class Worker final : public Driver {
       : process_({installation_folder() / "hexport-qnn-worker", folder}, {{theirs.get(), kWorkerSocket}}),
         channel_(std::move(ours)) {}
 
+  std::vector<PackagedOp> register_packages(const std::vector<OpPackage>& packages) override {
+    return ask<std::vector<PackagedOp>>(Request::kRegisterPackages, packages);
+  }
+
   std::vector<Rejection> validate(const GraphSpec& graph, const CompileOptions& options) override {
     return ask<std::vector<Rejection>>(Request::kValidate, graph, options);
   }

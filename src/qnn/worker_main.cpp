@@ -30,6 +30,10 @@ class Server {
  private:
   void answer(Request request) {
     if (request == Request::kExecute) return execute();
+    if (request == Request::kRegisterPackages) {
+      const auto packages = channel_.receive<std::vector<OpPackage>>();
+      return reply(driver().register_packages(packages));
+    }
     if (request == Request::kValidate || request == Request::kCompile) {
       const auto graph = channel_.receive<GraphSpec>();
       const auto options = channel_.receive<CompileOptions>();

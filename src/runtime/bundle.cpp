@@ -57,10 +57,11 @@ Result<ByteSpan> Bundle::host_section(uint32_t index) const {
   return bytes;
 }
 
-Result<Type> type_of(const stored::Node& node) {
-  HEXPORT_REQUIRE(node.shape()->size() <= kMaxRank, "a tensor has more than 8 axes");
-  Type type{static_cast<DType>(node.dtype())};
-  for (const int64_t extent : *node.shape()) type.shape.push_back(extent);
+Result<Type> type_of(const stored::Node& node) { return type_of(node.dtype(), span_of(node.shape())); }
+
+Result<Type> type_of(uint8_t dtype, Span<const int64_t> shape) {
+  HEXPORT_REQUIRE(shape.size() <= kMaxRank, "a tensor has more than 8 axes");
+  const Type type{static_cast<DType>(dtype), Shape(shape)};
   HEXPORT_TRY(type.validate());
   return type;
 }

@@ -32,6 +32,7 @@ class Bundle {
 
 /// The type that a node declares, if a tensor can have it.
 Result<Type> type_of(const stored::Node& node);
+Result<Type> type_of(uint8_t dtype, Span<const int64_t> shape);
 
 template <class T>
 Span<const T> span_of(const flatbuffers::Vector<T>* vector) {

@@ -115,7 +115,7 @@ Status Executor::place(const Bundle& bundle, uint32_t index, Span<std::byte> sta
                   kMalformed);
   value.data = memory->data() + placed.offset();
   if (!is_op) return {};
-  HEXPORT_REQUIRE(op != Call::kId || environment_.delegate != nullptr, "the bundle needs an NPU");
+  HEXPORT_REQUIRE(op != Call::kId || environment_.delegate != nullptr, "the bundle needs an NPU or a plug-in");
   for (const View& operand : operands_of(index)) HEXPORT_REQUIRE(!overlap(operand, value), kMalformed);
   return {};
 }

@@ -26,4 +26,10 @@ struct CustomOp {
   std::vector<Type> outputs;  ///< Likewise.
 };
 
+/// "com.example.Swirl".
+std::string qualified_name(const CustomOp& op);
+
+/// Where each of its outputs lies among a Call's results, and last where they end.
+std::vector<size_t> result_offsets(const CustomOp& op);
+
 }  // namespace hexport

@@ -1,6 +1,7 @@
 #include "targets/htp/lower.h"
 
 #include "graph/interpreter.h"
+#include "ops/call.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
@@ -22,16 +23,17 @@ using Params = std::vector<qnn::ParamSpec>;
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, std::string name) : graph_(graph), w_(std::move(name)), tensors_(graph.size(), -1) {}
+  Lowering(const Graph& graph, std::string name, const PackagedCalls& packaged)
+      : graph_(graph), packaged_(packaged), w_(std::move(name)), tensors_(graph.size(), -1) {}
 
   qnn::GraphSpec run() && {
     for (const NodeId id : graph_.inputs()) expose(id, graph_[id].name, qnn::TensorRole::kInput);
     for (const GraphOutput& output : graph_.outputs()) expose(output.node, output.name, qnn::TensorRole::kOutput);
     for (id_ = 0; id_ < graph_.size(); ++id_) {
-      if (!node().op) continue;
+      if (!node().op || node().op.is<Part>()) continue;
       w_.set_scope(node().name);
       const bool has_params = lower_as<Clip, Transpose, Slice, Concat, Broadcast, Pad, Gather, Reduce, Linear, MatMul,
-                                       Conv, Pool, Resize, Norm, Softmax>();
+                                       Conv, Pool, Resize, Norm, Softmax, Call>();
       if (!has_params) emit();
     }
     return std::move(w_).finish();
@@ -60,12 +62,26 @@ class Lowering {
     return ((node().op.is<Ops>() && (lower(*node().op.as<Ops>()), true)) || ...);
   }
 
-  /// A QNN node with just the operands that ours has.
-  void emit(Params params = {}) {
+  std::vector<int> all_inputs() {
     std::vector<int> inputs;
     inputs.reserve(node().inputs.size());
     for (size_t index = 0; index < node().inputs.size(); ++index) inputs.push_back(input(index));
+    return inputs;
+  }
+
+  /// A QNN node with just the operands that ours has.
+  void emit(Params params = {}) {
+    std::vector<int> inputs = all_inputs();
     w_.node(qnn_type_of(graph_, node()), std::move(inputs), output(), std::move(params));
+  }
+
+  void lower(const Call& op) {
+    std::map<int64_t, int> results;
+    for (NodeId id = id_ + 1; std::ssize(results) < graph_.uses(id_) && id < graph_.size(); ++id) {
+      const auto part = graph_[id].op.as<Part>();
+      if (part && graph_[id].inputs[0] == id_) results[part->offset] = tensor(id);
+    }
+    lower_packaged(packaged_.at(op.callee), all_inputs(), results, w_);
   }
 
   qnn::ParamSpec pad_amount(const Dims& before, const Dims& after) {
@@ -152,6 +168,7 @@ class Lowering {
   }
 
   const Graph& graph_;
+  const PackagedCalls& packaged_;
   SpecWriter w_;
   std::vector<int> tensors_;
   NodeId id_ = 0;
@@ -159,6 +176,8 @@ class Lowering {
 
 }  // namespace
 
-qnn::GraphSpec lower(const Graph& graph, std::string name) { return Lowering(graph, std::move(name)).run(); }
+qnn::GraphSpec lower(const Graph& graph, std::string name, const PackagedCalls& packaged) {
+  return Lowering(graph, std::move(name), packaged).run();
+}
 
 }  // namespace hexport::htp

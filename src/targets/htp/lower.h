@@ -2,10 +2,11 @@
 
 #include "graph/graph.h"
 #include "qnn/spec.h"
+#include "targets/htp/packaged_calls.h"
 
 namespace hexport::htp {
 
 /// One of a partition's NPU graphs in QNN's terms. Its inputs and outputs keep their names.
-qnn::GraphSpec lower(const Graph& graph, std::string name);
+qnn::GraphSpec lower(const Graph& graph, std::string name, const PackagedCalls& packaged = {});
 
 }  // namespace hexport::htp

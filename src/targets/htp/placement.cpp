@@ -10,6 +10,7 @@
 #include "ops/layout.h"
 #include "ops/reduce.h"
 #include "targets/htp/op_names.h"
+#include "targets/htp/packaged_calls.h"
 
 namespace hexport::htp {
 namespace {
@@ -33,6 +34,7 @@ bool is_conversion(const Graph& graph, NodeId id) {
 
 std::optional<std::string> why_not_on_npu(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
+  if (is_packaged(graph, id)) return std::nullopt;
   if (node.op.is<Call>() || node.op.is<Part>()) return "it is a custom operator";
   if (qnn_type_of(graph, node) == nullptr) return fmt::format("the NPU has no {}", to_string(node.op));
   const bool compares = node.op.is<Binary>() && node.type.dtype == DType::kBool;

@@ -32,12 +32,13 @@ int SpecWriter::tensor_like(int tensor, const Shape& shape) {
   return add({.data_type = like.data_type, .shape = shape, .scales = like.scales, .zero_point = like.zero_point});
 }
 
-void SpecWriter::node(std::string type, std::vector<int> inputs, int output, std::vector<ParamSpec> params) {
+qnn::NodeSpec& SpecWriter::node(std::string type, std::vector<int> inputs, int output, std::vector<ParamSpec> params) {
   spec_.nodes.push_back({fmt::format("{}#{}", scope_, spec_.nodes.size()),
                          std::move(type),
                          std::move(params),
                          std::move(inputs),
                          {output}});
+  return spec_.nodes.back();
 }
 
 int SpecWriter::reshaped(int tensor, const Shape& shape) {

@@ -21,7 +21,7 @@ class SpecWriter {
 
   qnn::TensorSpec& operator[](int tensor) { return spec_.tensors[tensor]; }
 
-  void node(std::string type, std::vector<int> inputs, int output, std::vector<qnn::ParamSpec> params = {});
+  qnn::NodeSpec& node(std::string type, std::vector<int> inputs, int output, std::vector<qnn::ParamSpec> params = {});
 
   /// The same elements in another shape.
   int reshaped(int tensor, const Shape& shape);

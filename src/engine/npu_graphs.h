@@ -1,23 +1,20 @@
 #pragma once
 
-#include <exception>
 #include <map>
 
 #include "engine/bundle_file.h"
+#include "ops/op.h"
 #include "qnn/driver.h"
-#include "runtime/executor.h"
 
 namespace hexport {
 
-/// Runs an entry's calls on the NPU, or on a host in Qualcomm's emulator.
-class NpuDelegate final : public Delegate {
+/// The graphs that an entry calls, loaded on the NPU, or on a host in Qualcomm's emulator.
+class NpuGraphs {
  public:
-  NpuDelegate(const BundleFile& file, uint32_t entry);
+  NpuGraphs(const BundleFile& file, uint32_t entry, const std::vector<qnn::OpPackage>& packages);
 
-  Status call(int64_t callee, Inputs inputs, Span<std::byte> results) override;
-
-  /// Throws what made the last call fail, which could not be thrown through the core.
-  void rethrow();
+  bool has(int64_t callee) const { return loaded_.contains(callee); }
+  Status run(int64_t callee, Inputs inputs, Span<std::byte> results);
 
  private:
   struct Result {
@@ -38,7 +35,6 @@ class NpuDelegate final : public Delegate {
 
   std::unique_ptr<qnn::Driver> driver_;
   std::map<int64_t, Loaded> loaded_;
-  std::exception_ptr failure_;
 };
 
 }  // namespace hexport

@@ -1,5 +1,6 @@
-#include "engine/npu_delegate.h"
+#include "engine/npu_graphs.h"
 
+#include "base/arena.h"
 #include "support/failure.h"
 
 namespace hexport {
@@ -14,13 +15,27 @@ size_t position_of(const std::string& name, const Names& names) {
   fail("the bundle is damaged: it does not account for the NPU's tensor '{}'", name);
 }
 
-}  // namespace
-
-NpuDelegate::NpuDelegate(const BundleFile& file, uint32_t entry) : driver_(qnn::open_driver()) {
-  for (const auto& [callee, graph] : file.npu_graphs(entry)) loaded_[callee] = load(file, *graph);
+void check_packages(const BundleFile& file, const stored::NpuGraph& graph,
+                    const std::vector<qnn::PackagedOp>& provided) {
+  if (graph.op_packages() == nullptr) return;
+  for (const flatbuffers::String* name : *graph.op_packages()) {
+    if (std::ranges::count(provided, name->str(), &qnn::PackagedOp::package) > 0) continue;
+    fail("{} needs the QNN op package {}\n  add --op-package LIB.so:ProviderSymbol", file.name(), name->string_view());
+  }
 }
 
-NpuDelegate::Loaded NpuDelegate::load(const BundleFile& file, const stored::NpuGraph& stored) {
+}  // namespace
+
+NpuGraphs::NpuGraphs(const BundleFile& file, uint32_t entry, const std::vector<qnn::OpPackage>& packages)
+    : driver_(qnn::open_driver()) {
+  const std::vector<qnn::PackagedOp> provided = driver_->register_packages(packages);
+  for (const auto& [callee, graph] : file.npu_graphs(entry)) {
+    check_packages(file, *graph, provided);
+    loaded_[callee] = load(file, *graph);
+  }
+}
+
+NpuGraphs::Loaded NpuGraphs::load(const BundleFile& file, const stored::NpuGraph& stored) {
   const Bytes binary = file.share(unwrap(file.bundle().section(stored.section()), file.name()));
   Loaded loaded{driver_->load(binary, stored.name()->str())};
   const qnn::ContextInfo context = driver_->describe(binary);
@@ -40,8 +55,7 @@ NpuDelegate::Loaded NpuDelegate::load(const BundleFile& file, const stored::NpuG
   return loaded;
 }
 
-Status NpuDelegate::call(int64_t callee, Inputs inputs, Span<std::byte> results) {
-  HEXPORT_REQUIRE(loaded_.contains(callee), "the bundle calls something that this hexport cannot run");
+Status NpuGraphs::run(int64_t callee, Inputs inputs, Span<std::byte> results) {
   Loaded& loaded = loaded_[callee];
   for (size_t i = 0; i < loaded.inputs.size(); ++i) {
     const View& argument = inputs[loaded.arguments[i]];
@@ -52,17 +66,8 @@ Status NpuDelegate::call(int64_t callee, Inputs inputs, Span<std::byte> results)
     HEXPORT_REQUIRE(fits_within(offset, size, results.size()), "the bundle is damaged: the NPU's results do not fit");
     loaded.outputs[i] = results.subspan(offset, size);
   }
-  try {
-    driver_->execute(loaded.graph, loaded.inputs, loaded.outputs);
-    return {};
-  } catch (...) {
-    failure_ = std::current_exception();
-    return Error{"the NPU failed"};
-  }
-}
-
-void NpuDelegate::rethrow() {
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  driver_->execute(loaded.graph, loaded.inputs, loaded.outputs);
+  return {};
 }
 
 }  // namespace hexport

@@ -1,0 +1,31 @@
+#include "cli/commands.h"
+#include "cli/describe_bundle.h"
+#include "compiler/survey.h"
+#include "compiler/target.h"
+
+namespace hexport::cli {
+
+Answer check_command(const ModelOptions& options, Reporter& reporter) {
+  const Target target = find_target(options.target);
+  const std::string precision = resolve_precision(target, options.precision);
+  const Survey found = survey(Intake(options, reporter), options);
+
+  Answer answer{{{"model", options.model},
+                 {"target", target.name},
+                 {"precision", precision},
+                 {"obstacles", to_json(found.obstacles)},
+                 {"fallbacks", to_json(found.fallbacks.front())},
+                 {"asked_validator", found.asked_validator}}};
+  answer.failed = !found.obstacles.empty();
+  answer.text = answer.failed ? describe_obstacles(options.model, found.obstacles) + "\n"
+                              : fmt::format("nothing stops {} from compiling for {} in {}\n", options.model,
+                                            target.name, precision);
+  describe_fallbacks(found.fallbacks.front(), answer);
+  if (target.chip != nullptr && !found.asked_validator) {
+    answer.text +=
+        "Qualcomm's validator was not asked, as its libraries are missing: `hexport sdk install` gets them\n";
+  }
+  return answer;
+}
+
+}  // namespace hexport::cli

@@ -1,0 +1,1 @@
+target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "platform/file.h"
+#include "support/custom_op.h"
+#include "support/tensor.h"
+
+namespace hexport {
+
+/// Builds an ONNX model of opset 21. Values are known by their names.
+class OnnxWriter {
+ public:
+  using Attribute = CustomOp::Attribute;
+  using Attributes = std::map<std::string, Attribute>;
+  using Names = std::vector<std::string>;
+
+  static Attribute integer(int64_t value) { return {.integers = {value}}; }
+  static Attribute integers(const Dims& values) { return {true, {values.begin(), values.end()}}; }
+  static Attribute real(float value) { return {.floats = {value}}; }
+  static Attribute text(std::string value) { return {.strings = {std::move(value)}}; }
+
+  /// The attribute `to` of a Cast.
+  static Attribute element_type(DType dtype);
+
+  /// Names what is added from now on. Numbers make the names unique.
+  void set_scope(std::string name) { scope_ = std::move(name); }
+
+  /// Keeps a name for a value that must have it, and fails if it is taken. Do so before adding anything.
+  void reserve(const std::string& name);
+  std::string fresh_name();
+
+  void input(const std::string& name, const Type& type);
+  void output(const std::string& name, const Type& type);
+
+  /// States a value's type, which ONNX cannot infer for the outputs of other domains' operators.
+  void declare(const std::string& name, const Type& type);
+
+  std::string constant(const Tensor& tensor);
+
+  /// A standard operator with one output, whose name this returns.
+  std::string node(std::string_view type, const Names& inputs, const Attributes& attributes = {});
+
+  void node(const std::string& domain, std::string_view type, const Names& inputs, const Names& outputs,
+            const Attributes& attributes = {});
+
+  void write(const std::string& graph_name, OutputFile& file) const;
+
+ private:
+  void value_info(uint32_t field, const std::string& name, const Type& type);
+  void check_room(size_t bytes) const;
+
+  std::string graph_;  // The fields of a GraphProto, which may come in any order.
+  std::set<std::string> domains_;
+  std::set<std::string> reserved_;
+  std::string scope_;
+  size_t names_ = 0;
+};
+
+}  // namespace hexport
