@@ -22,7 +22,7 @@ Chain chain_to(const Graph& program, NodeId end) {
   for (; program[chain.start].inputs.size() == 1; chain.start = program[chain.start].inputs[0]) {
     const Node& node = program[chain.start];
     if (node.op.is<Part>()) break;
-    chain.steps.push_back(to_string(node.op) + (node.op.attributes().empty() ? "" : " to " + to_string(node.type)));
+    chain.steps.push_back(to_string(node.op) + " to " + to_string(node.type));
     if (const auto op = node.op.as<Quantize>()) chain.encoding = {op->dtype, {op->scale}, int32_t(op->zero_point)};
     if (const auto op = node.op.as<Dequantize>()) {
       chain.encoding = {program[node.inputs[0]].type.dtype, {op->scale}, int32_t(op->zero_point)};

@@ -12,6 +12,7 @@
 #include "graph/build.h"
 #include "kernels/kernels.h"
 #include "ops/attention.h"
+#include "ops/layout.h"
 #include "ops/normalize.h"
 #include "ops/store.h"
 #include "platform/cpu.h"

@@ -22,7 +22,7 @@ float elu(float x) { return x > 0 ? x : std::expm1(x) / 2; }
 BundleFile compile_elu(const CustomOp& op, const Tensor& sample) {
   Graph graph;
   const Value call = add_op(Call{0, 64}, {graph.add_input("x", kRow)});
-  graph.add_output("y", unary(Unary::Function::kTanh, add_op(Part{0, kRow}, {call})));
+  graph.add_output("y", unary(Unary::Function::kAbs, add_op(Part{0, kRow}, {call})));
   const Machine machine{.call = [](int64_t, Inputs in, Span<std::byte> out) {
     std::transform(in[0].as<float>(), in[0].as<float>() + in[0].count(), reinterpret_cast<float*>(out.data()), elu);
   }};
@@ -44,7 +44,7 @@ TEST(PackagedCalls, BecomeNodesOfTheOneGraph) {
   const BundleFile bundle = compile_elu({"", "Elu", "elu", {{"alpha", {.floats = {0.5f}}}}, {kRow}, {kRow}}, x);
   EXPECT_EQ(count_ops<Call>(read_program(bundle, 0)), 1);
   const Tensor y = Session(bundle, 0, 1).run({x})[0];
-  for (int64_t i = 0; i < x.count(); ++i) EXPECT_NEAR(y.values()[i], std::tanh(elu(x.values()[i])), 0.01);
+  for (int64_t i = 0; i < x.count(); ++i) EXPECT_NEAR(y.values()[i], std::abs(elu(x.values()[i])), 0.01);
 }
 
 TEST(PackagedCalls, CannotTakeText) {
