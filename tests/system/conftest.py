@@ -89,3 +89,15 @@ def standin(shared, tmp_path_factory):
 @pytest.fixture
 def editable_checkpoint(tiny_checkpoint, tmp_path):
     return Path(shutil.copytree(tiny_checkpoint, tmp_path / "checkpoint"))
+
+
+@pytest.fixture
+def run_f32(hexport, tmp_path):
+    """Compiles a model for the CPU in f32, to m.hxp, and gives its inputs and outputs for one photo or array."""
+
+    def run(model, sample, *flags):
+        hexport("compile", model, "--target", "cpu", "--precision", "f32", "-o", tmp_path / "m.hxp", *flags)
+        hexport("run", tmp_path / "m.hxp", sample, "-o", tmp_path / "out", "--save-inputs")
+        return references.saved(tmp_path / "out" / sample.stem)
+
+    return run

@@ -4,12 +4,14 @@ import subprocess
 import sys
 
 import numpy as np
+import timm
 import torch
 import transformers
 from PIL import Image
 from transformers.image_utils import load_image
 
 SMALL = {"hidden_size": 64, "num_attention_heads": 2, "num_hidden_layers": 2, "patch_size": 8, "image_size": 32}
+RESNET = {"embedding_size": 8, "hidden_sizes": [16, 32], "depths": [2, 1]}
 SQUARE = {"height": 32, "width": 32}
 
 
@@ -43,6 +45,15 @@ def _tiny(kind):
         case "vit-classifier":
             config = t.ViTConfig(**SMALL, intermediate_size=96, id2label=dict(enumerate("abcdefg")))
             return t.ViTForImageClassification(config), t.ViTImageProcessor(size=SQUARE)
+        case "dinov3-convnext":
+            config = t.DINOv3ConvNextConfig(hidden_sizes=[8, 16, 24], depths=[1, 2, 1])
+            return t.DINOv3ConvNextModel(config), t.DINOv3ViTImageProcessor(size=SQUARE)
+        case "resnet":
+            config = t.ResNetConfig(**RESNET, layer_type="basic", downsample_in_first_stage=True, hidden_act="silu")
+            return t.ResNetModel(config), t.ConvNextImageProcessor(size={"shortest_edge": 384})
+        case "resnet-classifier":
+            config = t.ResNetConfig(**RESNET, downsample_in_bottleneck=True, num_labels=7)
+            return t.ResNetForImageClassification(config), t.ConvNextImageProcessor(size={"shortest_edge": 40})
     raise ValueError(kind)
 
 
@@ -54,6 +65,9 @@ def randomize(model):
             is_matrix = name.endswith("weight") and weight.ndim > 1
             is_gain = weight.ndim == 1 and not name.endswith("bias")
             weight.normal_(1.0 if is_gain else 0.0, weight[0].numel() ** -0.5 if is_matrix else 0.2)
+        for name, statistic in model.named_buffers():
+            if name.endswith(("running_mean", "running_var")):
+                statistic.uniform_(0.5, 1.5).sub_(name.endswith("mean") * 1.0)
     return model.eval()
 
 
@@ -62,6 +76,12 @@ def save_tiny(kind, folder, dtype=torch.float32, **options):
     randomize(model).to(dtype).save_pretrained(folder, **options)
     processor.save_pretrained(folder)
     return folder
+
+
+def save_timm(folder, architecture, arguments):
+    model = randomize(timm.create_model(architecture, **arguments))
+    timm.models.save_for_hf(model, folder, model_args=arguments, safe_serialization=True)
+    return model
 
 
 def save_standin(shared, folder, *flags):

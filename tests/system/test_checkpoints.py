@@ -1,12 +1,16 @@
-"""Checkpoints in f32 on the CPU give Transformers' outputs."""
+"""Checkpoints in f32 on the CPU give the outputs of Transformers or timm."""
 
 import json
+import runpy
 
 import numpy as np
 import pytest
+import timm
 import torch
+from PIL import Image
 
 import references
+from conftest import ROOT
 
 KINDS = [
     "dinov2",
@@ -18,18 +22,21 @@ KINDS = [
     "dinov3-no-registers",
     "vit",
     "vit-classifier",
+    "dinov3-convnext",
+    "resnet",
+    "resnet-classifier",
 ]
 TRAINED = ["facebook/dinov2-small", "facebook/dinov2-with-registers-small", "google/vit-base-patch16-224", "standin"]
-
-
-@pytest.fixture
-def run_f32(hexport, tmp_path):
-    def run(checkpoint, photo, *flags):
-        hexport("compile", checkpoint, "--target", "cpu", "--precision", "f32", "-o", tmp_path / "m.hxp", *flags)
-        hexport("run", tmp_path / "m.hxp", photo, "-o", tmp_path / "out", "--save-inputs")
-        return references.saved(tmp_path / "out" / photo.stem)
-
-    return run
+TIMM_VIT = {"embed_dim": 48, "depth": 2, "patch_size": 8}
+TIMM_MODELS = [
+    ("vit_small_patch16_dinov3", TIMM_VIT),
+    ("vit_small_patch16_dinov3_qkvb", {**TIMM_VIT, "num_heads": 2, "num_classes": 5, "global_pool": "token"}),
+    ("vit_small_plus_patch16_dinov3_qkvb", {**TIMM_VIT, "rope_temperature": 30, "rope_grid_offset": 1.0}),
+    ("vit_small_plus_patch16_dinov3", {**TIMM_VIT, "swiglu_align_to": 0, "global_pool": "avgmax", "num_reg_tokens": 0}),
+    ("vit_base_patch16_dinov3_qkvb", {**TIMM_VIT, "qkv_fused": False, "use_fc_norm": True, "num_classes": 5}),
+    ("resnet18", {"layers": [1, 2, 1, 1], "channels": [8, 16, 16, 24], "num_classes": 0}),
+    ("resnext50_32x4d", {"layers": [1, 1, 1, 1], "channels": [16, 16, 32, 32], "cardinality": 4, "num_classes": 5}),
+]
 
 
 def assert_matches_transformers(checkpoint, actual):
@@ -108,3 +115,115 @@ def test_bad_configurations_are_named(hexport, editable_checkpoint, tmp_path, ch
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     assert message in hexport("compile", editable_checkpoint, "--target", "cpu", "-o", tmp_path / "m", status=1).stderr
     assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize("kind", ["resnet", "resnet-classifier"])
+def test_convnext_processor_stretches_or_crops(run_f32, photos, tmp_path, kind):
+    checkpoint, photo = references.save_tiny(kind, tmp_path / "checkpoint"), photos / "photo0.png"
+    assert np.abs(run_f32(checkpoint, photo)["pixel_values"] - references.pixels(checkpoint, photo)).max() < 2.01 / 255
+
+
+@pytest.mark.parametrize("kind", ["dinov3-convnext", "resnet"])
+def test_layers_of_a_convolutional_network_are_its_stages(run_f32, photos, tmp_path, kind):
+    checkpoint = references.save_tiny(kind, tmp_path / "checkpoint")
+    actual = run_f32(checkpoint, photos / "photo0.png", "--layers", "0", "--size", "64x32")
+    with torch.no_grad():
+        states = references.load(checkpoint)(torch.from_numpy(actual["pixel_values"]), output_hidden_states=True)
+    assert references.relative_error(actual["layer_0"], states.hidden_states[1].numpy()) < 1e-4
+
+
+def test_trained_resnet(run_f32, evaluation_photos):
+    actual = run_f32("microsoft/resnet-50", evaluation_photos[3])
+    expected = references.pixels("microsoft/resnet-50", evaluation_photos[3])
+    assert np.abs(actual["pixel_values"] - expected).max() < 1.001 / 255 / 0.224
+    assert_matches_transformers("microsoft/resnet-50", actual)
+
+
+def assert_matches_timm(model, actual):
+    pixels = torch.from_numpy(actual.pop("pixel_values"))
+    with torch.no_grad():
+        features = {"last_hidden_state": model.forward_features(pixels), "pooler_output": model(pixels)}
+    expected = {"logits": features["pooler_output"]} if model.num_classes else features
+    assert actual.keys() == expected.keys()
+    for name in expected:
+        assert references.relative_error(actual[name], expected[name].numpy()) < 1e-4, name
+
+
+@pytest.mark.parametrize(("architecture", "arguments"), TIMM_MODELS)
+def test_small_random_timm_models(run_f32, photos, tmp_path, architecture, arguments):
+    model = references.save_timm(tmp_path / "checkpoint", architecture, arguments)
+    assert_matches_timm(model, run_f32(tmp_path / "checkpoint", photos / "photo0.png", "--size", "40x24"))
+
+
+def test_trained_timm_resnet_with_its_own_preprocessing(run_f32, tmp_path):
+    references.make_photo(0, (400, 300)).save(tmp_path / "photo.png")
+    actual = run_f32("timm/resnet18.a1_in1k", tmp_path / "photo.png")
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    expected = transform(Image.open(tmp_path / "photo.png")).numpy()
+    # Of 235 rows, 224 are kept. hexport rounds the margin of 5.5 down, and torchvision rounds it up.
+    assert np.abs(actual["pixel_values"][0, :, 1:] - expected[:, :-1]).max() < 2.001 / 255 / 0.224
+    assert_matches_timm(model, actual)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "arguments", "message"),
+    [
+        ("resnet18d", {"channels": [8, 8, 8, 8]}, "architecture 'resnet18d'"),
+        ("resnet18", {"channels": [8, 8, 8, 8], "output_stride": 8}, "output_stride=8"),
+        ("vit_small_patch16_dinov3", {**TIMM_VIT, "rope_rotate_half": False}, "rope_rotate_half=false"),
+        ("vit_small_patch16_dinov3", {**TIMM_VIT, "global_pool": "map"}, 'global_pool="map"'),
+    ],
+)
+def test_other_timm_models_are_refused(hexport, tmp_path, architecture, arguments, message):
+    references.save_timm(tmp_path / "timm", architecture, arguments)
+    assert message in hexport("compile", tmp_path / "timm", "--target", "cpu", "-o", tmp_path / "m", status=1).stderr
+
+
+def as_meta_saves_it(model):
+    """A timm model's weights under Meta's names, with a bias of the keys that only its mask keeps from mattering."""
+    names = {"reg_token": "storage_tokens", "gamma_1": "ls1.gamma", "gamma_2": "ls2.gamma"}
+    if hasattr(model.blocks[0].mlp, "fc1_g"):
+        names |= {"fc1_g": "w1", "fc1_x": "w2", "fc2": "w3"}
+    state = {"mask_token": torch.zeros(1, model.embed_dim), "rope_embed.periods": model.rope.periods.bfloat16()}
+    for name, tensor in model.state_dict().items():
+        for old, new in names.items():
+            name = name.replace(old, new)
+        state[name] = tensor
+    ones = torch.ones(model.embed_dim)
+    for block in (f"blocks.{index}.attn" for index in range(len(model.blocks))):
+        state[f"{block}.qkv.bias"] = torch.cat([state.pop(f"{block}.q_bias"), ones, state.pop(f"{block}.v_bias")])
+        state[f"{block}.qkv.bias_mask"] = torch.cat([ones, 0 * ones, ones])
+    return state
+
+
+@pytest.fixture
+def convert(monkeypatch):
+    def run(pth, folder):
+        monkeypatch.setattr("sys.argv", ["convert_dinov3.py", str(pth), str(folder)])
+        runpy.run_path(ROOT / "scripts/convert_dinov3.py")["main"]()
+
+    return run
+
+
+@pytest.mark.parametrize(("size", "prefix"), [("small", ""), ("small_plus", "backbone.")])
+def test_metas_weights_convert(convert, run_f32, photos, tmp_path, size, prefix):
+    arguments = {**TIMM_VIT, "num_heads": 2, "global_pool": "token"}
+    model = references.randomize(timm.create_model(f"vit_{size}_patch16_dinov3_qkvb", **arguments))
+    state = {prefix + name: tensor for name, tensor in as_meta_saves_it(model).items()}
+    torch.save({"teacher": state} if prefix else state, tmp_path / "meta.pth")
+    convert(tmp_path / "meta.pth", tmp_path / "folder")
+    actual = run_f32(tmp_path / "folder", photos / "photo0.png", "--size", "40x24")
+
+    in_transformers = references.outputs(references.load(tmp_path / "folder"), actual["pixel_values"])
+    assert references.relative_error(actual["last_hidden_state"], in_transformers["last_hidden_state"]) > 1e-4
+    assert_matches_timm(model, in_transformers | {"pixel_values": actual["pixel_values"]})
+    model.rope.periods.copy_(model.rope.periods.bfloat16())
+    assert_matches_timm(model, actual)
+
+
+def test_conversion_loads_nothing_but_tensors(convert, tmp_path):
+    torch.save(torch.nn.Linear(2, 2), tmp_path / "module.pth")
+    with pytest.raises(SystemExit, match="error: cannot convert"):
+        convert(tmp_path / "module.pth", tmp_path / "folder")
+    assert not (tmp_path / "folder").exists()

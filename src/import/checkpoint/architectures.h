@@ -5,11 +5,16 @@
 
 namespace hexport {
 
-/// Imports by the configuration's `model_type`. An unknown one is refused before any weights are fetched.
+/// Imports by the configuration's `model_type`, or timm's `architecture`. An unknown one is refused before any weights
+/// are fetched.
 SourceModel import_checkpoint(Checkpoint& checkpoint, const ImportOptions& options);
 
 SourceModel import_dinov2(Checkpoint& checkpoint, const ImportOptions& options);
 SourceModel import_dinov3(Checkpoint& checkpoint, const ImportOptions& options);
+SourceModel import_dinov3_convnext(Checkpoint& checkpoint, const ImportOptions& options);
+SourceModel import_resnet(Checkpoint& checkpoint, const ImportOptions& options);
+SourceModel import_timm_dinov3(Checkpoint& checkpoint, const ImportOptions& options);
+SourceModel import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& options);
 SourceModel import_vit(Checkpoint& checkpoint, const ImportOptions& options);
 
 }  // namespace hexport

@@ -12,7 +12,7 @@ namespace hexport {
 
 class HubRepository;
 
-/// The files of a model in Transformers' layout, in a folder or on the Hugging Face Hub.
+/// The files of a model in Transformers' or timm's layout, in a folder or on the Hugging Face Hub.
 class Checkpoint {
  public:
   Checkpoint(const std::string& model, Reporter& reporter);

@@ -20,6 +20,7 @@ constexpr Defaults kDefaults[] = {
     {"ViT", Filter::kBilinear, {0.5f, 0.5f, 0.5f}, {0.5f, 0.5f, 0.5f}, false},
     {"Bit", Filter::kBicubic, {0.48145466f, 0.4578275f, 0.40821073f}, {0.26862954f, 0.26130258f, 0.27577711f}, true},
     {"DINOv3ViT", Filter::kBilinear, kImageNetMean, kImageNetStd, false},
+    {"ConvNext", Filter::kBicubic, {0.5f, 0.5f, 0.5f}, {0.5f, 0.5f, 0.5f}, true},
 };
 
 ImageProcessor processor_of(const Settings& file, ImageProcessor usual) {
@@ -62,6 +63,25 @@ Channels channels_under(const Settings& file, const std::string& key, const Chan
   return {value, value, value};
 }
 
+/// The side to resize to, so that a crop of `kept` pixels keeps the share that the settings ask for.
+int side_before_crop(const Settings& file, int kept) {
+  constexpr double kUsualShare = 224 / 256.0;  // ImageNet's evaluation, and the default of timm and Transformers alike.
+  const double side = kept / file.get("crop_pct", kUsualShare);
+  if (!(side >= 1 && side <= kMaxInputSide)) fail("{}: crop_pct is out of range", file.source());
+  return static_cast<int>(side);
+}
+
+/// ConvNeXt's processor crops small inputs from the centre, and stretches the whole photo for large ones.
+Preprocessing with_convnext_sizes(Preprocessing steps, const Settings& file, int edge) {
+  constexpr int kLeastStretched = 384;  // Also its default size.
+  if (!file.has("size") || edge >= kLeastStretched) {
+    return stretched_to(steps, std::max(edge, kLeastStretched), std::max(edge, kLeastStretched));
+  }
+  steps.width = steps.height = edge;
+  if (file.get("do_resize", true)) steps.shortest_edge = side_before_crop(file, edge);
+  return steps;
+}
+
 Preprocessing steps_of(const Settings& file, ImageProcessor usual) {
   const ImageProcessor processor = processor_of(file, usual);
   const Defaults& defaults = kDefaults[static_cast<size_t>(processor)];
@@ -76,6 +96,7 @@ Preprocessing steps_of(const Settings& file, ImageProcessor usual) {
 
   // Shapes are static, so a processor that leaves the size open gets a square from the centre.
   const int edge = shortest_edge_of(file, defaults);
+  if (processor == ImageProcessor::kConvNext && edge != 0) return with_convnext_sizes(steps, file, edge);
   const ImageSize resized = edge != 0 ? ImageSize{edge, edge} : size_under(file, "size");
   const ImageSize input =
       file.get("do_center_crop", defaults.keeps_proportions) ? size_under(file, "crop_size") : resized;
@@ -91,7 +112,8 @@ Preprocessing steps_of(const Settings& file, ImageProcessor usual) {
 
 Settings find_settings(Checkpoint& checkpoint, ImageProcessor usual) {
   if (const std::optional<Path> path = checkpoint.find("preprocessor_config.json")) return Settings(*path);
-  Json guess = {{"size", checkpoint.config().json().value("image_size", Json())}, {"do_center_crop", false}};
+  Json guess = {{"size", checkpoint.config().json().value("image_size", Json(kDefaultSize))},
+                {"do_center_crop", false}};
   if (usual != ImageProcessor::kVit) guess.update({{"image_mean", kImageNetMean}, {"image_std", kImageNetStd}});
   checkpoint.reporter().warn(fmt::format(
       "{} has no preprocessor_config.json, so photos get the size in config.json and the architecture's usual mean and "
@@ -100,18 +122,57 @@ Settings find_settings(Checkpoint& checkpoint, ImageProcessor usual) {
   return {std::move(guess), checkpoint.config().source()};
 }
 
-}  // namespace
+Filter timm_filter(const Settings& settings) {
+  static const std::map<std::string, Filter> filters = {{"nearest", Filter::kNearest},   {"lanczos", Filter::kLanczos},
+                                                        {"bilinear", Filter::kBilinear}, {"bicubic", Filter::kBicubic},
+                                                        {"box", Filter::kBox},           {"hamming", Filter::kHamming}};
+  const auto name = settings.get<std::string>("interpolation", "bicubic");
+  if (!filters.contains(name)) fail("{}: hexport does not know the interpolation '{}'", settings.source(), name);
+  return filters.at(name);
+}
 
-Preprocessing read_preprocessing(Checkpoint& checkpoint, ImageProcessor usual, const ImportOptions& options) {
-  const Settings file = find_settings(checkpoint, usual);
-  Preprocessing steps = steps_of(file, usual);
-  if (options.size) steps = stretched_to(steps, options.size->width, options.size->height);
+Preprocessing with_timm_sizes(Preprocessing steps, const Settings& settings) {
+  const auto [channels, height, width] = settings.get<std::array<int, 3>>("input_size");
+  steps.width = width;
+  steps.height = height;
+  const auto mode = settings.get<std::string>("crop_mode", "center");
+  if (mode == "squash") {
+    steps.resize_width = side_before_crop(settings, width);
+    steps.resize_height = side_before_crop(settings, height);
+  } else if (mode == "center" && width == height) {
+    steps.shortest_edge = side_before_crop(settings, width);
+  } else {
+    fail("{}: hexport has no crop_mode '{}' for an input of {}x{}\n  stretch the whole photo with --size {}x{}",
+         settings.source(), mode, width, height, width, height);
+  }
+  return steps;
+}
+
+Preprocessing validated_steps(const Preprocessing& steps, const Settings& file) {
   try {
     validate(steps);
   } catch (const Failure& failure) {
     fail("{}: {}", file.source(), failure.what());
   }
   return steps;
+}
+
+}  // namespace
+
+Preprocessing read_preprocessing(Checkpoint& checkpoint, ImageProcessor usual, const ImportOptions& options) {
+  const Settings file = find_settings(checkpoint, usual);
+  const Preprocessing steps = steps_of(file, usual);
+  return validated_steps(options.size ? stretched_to(steps, options.size->width, options.size->height) : steps, file);
+}
+
+Preprocessing read_timm_preprocessing(const Settings& config, const ImportOptions& options) {
+  const Settings settings = config.section("pretrained_cfg");
+  const Preprocessing steps{.filter = timm_filter(settings),
+                            .mean = settings.get("mean", kImageNetMean),
+                            .std = settings.get("std", kImageNetStd)};
+  return validated_steps(
+      options.size ? stretched_to(steps, options.size->width, options.size->height) : with_timm_sizes(steps, settings),
+      settings);
 }
 
 }  // namespace hexport

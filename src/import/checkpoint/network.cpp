@@ -1,9 +1,24 @@
 #include "import/checkpoint/network.h"
 
-#include "ops/conv.h"
 #include "ops/normalize.h"
+#include "support/text.h"
 
 namespace hexport {
+namespace {
+
+/// By their number, as text. Transformers has them in an object, and timm in a list or an object.
+std::map<std::string, std::string> read_labels(const Settings& config) {
+  const std::string key = config.has("label_names") ? "label_names" : "id2label";
+  if (!config.has(key) || !config.json()[key].is_array())
+    return config.get<std::map<std::string, std::string>>(key, {});
+  std::map<std::string, std::string> labels;
+  for (const std::string& label : config.get<std::vector<std::string>>(key)) {
+    labels.emplace(std::to_string(labels.size()), label);
+  }
+  return labels;
+}
+
+}  // namespace
 
 Network::Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing)
     : checkpoint_(checkpoint),
@@ -36,6 +51,38 @@ Value Network::weight(const std::string& name) {
   return graph().add_constant(found->second);
 }
 
+Shape Network::shape_of(const std::string& name, int rank) {
+  const Shape shape = weight(name).shape();
+  if (shape.rank() != rank) {
+    fail("the weight '{}' of {} is {}, but should have {} axes", name, checkpoint_.name(), to_string(shape), rank);
+  }
+  return shape;
+}
+
+int Network::count_layers(const std::function<std::string(int)>& name_of) const {
+  int count = 0;
+  while (has(name_of(count))) ++count;
+  return count;
+}
+
+void Network::unfuse(std::string_view fused, const std::vector<std::string_view>& parts) {
+  std::map<std::string, Tensor> divided;
+  for (const auto& [name, whole] : weights_) {
+    const size_t at = name.find(fused);
+    if (at == std::string::npos) continue;
+    if (whole.shape().rank() == 0 || whole.shape()[0] % parts.size() != 0) {
+      fail("the weight '{}' of {} does not divide into {} parts", name, checkpoint_.name(), parts.size());
+    }
+    const Type type{whole.dtype(), whole.shape().with(0, whole.shape()[0] / std::ssize(parts))};
+    for (size_t part = 0; part < parts.size(); ++part) {
+      divided[std::string(name).replace(at, fused.size(), parts[part])] = {
+          type, whole.bytes().part(part * type.bytes(), type.bytes())};
+    }
+  }
+  divided.merge(weights_);
+  weights_ = std::move(divided);
+}
+
 Value Network::linear(Value x, const std::string& layer, bool has_bias) {
   graph().set_scope(layer);
   const Value weights = weight(layer + ".weight");
@@ -66,11 +113,28 @@ Unary::Function Network::activation(const std::string& key, const std::string& f
 void Network::classify(Value features, const std::string& layer) {
   const Value logits = linear(features, layer);
   graph().add_output("logits", logits);
-  const auto names = config().get<std::map<std::string, std::string>>("id2label", {});
+  const auto names = read_labels(config());
   for (int64_t index = 0; index < logits.shape()[-1]; ++index) {
     const auto name = names.find(std::to_string(index));
     model_.labels.push_back(name != names.end() ? name->second : fmt::format("LABEL_{}", index));
   }
+}
+
+void Network::output_stages(const std::vector<Value>& stages, const std::vector<int>& layers) {
+  for (const int stage : chosen_layers(layers, stages.size(), "stage")) {
+    const std::string name = fmt::format("layer_{}", stage);
+    graph().set_scope(name);
+    graph().add_output(name, channel_first(stages[stage]));
+  }
+}
+
+std::set<int> chosen_layers(const std::vector<int>& layers, size_t count, std::string_view noun) {
+  for (const int layer : layers) {
+    if (layer < 0 || static_cast<size_t>(layer) >= count) {
+      fail("there is no layer_{}: this model has {}, which --layers numbers from 0", layer, counted(count, noun));
+    }
+  }
+  return {layers.begin(), layers.end()};
 }
 
 }  // namespace hexport

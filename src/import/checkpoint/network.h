@@ -1,8 +1,11 @@
 #pragma once
 
+#include <set>
+
 #include "graph/build.h"
 #include "import/checkpoint/checkpoint.h"
 #include "import/source_model.h"
+#include "ops/conv.h"
 
 namespace hexport {
 
@@ -24,16 +27,28 @@ class Network {
   bool has(const std::string& name) const { return weights_.contains(name); }
   Value weight(const std::string& name);
 
+  /// The shape of a weight, which must have this rank.
+  Shape shape_of(const std::string& name, int rank);
+
+  /// How many layers there are in a row, from number 0, that have the weight which `name_of` gives.
+  int count_layers(const std::function<std::string(int)>& name_of) const;
+
+  /// Divides the rows of each weight whose name holds `fused` evenly among weights that are named with `parts` instead.
+  void unfuse(std::string_view fused, const std::vector<std::string_view>& parts);
+
   /// PyTorch's Linear, LayerNorm and Conv2d, the last on channel-last pixels.
   Value linear(Value x, const std::string& layer, bool has_bias = true);
   Value layer_norm(Value x, const std::string& layer, float epsilon);
-  Value convolve(Value x, const std::string& layer, const struct Conv& conv, bool has_bias = true);
+  Value convolve(Value x, const std::string& layer, const Conv& conv, bool has_bias = true);
 
   /// The function that the configuration names under `key`.
   Unary::Function activation(const std::string& key, const std::string& fallback) const;
 
   /// Adds the output `logits`, and the configuration's labels for it.
   void classify(Value features, const std::string& layer);
+
+  /// Adds the outputs of these stages of a convolutional network, channel-first, as `layer_N`.
+  void output_stages(const std::vector<Value>& stages, const std::vector<int>& layers);
 
   SourceModel finish() { return std::move(model_); }
 
@@ -42,5 +57,12 @@ class Network {
   std::map<std::string, Tensor> weights_;
   SourceModel model_;
 };
+
+/// The numbers of `--layers`, in order and each once. Fails unless the model has them: `noun` is what it has `count`
+/// of.
+std::set<int> chosen_layers(const std::vector<int>& layers, size_t count, std::string_view noun);
+
+/// [1, height, width, channels] to the source's own layout.
+inline Value channel_first(Value image) { return transpose(image, {0, 3, 1, 2}); }
 
 }  // namespace hexport

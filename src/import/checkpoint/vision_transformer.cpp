@@ -1,132 +1,135 @@
 #include "import/checkpoint/vision_transformer.h"
 
 #include <cmath>
-#include <set>
 
 #include "ops/attention.h"
-#include "ops/conv.h"
+#include "ops/reduce.h"
 #include "support/text.h"
 
 namespace hexport {
-namespace {
 
-constexpr int64_t kMaxBlocks = 1024;
-
-Value resample_positions(Value positions, const Patches& patches, Resize resize) {
-  const int64_t side = std::llround(std::sqrt(positions.shape()[1]));
-  const int64_t channels = positions.shape()[2];
-  const Value square = reshape(positions, {1, side, side, channels});
-  if (patches.rows == side && patches.columns == side) return positions;
-  resize.height = Resize::Axis::half_pixel(side, patches.rows);
-  resize.width = Resize::Axis::half_pixel(side, patches.columns);
-  return reshape(add_op(resize, {square}), patches.tokens.shape());
-}
-
-Value attend(Network& network, const Encoder& encoder, Value x, const std::string& layer) {
-  const auto project = [&](const char* name, bool has_bias, bool turns) {
-    const Value y = network.linear(x, layer + name, has_bias);
-    return turns && encoder.cos ? add_op(Rope{}, {y, encoder.cos, encoder.sin}) : y;
-  };
-  const Value queries = project(".q_proj", encoder.query_bias, true);
-  const Value keys = project(".k_proj", encoder.key_bias, true);
-  const Value values = project(".v_proj", encoder.value_bias, false);
-  network.graph().set_scope(layer);
-  const auto scale = static_cast<float>(std::sqrt(static_cast<double>(encoder.heads) / queries.shape()[-1]));
-  const Value mixed = add_op(Attention{encoder.heads, scale}, {queries, keys, values});
-  return network.linear(mixed, layer + ".o_proj", encoder.projection_bias);
-}
-
-Value feed_forward(Network& network, const Encoder& encoder, Value x, const std::string& layer) {
-  Value gate, up;
-  if (network.has(layer + ".weights_in.weight")) {  // DINOv2's SwiGLU: the gate's rows, then the others.
-    network.graph().set_scope(layer + ".weights_in");
-    const Value weights = network.weight(layer + ".weights_in.weight"),
-                bias = network.weight(layer + ".weights_in.bias");
-    const int64_t half = weights.shape()[0] / 2;
-    gate = linear(x, slice(weights, 0, 0, half), slice(bias, 0, 0, half));
-    up = linear(x, slice(weights, 0, half, half), slice(bias, 0, half, half));
-  } else {
-    if (encoder.gated) gate = network.linear(x, layer + ".gate_proj", encoder.mlp_bias);
-    up = network.linear(x, layer + ".up_proj", encoder.mlp_bias);
+VisionTransformer::VisionTransformer(Network& network, VitSettings settings)
+    : network_(network), settings_(std::move(settings)) {
+  Value tokens = assemble_tokens(embed_patches());
+  if (settings_.rope) rope_ = add_rope_tables(network_, *settings_.rope, grid_, tokens.shape()[2], settings_.heads);
+  for (int64_t index = 0; index < settings_.blocks; ++index) {
+    const std::string block = fmt::format("layer.{}", index);
+    Value normed = network_.layer_norm(tokens, block + ".norm1", settings_.epsilon);
+    tokens = add_branch(tokens, attend(normed, block + ".attention"), block, 1);
+    normed = network_.layer_norm(tokens, block + ".norm2", settings_.epsilon);
+    tokens = add_branch(tokens, feed_forward(normed, block + ".mlp"), block, 2);
+    block_outputs_.push_back(tokens);
   }
-  network.graph().set_scope(layer + ".activation");
-  const Value hidden = gate ? unary(encoder.activation, gate) * up : unary(encoder.activation, up);
-  return network.linear(hidden, layer + ".down_proj", encoder.mlp_bias);
+  tokens_ = final_norm(tokens);
 }
 
-Value add_branch(Network& network, Value stream, Value branch, const std::string& block, int number) {
-  const std::string layer_scale = fmt::format("{}.layer_scale{}.lambda1", block, number);
-  if (network.has(layer_scale)) branch = branch * network.weight(layer_scale);
-  network.graph().set_scope(fmt::format("{}.residual{}", block, number));
-  return branch + stream;
-}
-
-}  // namespace
-
-Patches embed_patches(Network& network) {
+/// Pixels beyond the last whole patch are left out, as in Transformers.
+Value VisionTransformer::embed_patches() {
   const std::string layer = "embeddings.patch_embeddings";
-  const Value pixels = network.pixels();
-  const Shape kernel = network.weight(layer + ".weight").shape();
-  if (kernel.rank() != 4 || kernel[1] != 3) fail("'{}' is {}, not a convolution of RGB", layer, to_string(kernel));
+  const Value pixels = network_.pixels();
+  const Shape kernel = network_.shape_of(layer + ".weight", 4);
+  if (kernel[1] != 3) fail("'{}' is {}, not a convolution of RGB", layer, to_string(kernel));
   if (pixels.shape()[1] < kernel[2] || pixels.shape()[2] < kernel[3]) {
     fail("{}x{} is smaller than one patch of {}x{}", pixels.shape()[2], pixels.shape()[1], kernel[3], kernel[2]);
   }
-  const Value grid = network.convolve(pixels, layer, {.window = {.strides = kernel.part(2, 4)}});
-  const Shape shape = grid.shape();
-  return {reshape(grid, {1, shape[1] * shape[2], shape[3]}), static_cast<int>(shape[1]), static_cast<int>(shape[2])};
+  const Value patches = network_.convolve(pixels, layer, {.window = {.strides = kernel.part(2, 4)}});
+  const Shape shape = patches.shape();
+  grid_.rows = static_cast<int>(shape[1]);
+  grid_.columns = static_cast<int>(shape[2]);
+  return reshape(patches, {1, shape[1] * shape[2], shape[3]});
 }
 
-Value assemble_tokens(Network& network, const Patches& patches, Resize resize) {
-  network.graph().set_scope("embeddings");
-  const int64_t channels = patches.tokens.shape()[2];
-  const auto tokens_of = [&](const std::string& name) { return reshape(network.weight(name), {1, -1, channels}); };
-  std::vector<Value> parts = {tokens_of("embeddings.cls_token"), patches.tokens};
-  if (network.has("embeddings.position_embeddings")) {
+/// The class token, any registers, and the patches, with learned positions added where the checkpoint has them.
+Value VisionTransformer::assemble_tokens(Value patches) {
+  network_.graph().set_scope("embeddings");
+  const int64_t channels = patches.shape()[2];
+  const auto tokens_of = [&](const std::string& name) { return reshape(network_.weight(name), {1, -1, channels}); };
+  Value prefix = tokens_of("embeddings.cls_token");
+  if (network_.has("embeddings.position_embeddings")) {
     const Value positions = tokens_of("embeddings.position_embeddings");
-    parts[0] = parts[0] + slice(positions, 1, 0, 1);
-    parts[1] = parts[1] + resample_positions(slice(positions, 1, 1, positions.shape()[1] - 1), patches, resize);
+    prefix = prefix + slice(positions, 1, 0, 1);
+    patches = patches + resample_positions(slice(positions, 1, 1, positions.shape()[1] - 1));
   }
-  if (network.config().get<int>("num_register_tokens", network.has("embeddings.register_tokens")) > 0) {
-    parts[0] = concat({parts[0], tokens_of("embeddings.register_tokens")}, 1);
+  if (network_.config().get<int>("num_register_tokens", network_.has("embeddings.register_tokens")) > 0) {
+    prefix = concat({prefix, tokens_of("embeddings.register_tokens")}, 1);
   }
-  return concat(parts, 1);
+  grid_.prefix = static_cast<int>(prefix.shape()[1]);
+  return concat({prefix, patches}, 1);
 }
 
-Value Encoder::run(Network& network, Value tokens) {
-  const int64_t blocks = network.config().count("num_hidden_layers", kMaxBlocks, 12);
-  for (int64_t index = 0; index < blocks; ++index) {
-    const std::string block = fmt::format("layer.{}", index);
-    Value normed = network.layer_norm(tokens, block + ".norm1", epsilon);
-    tokens = add_branch(network, tokens, attend(network, *this, normed, block + ".attention"), block, 1);
-    normed = network.layer_norm(tokens, block + ".norm2", epsilon);
-    tokens = add_branch(network, tokens, feed_forward(network, *this, normed, block + ".mlp"), block, 2);
-    block_outputs.push_back(tokens);
-  }
-  return network.layer_norm(tokens, "norm", epsilon);
+Value VisionTransformer::resample_positions(Value positions) const {
+  const int64_t side = std::llround(std::sqrt(positions.shape()[1]));
+  const int64_t channels = positions.shape()[2];
+  const Value square = reshape(positions, {1, side, side, channels});
+  if (grid_.rows == side && grid_.columns == side) return positions;
+  Resize resize = settings_.position_resize;
+  resize.height = Resize::Axis::half_pixel(side, grid_.rows);
+  resize.width = Resize::Axis::half_pixel(side, grid_.columns);
+  return reshape(add_op(resize, {square}), {1, -1, channels});
 }
 
-void Encoder::output_features(Network& network, const Patches& patches, Value tokens, Value pooled) {
-  network.graph().add_output("last_hidden_state", tokens);
-  const auto prefix = static_cast<int>(tokens.shape()[1] - patches.tokens.shape()[1]);
-  network.model().grids["last_hidden_state"] = {prefix, patches.rows, patches.columns};
-  if (pooled) network.graph().add_output("pooler_output", pooled);
+Value VisionTransformer::attend(Value x, const std::string& layer) {
+  const auto project = [&](const char* name, bool has_bias, bool turns) {
+    const Value y = network_.linear(x, layer + name, has_bias);
+    return turns && settings_.rope ? add_op(Rope{}, {y, rope_.cos, rope_.sin}) : y;
+  };
+  const Value queries = project(".q_proj", settings_.query_bias, true);
+  const Value keys = project(".k_proj", settings_.key_bias, true);
+  const Value values = project(".v_proj", settings_.value_bias, false);
+  network_.graph().set_scope(layer);
+  const auto scale = static_cast<float>(std::sqrt(static_cast<double>(settings_.heads) / queries.shape()[-1]));
+  const Value mixed = add_op(Attention{settings_.heads, scale}, {queries, keys, values});
+  return network_.linear(mixed, layer + ".o_proj", settings_.projection_bias);
 }
 
-void Encoder::output_layers(Network& network, const Patches& patches, const std::vector<int>& layers) const {
-  for (const int layer : std::set(layers.begin(), layers.end())) {
-    if (layer < 0 || layer >= std::ssize(block_outputs)) {
-      fail("--layers asks for block {}, but this model's blocks are 0 to {}", layer, block_outputs.size() - 1);
-    }
+Value VisionTransformer::feed_forward(Value x, const std::string& layer) {
+  const Value gate = settings_.gated ? network_.linear(x, layer + ".gate_proj", settings_.mlp_bias) : Value();
+  const Value up = network_.linear(x, layer + ".up_proj", settings_.mlp_bias);
+  network_.graph().set_scope(layer + ".activation");
+  const Value hidden = gate ? unary(settings_.activation, gate) * up : unary(settings_.activation, up);
+  return network_.linear(hidden, layer + ".down_proj", settings_.mlp_bias);
+}
+
+Value VisionTransformer::add_branch(Value stream, Value branch, const std::string& block, int number) {
+  const std::string layer_scale = fmt::format("{}.layer_scale{}.lambda1", block, number);
+  if (network_.has(layer_scale)) branch = branch * network_.weight(layer_scale);
+  network_.graph().set_scope(fmt::format("{}.residual{}", block, number));
+  return branch + stream;
+}
+
+Value VisionTransformer::final_norm(Value tokens) {
+  return settings_.final_norm ? network_.layer_norm(tokens, "norm", settings_.epsilon) : tokens;
+}
+
+Value VisionTransformer::patches_of(Value tokens) const {
+  return slice(tokens, 1, grid_.prefix, tokens.shape()[1] - grid_.prefix);
+}
+
+Value VisionTransformer::class_token() const { return reshape(slice(tokens_, 1, 0, 1), {1, tokens_.shape()[2]}); }
+
+Value VisionTransformer::mean_patch() const {
+  return reshape(add_op(Reduce{Reduce::Function::kMean, 1, 1}, {patches_of(tokens_)}), {1, tokens_.shape()[2]});
+}
+
+Value VisionTransformer::max_patch() const {
+  return reshape(add_op(Reduce{Reduce::Function::kMax, 1, 1}, {patches_of(tokens_)}), {1, tokens_.shape()[2]});
+}
+
+void VisionTransformer::output_features(Value pooled) {
+  network_.graph().add_output("last_hidden_state", tokens_);
+  network_.model().grids["last_hidden_state"] = grid_;
+  if (pooled) network_.graph().add_output("pooler_output", pooled);
+}
+
+void VisionTransformer::output_layers(const std::vector<int>& layers) {
+  for (const int layer : chosen_layers(layers, block_outputs_.size(), "block")) {
     const std::string name = fmt::format("layer_{}", layer);
-    const Value normed = network.layer_norm(block_outputs[layer], "norm", epsilon);
-    const int64_t count = patches.tokens.shape()[1];
-    normed.node().name = name;
-    network.graph().set_scope(name);
-    network.graph().add_output(name, slice(normed, 1, normed.shape()[1] - count, count));
-    network.model().grids[name] = {0, patches.rows, patches.columns};
+    const Value normed = final_norm(block_outputs_[layer]);
+    if (settings_.final_norm) normed.node().name = name;
+    network_.graph().set_scope(name);
+    network_.graph().add_output(name, patches_of(normed));
+    network_.model().grids[name] = {0, grid_.rows, grid_.columns};
   }
 }
-
-Value class_token(Value tokens) { return reshape(slice(tokens, 1, 0, 1), {1, tokens.shape()[2]}); }
 
 }  // namespace hexport

@@ -3,47 +3,60 @@
 // What DINOv3, DINOv2 and ViT have in common. Their weights are renamed to DINOv3's names.
 
 #include "import/checkpoint/network.h"
+#include "import/checkpoint/rope_tables.h"
 #include "ops/resize.h"
 
 namespace hexport {
 
-struct Patches {
-  Value tokens;  ///< [1, rows * columns, channels]
-  int rows = 0;
-  int columns = 0;
-};
+/// More than any trained model has, by a wide margin.
+inline constexpr int64_t kMaxBlocks = 1024, kMaxHeads = 1024;
 
-/// Pixels beyond the last whole patch are left out, as in Transformers.
-Patches embed_patches(Network& network);
-
-/// The class token, any registers, and the patches, with learned positions added where the checkpoint has them. Those
-/// are resampled to the patches' grid by `resize`, whose axes this fills in.
-Value assemble_tokens(Network& network, const Patches& patches, Resize resize = {});
-
-struct Encoder {
+struct VitSettings {
+  int64_t blocks = 0;
   int64_t heads = 0;
   float epsilon = 0;
   Unary::Function activation = Unary::Function::kGelu;
   bool gated = false;
   bool query_bias = true, key_bias = true, value_bias = true, projection_bias = true, mlp_bias = true;
-  Value cos, sin;  ///< RoPE's tables, if it has RoPE.
+  bool final_norm = true;
+  std::optional<RopeSettings> rope;
 
-  /// Runs the pre-norm blocks and the final norm. Returns the tokens; adds nothing to the outputs.
-  Value run(Network& network, Value tokens);
-
-  /// Adds `last_hidden_state` and, if given, `pooler_output`.
-  static void output_features(Network& network, const Patches& patches, Value tokens, Value pooled);
-
-  /// After `run`, adds the normed patches of these blocks as `layer_N`.
-  void output_layers(Network& network, const Patches& patches, const std::vector<int>& layers) const;
-
-  std::vector<Value> block_outputs;
+  /// How learned positions are fitted to another grid of patches, which gives the axes.
+  Resize position_resize{.filter = Resize::Filter::kCubic};
 };
 
-/// [1, channels]
-Value class_token(Value tokens);
+class VisionTransformer {
+ public:
+  /// Adds the embeddings, the pre-norm blocks and the final norm to the network's graph, but no outputs.
+  VisionTransformer(Network& network, VitSettings settings);
 
-/// More than any trained model has, by a wide margin.
-inline constexpr int64_t kMaxHeads = 1024;
+  /// The last tokens, pooled to [1, channels].
+  Value class_token() const;
+  Value mean_patch() const;
+  Value max_patch() const;
+
+  /// Adds `last_hidden_state` and, if given, `pooler_output`.
+  void output_features(Value pooled);
+
+  /// Adds the normed patches of these blocks as `layer_N`.
+  void output_layers(const std::vector<int>& layers);
+
+ private:
+  Value embed_patches();
+  Value assemble_tokens(Value patches);
+  Value resample_positions(Value positions) const;
+  Value attend(Value x, const std::string& layer);
+  Value feed_forward(Value x, const std::string& layer);
+  Value add_branch(Value stream, Value branch, const std::string& block, int number);
+  Value final_norm(Value tokens);
+  Value patches_of(Value tokens) const;
+
+  Network& network_;
+  VitSettings settings_;
+  PatchGrid grid_;
+  RopeTables rope_;
+  std::vector<Value> block_outputs_;
+  Value tokens_;
+};
 
 }  // namespace hexport

@@ -23,24 +23,22 @@ SourceModel import_vit(Checkpoint& checkpoint, const ImportOptions& options) {
   Network network(checkpoint, renames, read_preprocessing(checkpoint, ImageProcessor::kVit, options));
   const Settings& config = checkpoint.config();
   const bool bias = config.get("qkv_bias", true);
-  Encoder encoder{.heads = config.count("num_attention_heads", kMaxHeads, 12),
-                  .epsilon = config.get("layer_norm_eps", 1e-12f),
-                  .activation = network.activation("hidden_act", "gelu"),
-                  .query_bias = bias,
-                  .key_bias = bias,
-                  .value_bias = bias};
-
-  const Patches patches = embed_patches(network);
-  const Value tokens = encoder.run(network, assemble_tokens(network, patches, {.filter = Resize::Filter::kCubic}));
+  VisionTransformer model(network, {.blocks = config.count("num_hidden_layers", kMaxBlocks, 12),
+                                    .heads = config.count("num_attention_heads", kMaxHeads, 12),
+                                    .epsilon = config.get("layer_norm_eps", 1e-12f),
+                                    .activation = network.activation("hidden_act", "gelu"),
+                                    .query_bias = bias,
+                                    .key_bias = bias,
+                                    .value_bias = bias});
   if (network.has("classifier.weight")) {
-    network.classify(class_token(tokens), "classifier");
+    network.classify(model.class_token(), "classifier");
   } else if (network.has("pooler.dense.weight")) {
-    const Value dense = network.linear(class_token(tokens), "pooler.dense");
-    Encoder::output_features(network, patches, tokens, unary(network.activation("pooler_act", "tanh"), dense));
+    const Value dense = network.linear(model.class_token(), "pooler.dense");
+    model.output_features(unary(network.activation("pooler_act", "tanh"), dense));
   } else {
-    Encoder::output_features(network, patches, tokens, {});
+    model.output_features({});
   }
-  encoder.output_layers(network, patches, options.layers);
+  model.output_layers(options.layers);
   return network.finish();
 }
 
