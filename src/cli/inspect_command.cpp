@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 #include "cli/describe_bundle.h"
 #include "cli/describe_onnx.h"
+#include "compiler/bundle_reader.h"
+#include "ops/elementwise.h"
 #include "qnn/driver.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -50,6 +52,16 @@ Answer describe_context(const Path& path, const Bytes& binary) {
   return answer;
 }
 
+/// How often the host runs each kind of step. A Unary goes by its function.
+Json count_steps(const Graph& program) {
+  std::map<std::string, int> counts;
+  for (NodeId id = 0; id < program.size(); ++id) {
+    const Op& op = program[id].op;
+    if (op) ++counts[op.is<Unary>() ? name_of(op.as<Unary>()->function) : op.kind().name];
+  }
+  return counts;
+}
+
 }  // namespace
 
 Answer inspect_command(const Path& file) {
@@ -59,7 +71,9 @@ Answer inspect_command(const Path& file) {
   const BundleFile bundle(bytes, file.string());
   for (uint32_t index = 0; index < bundle->sections()->size(); ++index)
     check(bundle.bundle().host_section(index), bundle.name());
-  return describe_bundle(bundle);
+  Answer answer = describe_bundle(bundle);
+  answer.json["steps"] = count_steps(read_program(bundle, 0));
+  return answer;
 }
 
 }  // namespace hexport::cli
