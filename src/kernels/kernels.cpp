@@ -4,10 +4,15 @@
 
 namespace hexport {
 
-const char* name_of(Activation activation) {
-  constexpr const char* kNames[] = {"none", "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh", "exp"};
-  static_assert(std::size(kNames) == static_cast<size_t>(Activation::kCount));
-  return kNames[static_cast<size_t>(activation)];
+const char* name_of(Activation::Function function) {
+  constexpr const char* kNames[] = {"none",    "relu", "gelu", "gelu_tanh",  "silu",
+                                    "sigmoid", "tanh", "exp",  "hard_swish", "clip"};
+  static_assert(std::size(kNames) == static_cast<size_t>(Activation::Function::kCount));
+  return kNames[static_cast<size_t>(function)];
+}
+
+RowScale scale_for(const Extremes& values) {
+  return values.finite ? row_scale_for(values.low, values.high) : RowScale{__builtin_nanf(""), 0};
 }
 
 const Kernels& kernels_for(Isa isa) {

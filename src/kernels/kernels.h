@@ -9,12 +9,31 @@
 
 namespace hexport {
 
-/// The numbers are stored in bundles. kernels/generic/math.h gives each function's error.
-enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu, kSigmoid, kTanh, kExp, kCount };
+/// A function of each element. kernels/generic/math.h gives the errors.
+struct Activation {
+  /// The numbers are stored in bundles.
+  enum class Function : uint8_t {
+    kNone,
+    kRelu,
+    kGelu,
+    kGeluTanh,
+    kSilu,
+    kSigmoid,
+    kTanh,
+    kExp,
+    kHardSwish,
+    kClip,
+    kCount
+  };
+  Function function = Function::kNone;
+  float low = 0, high = 0;  ///< For kClip.
 
-const char* name_of(Activation activation);
+  void fields(auto& visit) { visit("activation", function), visit("low", low), visit("high", high); }
+};
 
-enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide };
+const char* name_of(Activation::Function function);
+
+enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMin, kMax };
 
 /// Neighbouring floats, or one that repeats.
 struct Operand {
@@ -48,7 +67,7 @@ struct Product {
 
   const float* bias = nullptr;
   const float* residual = nullptr;
-  Activation activation = Activation::kNone;
+  Activation activation;
   const float* gate = nullptr;
 
   float* out = nullptr;
@@ -74,6 +93,44 @@ struct AttentionBlock {
   float* packed_mask;     ///< and one of those again.
 };
 
+/// How a kernel slides along one axis of an image: output i and tap j read pixel start + i * stride + j * dilation.
+struct Slide {
+  int64_t pixels, taps;
+  int64_t start, stride, dilation;
+};
+
+/// One row of a depthwise convolution's output: output 0 of `down`, and `width` outputs of `across`.
+struct DepthwiseRow {
+  const float* image;
+  int64_t channels;
+  Slide down, across;
+  const float* panels;  ///< A channel a column, and a tap a line.
+  const float* bias;    ///< May be null.
+  float* out;
+  int64_t width;
+};
+
+/// A rectangle of pixels, each of which has neighbouring channels.
+struct Pixels {
+  const float* data;
+  int64_t rows, columns, channels;
+  int64_t row_stride, column_stride;
+};
+
+/// Winograd's F(2x2, 3x3) makes a square of 2x2 outputs from one of 4x4 pixels, with 16 products in place of 36.
+inline constexpr int64_t kWinogradOutputs = 2;
+inline constexpr int64_t kWinogradPixels = 4;
+inline constexpr int64_t kWinogradTerms = kWinogradPixels * kWinogradPixels;
+
+/// The least and the greatest of zero and some values.
+struct Extremes {
+  float low = 0, high = 0;
+  bool finite = true;
+};
+
+/// The scale for such values, which is NaN unless all are finite.
+RowScale scale_for(const Extremes& values);
+
 struct Kernels {
   Isa isa;
 
@@ -84,6 +141,25 @@ struct Kernels {
   /// Writes a quantized row. If a value is not finite, the row's scale is NaN.
   void (*quantize_row)(const float* x, int64_t depth, std::byte* row);
   void (*multiply_int8)(const Product& product);
+
+  /// The two halves of quantize_row, for values that several workers share.
+  Extremes (*find_extremes)(const float* x, int64_t count);
+  void (*quantize)(const float* x, int64_t count, RowScale scale, std::byte* codes);
+
+  void (*convolve_depthwise)(const DepthwiseRow& row);
+
+  /// From 4x4 pixels to their 16 terms, and from the 16 sums of products to 2x2 pixels. The terms lie `stride` apart.
+  /// A null pixel is padding, or an output that is not wanted. The bias may be null.
+  void (*winograd_input)(const float* const* pixels, int64_t channels, float* terms, int64_t stride);
+  void (*winograd_output)(const float* terms, int64_t stride, const float* bias, int64_t channels,
+                          float* const* pixels);
+
+  /// For each channel, the pixels' largest value, or their sum over `divisor`.
+  void (*pool_largest)(const Pixels& pixels, float* y);
+  void (*pool_sum)(const Pixels& pixels, float divisor, float* y);
+
+  /// The point that lies these fractions of the way from the first to the last of 2x2 pixels.
+  void (*interpolate)(const Pixels& corners, float down, float across, float* y);
 
   void (*attend)(const AttentionBlock& block);
 

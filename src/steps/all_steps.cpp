@@ -1,9 +1,6 @@
 #include "ops/call.h"
 #include "ops/cast.h"
 #include "ops/gather.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
 #include "ops/store.h"
 #include "steps/attention.h"
 #include "steps/conv.h"
@@ -11,8 +8,10 @@
 #include "steps/layout.h"
 #include "steps/normalize.h"
 #include "steps/packed.h"
+#include "steps/pool.h"
 #include "steps/product.h"
 #include "steps/quantize_rows.h"
+#include "steps/resize.h"
 #include "steps/step.h"
 
 namespace hexport {
@@ -24,7 +23,7 @@ constexpr StepKind kSteps[] = {
     step_of<Reshape>(),
     step_of<Transpose, FastTranspose>(),
     step_of<Slice>(),
-    step_of<Concat>(),
+    step_of<Concat, FastConcat>(),
     step_of<Linear, FastLinear>(),
     step_of<MatMul, FastMatMul>(),
     step_of<Conv, FastConv>(),
@@ -33,19 +32,19 @@ constexpr StepKind kSteps[] = {
     step_of<Attention, FastAttention>(),
     step_of<Rope, FastRope>(),
     step_of<Store>(),
-    step_of<Resize>(),
+    step_of<Resize, FastResize>(),
     step_of<Cast>(),
     step_of<Quantize>(),
     step_of<Dequantize>(),
     step_of<Call>(),
     step_of<Part>(),
-    step_of<Clip>(),
+    step_of<Clip, FastClip>(),
     step_of<Select>(),
     step_of<Broadcast>(),
     step_of<Pad>(),
     step_of<Gather>(),
-    step_of<Reduce>(),
-    step_of<Pool>(),
+    step_of<Reduce, FastReduce>(),
+    step_of<Pool, FastPool>(),
     step_of<QuantizeRows>(),
     step_of<PackedLinear>(),
     step_of<PackedConv>(),

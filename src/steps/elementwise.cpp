@@ -6,11 +6,15 @@
 namespace hexport {
 namespace {
 
-constexpr std::pair<Unary::Function, Activation> kActivations[] = {
-    {Unary::Function::kRelu, Activation::kRelu},         {Unary::Function::kGelu, Activation::kGelu},
-    {Unary::Function::kGeluTanh, Activation::kGeluTanh}, {Unary::Function::kSilu, Activation::kSilu},
-    {Unary::Function::kSigmoid, Activation::kSigmoid},   {Unary::Function::kTanh, Activation::kTanh},
-    {Unary::Function::kExp, Activation::kExp},
+constexpr std::pair<Unary::Function, Activation::Function> kActivations[] = {
+    {Unary::Function::kRelu, Activation::Function::kRelu},
+    {Unary::Function::kGelu, Activation::Function::kGelu},
+    {Unary::Function::kGeluTanh, Activation::Function::kGeluTanh},
+    {Unary::Function::kSilu, Activation::Function::kSilu},
+    {Unary::Function::kSigmoid, Activation::Function::kSigmoid},
+    {Unary::Function::kTanh, Activation::Function::kTanh},
+    {Unary::Function::kExp, Activation::Function::kExp},
+    {Unary::Function::kHardSwish, Activation::Function::kHardSwish},
 };
 
 std::optional<Arithmetic> arithmetic_of(Binary::Function function) {
@@ -19,6 +23,8 @@ std::optional<Arithmetic> arithmetic_of(Binary::Function function) {
     case Binary::Function::kSubtract: return Arithmetic::kSubtract;
     case Binary::Function::kMultiply: return Arithmetic::kMultiply;
     case Binary::Function::kDivide: return Arithmetic::kDivide;
+    case Binary::Function::kMin: return Arithmetic::kMin;
+    case Binary::Function::kMax: return Arithmetic::kMax;
     default: return std::nullopt;
   }
 }
@@ -36,18 +42,29 @@ struct Rows {
   }
 };
 
+void activate_all(Activation activation, const View& x, MutableView out, const Workspace& workspace) {
+  for_each_range(workspace.parallel, out.count(), 1, [&](int64_t first, int64_t count) {
+    workspace.kernels.activate(activation, x.as<float>() + first, out.as<float>() + first, count);
+  });
+}
+
 }  // namespace
 
 std::optional<Activation> activation_of(Unary::Function function) {
   for (const auto& [unary, activation] : kActivations) {
-    if (unary == function) return activation;
+    if (unary == function) return Activation{activation};
   }
   return std::nullopt;
 }
 
+Activation activation_of(const Clip& clip) { return {Activation::Function::kClip, clip.low, clip.high}; }
+
 double apply_exactly(Activation activation, double x) {
+  if (activation.function == Activation::Function::kClip) {
+    return std::min<double>(std::max<double>(x, activation.low), activation.high);
+  }
   for (const auto& [unary, candidate] : kActivations) {
-    if (candidate == activation) return Unary{unary}(x);
+    if (candidate == activation.function) return Unary{unary}(x);
   }
   return x;
 }
@@ -55,9 +72,11 @@ double apply_exactly(Activation activation, double x) {
 void FastUnary::run(const Unary& op, Inputs in, MutableView out, const Workspace& workspace) {
   const std::optional<Activation> activation = activation_of(op.function);
   if (!activation || in[0].dtype != DType::kF32) return op.reference(in, out);
-  for_each_range(workspace.parallel, out.count(), 1, [&](int64_t first, int64_t count) {
-    workspace.kernels.activate(*activation, in[0].as<float>() + first, out.as<float>() + first, count);
-  });
+  activate_all(*activation, in[0], out, workspace);
+}
+
+void FastClip::run(const Clip& op, Inputs in, MutableView out, const Workspace& workspace) {
+  activate_all(activation_of(op), in[0], out, workspace);
 }
 
 void FastBinary::run(const Binary& op, Inputs in, MutableView out, const Workspace& workspace) {
@@ -78,9 +97,9 @@ void FastBinary::run(const Binary& op, Inputs in, MutableView out, const Workspa
   const int64_t length = out.shape.count_after(outer - 1);
 
   for_each_range(workspace.parallel, out.count(), 1, [&](int64_t first, int64_t count) {
-    for (const int64_t end = first + count; first < end;) {
-      const Dims row = index_at(first / length, rows);
-      const int64_t offset = first % length, run = std::min(length - offset, end - first);
+    Dims row = index_at(first / length, rows);
+    for (int64_t end = first + count, offset = first % length; first < end; offset = 0, advance(row, rows)) {
+      const int64_t run = std::min(length - offset, end - first);
       workspace.kernels.combine(*arithmetic, a.at(row, offset, a_repeats), b.at(row, offset, b_repeats),
                                 out.as<float>() + first, run);
       first += run;

@@ -10,12 +10,17 @@ namespace hexport {
 
 /// None if no kernel computes this function.
 std::optional<Activation> activation_of(Unary::Function function);
+Activation activation_of(const Clip& clip);
 
 /// What an activation's kernel approximates.
 double apply_exactly(Activation activation, double x);
 
 struct FastUnary {
   static void run(const Unary& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
+struct FastClip {
+  static void run(const Clip& op, Inputs in, MutableView out, const Workspace& workspace);
 };
 
 struct FastBinary {

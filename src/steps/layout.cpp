@@ -22,4 +22,19 @@ void FastTranspose::run(const Transpose& op, Inputs in, MutableView out, const W
   });
 }
 
+void FastConcat::run(const Concat& op, Inputs in, MutableView out, const Workspace& workspace) {
+  if (out.count() == 0) return;
+  const int64_t rows = out.shape.count_before(op.axis);
+  const size_t row_bytes = out.bytes() / rows;
+  for_each_range(workspace.parallel, rows, out.count() / rows, [&](int64_t first, int64_t count) {
+    std::byte* to = out.data;
+    for (const View& part : in) {
+      const size_t size = part.bytes() / rows;
+      for (int64_t row = first; row < first + count; ++row)
+        std::copy_n(part.data + row * size, size, to + row * row_bytes);
+      to += size;
+    }
+  });
+}
+
 }  // namespace hexport

@@ -10,4 +10,8 @@ struct FastTranspose {
   static void run(const Transpose& op, Inputs in, MutableView out, const Workspace& workspace);
 };
 
+struct FastConcat {
+  static void run(const Concat& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
 }  // namespace hexport

@@ -2,11 +2,13 @@
 
 #include <cstring>
 
-#include "steps/conv.h"
+#include "steps/depthwise.h"
 #include "steps/elementwise.h"
+#include "steps/patches.h"
 #include "steps/product.h"
 #include "steps/quantize_rows.h"
 #include "steps/tasks.h"
+#include "steps/winograd.h"
 
 namespace hexport {
 namespace {
@@ -17,13 +19,13 @@ bool is_int8(Inputs in) { return in[kPanels].dtype == DType::kI8; }
 
 bool is_absent_or(const Type& input, const Type& type) { return !input.present() || input == type; }
 
-/// Checks all inputs but x, for an output of this shape.
-Result<Type> check_operands(Inputs in, const Shape& shape, int64_t depth, int64_t groups) {
+/// Checks all inputs but x, for an output of this shape and `groups` matrices of weights, each `terms` times over.
+Result<Type> check_operands(Inputs in, const Shape& shape, int64_t depth, int64_t groups, int64_t terms = 1) {
   const View& panels = in[kPanels];
   const Type out{DType::kF32, shape};
   const int64_t columns = shape[-1];
   HEXPORT_REQUIRE(are_extents({columns, depth, groups}, 3, 1) && columns % groups == 0, "the sizes are malformed");
-  HEXPORT_REQUIRE(panels == packed_type(is_int8(in) ? DType::kI8 : DType::kF32, columns, depth, groups),
+  HEXPORT_REQUIRE(panels == packed_type(is_int8(in) ? DType::kI8 : DType::kF32, columns * terms, depth, groups * terms),
                   "the packed weights do not fit the input");
   HEXPORT_REQUIRE(is_int8(in) ? in[kScales] == (Type{DType::kF32, {2, columns}}) : !in[kScales].present(),
                   "the scales do not fit the weights");
@@ -57,29 +59,49 @@ Product product_of(Inputs in, Activation activation, MutableView out) {
           .out_stride = columns};
 }
 
-/// Computes one group's columns of one row plainly, from that row of the left side.
-void reference_row(Inputs in, Activation activation, const Region& region, int64_t depth,
-                   FunctionRef<double(int64_t)> left, MutableView out) {
+double weight_at(Inputs in, int64_t group_columns, int64_t column, int64_t k) {
+  const int64_t index = packed_index(in[kPanels], group_columns, column, k);
+  return is_int8(in) ? in[kPanels].as<int8_t>()[index] : in[kPanels].as<float>()[index];
+}
+
+/// Computes one row of the output plainly, from each column's sum of products.
+void reference_row(Inputs in, Activation activation, int64_t row, FunctionRef<double(int64_t)> sum_at,
+                   MutableView out) {
   const auto value_or = [&](size_t input, int64_t index, double absent) {
     return in[input].present() ? in[input].as<float>()[index] : absent;
   };
-  for (int64_t column = region.column; column < region.column + region.columns; ++column) {
-    double sum = 0;
-    for (int64_t k = 0; k < depth; ++k) {
-      const int64_t index = packed_index(in[kPanels], region.columns, column, k);
-      sum += left(k) * (is_int8(in) ? in[kPanels].as<int8_t>()[index] : in[kPanels].as<float>()[index]);
-    }
-    const int64_t at = region.row * out.shape[-1] + column;
-    sum = sum * value_or(kScales, column, 1) + value_or(kBias, column, 0) + value_or(kResidual, at, 0);
+  for (int64_t column = 0; column < out.shape[-1]; ++column) {
+    const int64_t at = row * out.shape[-1] + column;
+    const double sum =
+        sum_at(column) * value_or(kScales, column, 1) + value_or(kBias, column, 0) + value_or(kResidual, at, 0);
     out.as<float>()[at] = static_cast<float>(apply_exactly(activation, sum) * value_or(kGate, at, 1));
   }
 }
 
 double value_of(uint8_t code, RowScale range) { return (code - double{range.zero}) * range.scale; }
 
-Patches patches_of(const PackedConv& op, Inputs in) { return {op.window, op.kernel, op.groups, in[kX]}; }
+Convolution convolution_of(const PackedConv& op, Inputs in) { return {op.window, op.kernel, op.groups, in[kX]}; }
+
+/// One output's sum of products, where the panels hold the weights as they are. `range` is that of its image.
+double direct_sum(const PackedConv& op, Inputs in, RowScale range, const Dims& position, int64_t column) {
+  const Convolution conv = convolution_of(op, in);
+  const int64_t channels = conv.channels(), group_columns = op.columns / op.groups;
+  const int64_t matrix_columns = op.method == PackedConv::Method::kDepthwise ? op.columns : group_columns;
+  double sum = 0;
+  for (int64_t k = 0; k < conv.depth(); ++k) {
+    const float* pixel = conv.tap(position, k / channels / op.kernel[1], k / channels % op.kernel[1]);
+    const float value = pixel != nullptr ? pixel[column / group_columns * channels + k % channels] : 0;
+    sum += (is_int8(in) ? value_of(code_of(value, range), range) : value) * weight_at(in, matrix_columns, column, k);
+  }
+  return sum;
+}
 
 }  // namespace
+
+const char* name_of(PackedConv::Method method) {
+  constexpr const char* kNames[] = {"patches", "depthwise", "winograd"};
+  return kNames[static_cast<size_t>(method)];
+}
 
 Type packed_type(DType dtype, int64_t columns, int64_t depth, int64_t groups) {
   const int64_t panels = groups * ceil_div(columns / groups, kPanelColumns);
@@ -114,7 +136,12 @@ void PackedLinear::reference(Inputs in, MutableView out) const {
     const auto left = [&](int64_t k) {
       return is_int8(in) ? value_of(x.as<uint8_t>()[first + k], range) : x.as<float>()[first + k];
     };
-    reference_row(in, activation, {row, 1, 0, columns}, depth, left, out);
+    const auto sum_at = [&](int64_t column) {
+      double sum = 0;
+      for (int64_t k = 0; k < depth; ++k) sum += left(k) * weight_at(in, columns, column, k);
+      return sum;
+    };
+    reference_row(in, activation, row, sum_at, out);
   }
 }
 
@@ -132,32 +159,49 @@ Result<Type> PackedConv::infer(Inputs in) const {
   HEXPORT_TRY(positions);
   HEXPORT_REQUIRE(x.dtype == DType::kF32 && groups > 0 && x.shape[3] % groups == 0,
                   "the input must be f32, with channels that divide into the groups");
-  return check_operands(in, Shape{x.shape[0]} + *positions + Shape{columns}, patches_of(*this, in).depth(), groups);
+  const Shape shape = Shape{x.shape[0]} + *positions + Shape{columns};
+  const Convolution conv = convolution_of(*this, in);
+  if (method == Method::kPatches) return check_operands(in, shape, conv.depth(), groups);
+  HEXPORT_REQUIRE(!is_int8(in) && (method == Method::kDepthwise ? is_depthwise(conv, columns) : suits_winograd(conv)),
+                  "the method does not suit the convolution");
+  if (method == Method::kDepthwise) return check_operands(in, shape, conv.depth(), 1);
+  return check_operands(in, shape, conv.channels(), 1, kWinogradTerms);
 }
 
 void PackedConv::reference(Inputs in, MutableView out) const {
-  const Patches patches = patches_of(*this, in);
-  const int64_t channels = patches.channels(), group_columns = columns / groups;
-  for (int64_t row = 0; row < out.shape.rows(); ++row) {
-    const Dims position = index_at(row, out.shape.part(0, 3));
-    for (int64_t group = 0; group < groups; ++group) {
-      const auto pixel = [&](int64_t k) {
-        const float* tap = patches.tap(position, group, k / channels / kernel[1], k / channels % kernel[1]);
-        return tap != nullptr ? tap[k % channels] : 0;
+  const Convolution conv = convolution_of(*this, in);
+  const int64_t image_size = in[kX].shape.count_after(0), pixels = out.shape[1] * out.shape[2];
+  const auto transformed = [&](int64_t row, int64_t k) { return weight_at(in, kPanelColumns, row, k); };
+  for (int64_t image = 0; image < out.shape[0]; ++image) {
+    const RowScale range =
+        scale_of_row(image_size, [&](int64_t i) { return in[kX].as<float>()[image * image_size + i]; });
+    for (int64_t row = image * pixels; row < (image + 1) * pixels; ++row) {
+      const Dims position = index_at(row, out.shape.part(0, 3));
+      const auto sum_at = [&](int64_t column) {
+        return method == Method::kWinograd ? winograd_sum(conv, transformed, columns, position, column)
+                                           : direct_sum(*this, in, range, position, column);
       };
-      const RowScale range = scale_of_row(patches.depth(), pixel);
-      const auto left = [&](int64_t k) { return is_int8(in) ? value_of(code_of(pixel(k), range), range) : pixel(k); };
-      reference_row(in, activation, {row, 1, group * group_columns, group_columns}, patches.depth(), left, out);
+      reference_row(in, activation, row, sum_at, out);
     }
   }
 }
 
 size_t PackedConv::scratch(const PackedConv& op, Inputs in, int workers) {
-  return patches_of(op, in).scratch(is_int8(in), workers);
+  switch (op.method) {
+    case Method::kDepthwise: return 0;
+    case Method::kWinograd: return winograd_scratch(convolution_of(op, in), workers);
+    default: return patches_scratch(convolution_of(op, in), is_int8(in), workers);
+  }
 }
 
 void PackedConv::run(const PackedConv& op, Inputs in, MutableView out, const Workspace& workspace) {
-  patches_of(op, in).convolve(product_of(in, op.activation, out), out.shape, workspace);
+  const Convolution conv = convolution_of(op, in);
+  const Product whole = product_of(in, op.activation, out);
+  switch (op.method) {
+    case Method::kDepthwise: return convolve_depthwise(conv, whole, out.shape, workspace);
+    case Method::kWinograd: return convolve_winograd(conv, whole, out.shape, workspace);
+    default: return convolve_patches(conv, whole, out.shape, workspace);
+  }
 }
 
 }  // namespace hexport

@@ -29,34 +29,45 @@ struct PackedLinear {
   static constexpr const char* kName = "PackedLinear";
 
   int64_t columns = 1;
-  Activation activation = Activation::kNone;
+  Activation activation;
 
-  void fields(auto& visit) { visit("columns", columns), visit("activation", activation); }
+  void fields(auto& visit) { visit("columns", columns), activation.fields(visit); }
   Result<Type> infer(Inputs in) const;
   void reference(Inputs in, MutableView out) const;
   static void run(const PackedLinear& op, Inputs in, MutableView out, const Workspace& workspace);
 };
 
-/// x is an f32 image. With int8 weights, each patch under the kernel is quantized as a row.
+/// x is a batch of f32 images. With int8 weights, each image is quantized as one row would be.
 struct PackedConv {
   static constexpr OpId kId{66};
   static constexpr const char* kName = "PackedConv";
+
+  /// What the panels hold. Only those for patches may be int8.
+  enum class Method : uint8_t {
+    kPatches,    ///< A matrix [columns / groups, height * width * channels / groups] for each group.
+    kDepthwise,  ///< One matrix [columns, height * width], where each channel is a group and gives one column.
+    kWinograd,   ///< One matrix that steps/winograd.h describes.
+    kCount,
+  };
 
   int64_t columns = 1;
   Dims kernel{1, 1};
   Window window;
   int64_t groups = 1;
-  Activation activation = Activation::kNone;
+  Activation activation;
+  Method method = Method::kPatches;
 
   void fields(auto& visit) {
     visit("columns", columns), visit("kernel", kernel), window.fields(visit);
-    visit("groups", groups), visit("activation", activation);
+    visit("groups", groups), activation.fields(visit), visit("method", method);
   }
   Result<Type> infer(Inputs in) const;
   void reference(Inputs in, MutableView out) const;
   static size_t scratch(const PackedConv& op, Inputs in, int workers);
   static void run(const PackedConv& op, Inputs in, MutableView out, const Workspace& workspace);
 };
+
+const char* name_of(PackedConv::Method method);
 
 /// The type of the panels for `groups` matrices [columns / groups, depth], in f32 or i8.
 Type packed_type(DType dtype, int64_t columns, int64_t depth, int64_t groups);

@@ -6,30 +6,6 @@
 namespace hexport {
 namespace {
 
-/// A product's output as regions a block wide. Neighbours share their rows, so a worker reads and writes the rows that
-/// it had in the step before.
-class Regions {
- public:
-  Regions(int64_t rows, int64_t columns, int workers)
-      : rows_(rows),
-        columns_(columns),
-        height_(rows_per_task(rows, kMostRows, std::clamp<int64_t>(rows / kLeastRows, 1, workers))),
-        across_(ceil_div(columns, kBlockColumns)) {}
-
-  int64_t count() const { return ceil_div(rows_, height_) * across_; }
-
-  Region operator[](int64_t index) const {
-    const int64_t row = index / across_ * height_, column = index % across_ * kBlockColumns;
-    return {row, std::min(height_, rows_ - row), column, std::min(kBlockColumns, columns_ - column)};
-  }
-
- private:
-  static constexpr int64_t kMostRows = 24 * kBlockRows;  // About what a second-level cache holds beside the weights.
-  static constexpr int64_t kLeastRows = 8 * kBlockRows;  // With fewer, fetching the weights outlasts using them.
-
-  int64_t rows_, columns_, height_, across_;
-};
-
 struct PackedBlock {
   float* panels;
   PackedBlock(Arena& arena, int64_t depth) : panels(arena.take<float>(depth * kBlockColumns)) {}
@@ -80,7 +56,7 @@ void multiply(const Kernels& kernels, const Product& product) {
 }
 
 void multiply(const Workspace& workspace, const Product& product) {
-  const Regions regions(product.rows, product.columns, workspace.parallel.workers());
+  const Regions regions = Regions::narrow(product.rows, product.columns, workspace.parallel.workers());
   workspace.parallel.run(regions.count(), [&](int64_t task, int) {
     const Region region = regions[task];
     Product part = restrict_output(product, region);
@@ -88,6 +64,13 @@ void multiply(const Workspace& workspace, const Product& product) {
     part.panels += region.column * part.words * kWordBytes;
     multiply(workspace.kernels, part);
   });
+}
+
+void finish(const Kernels& kernels, const Product& product, int64_t first, int64_t count) {
+  float* y = product.out + first;
+  if (product.residual != nullptr) kernels.combine(Arithmetic::kAdd, {y}, {product.residual + first}, y, count);
+  if (product.activation.function != Activation::Function::kNone) kernels.activate(product.activation, y, y, count);
+  if (product.gate != nullptr) kernels.combine(Arithmetic::kMultiply, {y}, {product.gate + first}, y, count);
 }
 
 size_t FastLinear::scratch(const Linear& /*op*/, Inputs in, int workers) {
@@ -98,7 +81,7 @@ void FastLinear::run(const Linear& /*op*/, Inputs in, MutableView out, const Wor
   const int64_t depth = in[0].shape[-1], columns = out.shape[-1];
   Product whole = dense_product(in[0].as<float>(), depth, columns, out.as<float>());
   whole.bias = in[2].as<float>();
-  const Regions regions(out.shape.rows(), columns, workspace.parallel.workers());
+  const Regions regions = Regions::narrow(out.shape.rows(), columns, workspace.parallel.workers());
   workspace.parallel.run(regions.count(), [&](int64_t task, int worker) {
     pack_and_multiply(whole, {in[1].as<float>(), columns, depth, depth, 1}, regions[task], workspace, worker);
   });
@@ -115,7 +98,7 @@ void FastMatMul::run(const MatMul& op, Inputs in, MutableView out, const Workspa
   const int64_t rows = stacked ? out.shape.rows() : out.shape[-2], columns = out.shape[-1], depth = in[0].shape[-1];
   const Dims a_strides = broadcast_strides(batch_of(in[0]), batch_of(out));
   const Dims b_strides = broadcast_strides(batch_of(in[1]), batch_of(out));
-  const Regions regions(rows, columns, workspace.parallel.workers());
+  const Regions regions = Regions::narrow(rows, columns, workspace.parallel.workers());
 
   workspace.parallel.run(batch.count() * regions.count(), [&](int64_t task, int worker) {
     const int64_t matrix = task / regions.count();

@@ -2,15 +2,10 @@
 
 #include "kernels/kernels.h"
 #include "ops/product.h"
+#include "steps/regions.h"
 #include "steps/step.h"
 
 namespace hexport {
-
-/// A rectangle of a product's output.
-struct Region {
-  int64_t row, rows;
-  int64_t column, columns;
-};
 
 /// The product for a region of `whole`, but for its left side and panels, which remain those of the whole.
 Product restrict_output(const Product& whole, const Region& region);
@@ -20,6 +15,9 @@ void multiply(const Kernels& kernels, const Product& product);
 
 /// Shares a product among the workers.
 void multiply(const Workspace& workspace, const Product& product);
+
+/// Applies a product's residual, activation and gate to a run of its output, for steps that make the sums themselves.
+void finish(const Kernels& kernels, const Product& product, int64_t first, int64_t count);
 
 // These pack a block of their right side at a time.
 

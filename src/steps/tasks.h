@@ -26,11 +26,6 @@ void for_each_row(Parallel& parallel, const Shape& shape, const Visit& visit) {
   });
 }
 
-/// Rows for each task of a product: whole tiles, at most `most`, and so that the tasks divide evenly among `sharers`.
-constexpr int64_t rows_per_task(int64_t rows, int64_t most, int64_t sharers) {
-  return rows == 0 ? most : round_up(ceil_div(rows, round_up(ceil_div(rows, most), sharers)), kBlockRows);
-}
-
 /// The index into `shape` of the element at this row-major position.
 constexpr Dims index_at(int64_t position, Shape shape) {
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -39,6 +34,11 @@ constexpr Dims index_at(int64_t position, Shape shape) {
     position /= extent;
   }
   return shape;
+}
+
+/// Moves an index to the next element, which is far cheaper than finding that from its position.
+constexpr void advance(Dims& index, const Shape& shape) {
+  for (int axis = shape.rank() - 1; axis >= 0 && ++index[axis] == shape[axis]; --axis) index[axis] = 0;
 }
 
 /// The bytes that `Buffers(arena, arguments...)` takes.

@@ -73,7 +73,7 @@ class StepCase {
   void expect_near_reference(double absolute, double relative = 0) const {
     const std::vector<float> actual = values_of(run()), expected = values_of(reference());
     for (size_t i = 0; i < actual.size(); ++i) {
-      if (actual[i] == expected[i]) continue;
+      if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
       ASSERT_NEAR(actual[i], expected[i], absolute + relative * std::abs(expected[i])) << describe() << " at " << i;
     }
   }

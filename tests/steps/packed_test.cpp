@@ -89,13 +89,22 @@ TEST(PackedLinear, AtTheEdgesOfTiles) {
 TEST(PackedLinear, WithEveryEpilogue) {
   for (const bool int8 : {false, true}) {
     const auto [panels, scales] = random_weights(int8, 67, 5);
-    for (int index = 0; index < static_cast<int>(Activation::kCount); ++index) {
+    for (int index = 0; index < static_cast<int>(Activation::Function::kCount); ++index) {
       const int64_t rows = index == 0 ? 301 : 7;
       const Tensor x = noise({rows, 5});
-      const StepCase step(PackedLinear{67, static_cast<Activation>(index)},
+      const StepCase step(PackedLinear{67, {static_cast<Activation::Function>(index), -1, 2}},
                           {int8 ? quantized(x) : x, panels, scales, noise({67}), noise({rows, 67}), noise({rows, 67})});
       step.expect_near_reference(product_tolerance(5, 4), product_tolerance(5));
     }
+  }
+}
+
+TEST(PackedLinear, FinishesADeepProductOnce) {
+  for (const int64_t depth : {768, 769, 1600}) {
+    const StepCase step(
+        PackedLinear{67, {Activation::Function::kRelu}},
+        {noise({7, depth}), random_weights(false, 67, depth).panels, {}, noise({67}), noise({7, 67}), noise({7, 67})});
+    step.expect_near_reference(product_tolerance(depth, 4));
   }
 }
 
@@ -146,11 +155,65 @@ TEST(PackedConv, WithGroupsPaddingAndAnEpilogue) {
     for (const int64_t groups : {1, 3}) {
       const auto [panels, scales] = random_weights(int8, 21, 3 * 2 * 6 / groups, groups);
       const Shape out{2, 9, 5, 21};
-      const StepCase step(PackedConv{21, {3, 2}, window, groups, Activation::kRelu},
+      const StepCase step(PackedConv{21, {3, 2}, window, groups, {Activation::Function::kRelu}},
                           {noise({2, 9, 10, 6}), panels, scales, noise({21}), noise(out), noise(out)});
       step.expect_near_reference(product_tolerance(36, 4));
     }
   }
+}
+
+TEST(PackedConv, SharesRowsOrColumnsAmongWorkers) {
+  const Window same{.pads_before = {1, 1}, .pads_after = {1, 1}};
+  for (const bool int8 : {false, true}) {
+    for (const auto& [side, columns] : {std::pair{3, 150}, {46, 2}}) {
+      const auto [panels, scales] = random_weights(int8, columns, 9 * 9);
+      StepCase(PackedConv{columns, {3, 3}, same}, {noise({1, side, side, 9}), panels, scales})
+          .expect_near_reference(product_tolerance(81));
+    }
+  }
+}
+
+TEST(PackedConv, SpoilsOnlyTheImageThatIsNotFinite) {
+  const auto [panels, scales] = random_weights(true, 1, 4 * 8);
+  Tensor images = noise({2, 2, 2, 8});
+  images.writable()[3] = INFINITY;
+  const Tensor out = StepCase(PackedConv{1, {2, 2}}, {images, panels, scales}).run();
+  EXPECT_THAT(values_of(out), testing::ElementsAre(testing::IsNan(), testing::Not(testing::IsNan())));
+}
+
+TEST(PackedConv, DepthwiseWithAnEpilogue) {
+  const PackedConv op{
+      19, {3, 3}, {.pads_before = {1, 1}}, 19, {Activation::Function::kClip, 0, 1}, PackedConv::Method::kDepthwise};
+  const Shape out{2, 4, 9, 19};
+  StepCase(op, {noise({2, 5, 10, 19}), random_weights(false, 19, 9).panels, {}, noise({19}), noise(out), noise(out)})
+      .expect_near_reference(product_tolerance(9, 4));
+}
+
+TEST(PackedConv, WinogradOfOddSizesWithAnEpilogue) {
+  const Window window{.pads_before = {1, 3}, .pads_after = {1, 0}};
+  for (const auto& [image, columns] : {std::pair{Shape{2, 9, 10, 3}, 5}, {{1, 3, 2, 17}, 83}, {{1, 1, 1, 65}, 16}}) {
+    const PackedConv op{columns, {3, 3}, window, 1, {Activation::Function::kHardSwish}, PackedConv::Method::kWinograd};
+    const Tensor panels = random_weights(false, kWinogradTerms * columns, image[3], kWinogradTerms).panels;
+    const Shape out{image[0], image[1], image[2] + 1, columns};
+    StepCase(op, {noise(image), panels, {}, noise({columns}), noise(out), noise(out)})
+        .expect_near_reference(product_tolerance(9 * image[3], 8));
+  }
+}
+
+TEST(PackedConv, RefusesAMethodThatDoesNotSuit) {
+  using enum PackedConv::Method;
+  const auto infer = [](const PackedConv& op, bool int8 = false) {
+    const auto [panels, scales] = random_weights(int8, 4, 9);
+    return StepCase(op, {noise({1, 5, 5, 4}), panels, scales}).infer();
+  };
+  EXPECT_EQ(infer({4, {3, 3}, {}, 4, {}, kDepthwise}).shape, (Shape{1, 3, 3, 4}));
+  EXPECT_FAILURE(infer({4, {3, 3}, {}, 4, {}, kDepthwise}, true), "does not suit");
+  EXPECT_FAILURE(infer({8, {3, 3}, {}, 4, {}, kDepthwise}), "does not suit");
+  EXPECT_FAILURE(infer({4, {3, 3}, {}, 2, {}, kDepthwise}), "does not suit");
+  EXPECT_FAILURE(infer({4, {3, 2}, {}, 1, {}, kWinograd}), "does not suit");
+  EXPECT_FAILURE(infer({4, {3, 3}, {.strides = {2, 1}}, 1, {}, kWinograd}), "does not suit");
+  EXPECT_FAILURE(infer({4, {3, 3}, {}, 1, {}, kWinograd}), "packed weights do not fit");
+  EXPECT_FAILURE(infer({INT64_MAX, {3, 3}, {}, 1, {}, kWinograd}), "sizes are malformed");
 }
 
 TEST(PackedConv, RefusesOperandsThatDoNotFit) {

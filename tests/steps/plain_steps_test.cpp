@@ -1,5 +1,4 @@
 #include "ops/attention.h"
-#include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/layout.h"
 #include "ops/normalize.h"
@@ -24,6 +23,19 @@ TEST(Steps, UnaryOfEveryFunction) {
   }
 }
 
+TEST(Steps, Clip) {
+  for (const Clip& op : {Clip{0, 1}, Clip{-INFINITY, 0.5f}, Clip{1, -1}})
+    StepCase(op, {noise({37})}).expect_near_reference(0);
+}
+
+TEST(Steps, ConcatAlongEveryAxis) {
+  const Shape shape{70, 9, 31};
+  for (const int64_t axis : {0, 1, 2}) {
+    StepCase(Concat{axis}, {noise(shape), noise(shape.with(axis, 0)), noise(shape.with(axis, 2))})
+        .expect_near_reference(0);
+  }
+}
+
 TEST(Steps, BinaryBroadcasts) {
   const std::pair<Shape, Shape> shapes[] = {{{}, {}},
                                             {{37}, {}},
@@ -38,7 +50,7 @@ TEST(Steps, BinaryBroadcasts) {
                                             {{130, 131}, {131}},
                                             {{130, 131}, {130, 131}}};
   using enum Binary::Function;
-  for (const Binary::Function function : {kAdd, kSubtract, kMultiply, kDivide}) {
+  for (const Binary::Function function : {kAdd, kSubtract, kMultiply, kDivide, kMin, kMax}) {
     for (const auto& [a, b] : shapes) {
       StepCase(Binary{function}, {noise(a), noise(b)}).expect_near_reference(0);
       StepCase(Binary{function}, {noise(b), noise(a)}).expect_near_reference(0);
@@ -109,21 +121,6 @@ TEST(Steps, MatMulBroadcasts) {
       StepCase(MatMul{true}, {left, noise(b + Shape{columns, 21})}).expect_near_reference(product_tolerance(21));
     }
   }
-}
-
-TEST(Steps, ConvOfEveryWindow) {
-  const Window windows[] = {{},
-                            {.strides = {3, 2}},
-                            {.pads_before = {1, 1}, .pads_after = {1, 1}},
-                            {.strides = {2, 1}, .dilations = {2, 3}, .pads_before = {4, 0}, .pads_after = {0, 5}}};
-  for (const Window& window : windows) {
-    for (const int64_t groups : {1, 2, 6}) {
-      const StepCase step(Conv{window, groups}, {noise({2, 9, 8, 6}), noise({18, 3, 2, 6 / groups}), noise({18})});
-      step.expect_near_reference(product_tolerance(36));
-    }
-  }
-  StepCase(Conv{{.strides = {14, 14}}}, {noise({1, 28, 45, 3}), noise({65, 14, 14, 3})})
-      .expect_near_reference(product_tolerance(588));
 }
 
 }  // namespace

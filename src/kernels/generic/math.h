@@ -5,6 +5,7 @@
 //   exp, sigmoid, silu    4e-7 of the result; what is below 1e-35 may become zero
 //   tanh                  1e-6 of the result
 //   gelu, gelu_tanh       3e-7 of the larger of 1 and the result
+//   hard_swish            likewise
 
 #include "kernels/generic/vector.h"
 
@@ -59,6 +60,16 @@ Floats<S> relu(Floats<S> x) {
 }
 
 template <class S>
+Floats<S> clip(Floats<S> x, float low, float high) {
+  return min<S>(splat<S>(high), max<S>(splat<S>(low), x));
+}
+
+template <class S>
+Floats<S> hard_swish(Floats<S> x) {
+  return x * clip<S>(S::fma(x, splat<S>(1.0f / 6), splat<S>(0.5f)), 0, 1);
+}
+
+template <class S>
 Floats<S> sigmoid(Floats<S> x) {
   return 1.0f / (1.0f + exp<S>(-x));
 }
@@ -91,6 +102,24 @@ template <class S>
 Floats<S> gelu_tanh(Floats<S> x) {
   constexpr float kLinear = -1.59576912f;  // -2 * sqrt(2 / pi)
   return x / (1.0f + exp<S>(x * polynomial<S>(x * x, kLinear, kLinear * 0.044715f)));
+}
+
+/// Calls `visit` with the activation as a function of a vector, so that the choice is made outside its loops.
+template <class S, class Visit>
+void with_activation(const Activation activation, const Visit& visit) {
+  using enum Activation::Function;
+  switch (activation.function) {
+    case kRelu: return visit([](Floats<S> x) { return relu<S>(x); });
+    case kGelu: return visit([](Floats<S> x) { return gelu<S>(x); });
+    case kGeluTanh: return visit([](Floats<S> x) { return gelu_tanh<S>(x); });
+    case kSilu: return visit([](Floats<S> x) { return silu<S>(x); });
+    case kSigmoid: return visit([](Floats<S> x) { return sigmoid<S>(x); });
+    case kTanh: return visit([](Floats<S> x) { return tanh<S>(x); });
+    case kExp: return visit([](Floats<S> x) { return exp<S>(x); });
+    case kHardSwish: return visit([](Floats<S> x) { return hard_swish<S>(x); });
+    case kClip: return visit([=](Floats<S> x) { return clip<S>(x, activation.low, activation.high); });
+    default: return visit([](Floats<S> x) { return x; });
+  }
 }
 
 }  // namespace hexport::generic

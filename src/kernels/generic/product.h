@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "kernels/generic/rows.h"
+#include "kernels/generic/math.h"
 #include "kernels/generic/tile.h"
 
 namespace hexport::generic {
@@ -13,38 +13,31 @@ struct Strip {
   int64_t column, columns;
 };
 
-/// Writes sum + bias + residual, after scaling the sums of an int8 product.
-template <class S, bool Int8>
-[[gnu::flatten]] void write_sums(const Product& p, const Strip strip, const float* strip_sums, int64_t sums_stride) {
-  const std::byte* ranges = p.left + strip.row * p.left_stride_bytes + p.words * kWordBytes;
+/// Scales the sums of an int8 product, and takes those of any product through the rest of its formula.
+template <class S, bool Int8, class Activate>
+[[gnu::flatten, gnu::noinline]] void finish_strip(const Product& product, const Strip strip, const Tiles& tiles,
+                                                  const Activate activate) {
+  const Product p = product;  // A copy, which the stores cannot change.
   for_each_place<S>(strip.columns, [&](auto at) {
     const auto read_columns = [&](const float* row) { return row ? at.read(row + strip.column) : Floats<S>{}; };
     const Floats<S> bias = read_columns(p.bias), scales = read_columns(p.scales), totals = read_columns(p.totals);
-    const float* sums = strip_sums + at.offset / kPanelColumns * sums_stride + at.offset % kPanelColumns;
-    for (int64_t row = 0; row < strip.rows; ++row) {
+    const float* sums = tiles.sums + at.offset / kPanelColumns * tiles.sums_stride + at.offset % kPanelColumns;
+    const std::byte* range = tiles.left + p.words * kWordBytes;
+    int64_t offset = strip.row * p.out_stride + strip.column;
+    for (int64_t row = 0; row < strip.rows; ++row, offset += p.out_stride, range += p.left_stride_bytes) {
       Floats<S> value = load<S>(sums + row * kPanelColumns);
       if constexpr (Int8) {
-        const std::byte* range = ranges + row * p.left_stride_bytes;
         const float zero = load<S, float>(range + offsetof(RowScale, zero));
         const float scale = load<S, float>(range + offsetof(RowScale, scale));
         value = S::fma(S::fma(splat<S>(zero), -totals, value), scales * scale, bias);
       } else {
         value += bias;
       }
-      const int64_t offset = (strip.row + row) * p.out_stride + strip.column;
-      at.write(p.out + offset, p.residual ? value + at.read(p.residual + offset) : value);
+      if (p.residual != nullptr) value += at.read(p.residual + offset);
+      value = activate(value);
+      at.write(p.out + offset, p.gate != nullptr ? value * at.read(p.gate + offset) : value);
     }
   });
-}
-
-template <class S>
-void activate_and_gate(const Product& p, const Strip strip) {
-  for (int64_t row = strip.row; row < strip.row + strip.rows; ++row) {
-    const int64_t offset = row * p.out_stride + strip.column;
-    float* y = p.out + offset;
-    if (p.activation != Activation::kNone) activate<S>(p.activation, y, y, strip.columns);
-    if (p.gate != nullptr) combine<S>(Arithmetic::kMultiply, {y}, {p.gate + offset}, y, strip.columns);
-  }
 }
 
 /// Asks for the lines that finishing a strip will touch, which lie too far apart for the hardware to foresee.
@@ -60,34 +53,68 @@ template <class S>
   }
 }
 
-/// A block of panels stays in cache while all rows pass it, and the next block arrives at an even pace.
+/// A block of panels stays in cache while all rows pass it, and the next block arrives at an even pace. The panels may
+/// be deeper than the product.
 template <class S, class Words>
-void multiply(const Product& product) {
-  const Product p = product;  // A copy, which the stores cannot change.
+void multiply_blocks(const Product& p, int64_t panel_stride) {
   constexpr TileSize kTile = Words::tile();
-  static_assert(kBlockRows % kTile.rows == 0 && kBlockColumns % (kTile.panels * kPanelColumns) == 0);
+  constexpr int64_t kBlockPanels = kBlockColumns / kPanelColumns;
+  static_assert(kBlockRows % kTile.rows == 0 && kBlockPanels % kTile.panels == 0);
   alignas(kLineBytes) float sums[kTile.rows * kBlockColumns];
-  const int64_t bytes_per_turn = kLineBytes * kTile.panels * Words::at_once(), strips = p.rows / kTile.rows + 1;
+  // The strips are as equal as can be, since a very short one waits for its weights. Each asks for a part of a panel.
+  const int64_t strips = (p.rows + kTile.rows - 1) / kTile.rows, parts = max<S, int64_t>(strips / kBlockPanels, 1);
+  const int64_t height = p.rows / strips, taller = p.rows % strips, part_bytes = p.words * kLineBytes / parts;
   Tiles tiles{.row_stride = p.left_stride_bytes,
               .word_stride = kWordBytes,
-              .panel_stride = p.words * kLineBytes,
+              .panel_stride = panel_stride,
               .words = p.words,
               .sums = sums,
               .sums_stride = kTile.rows * kPanelColumns,
-              .ahead_stride = min<S>(bytes_per_turn / strips + 1, kLineBytes)};
+              .ahead_stride = (kLineBytes * Words::at_once() * kTile.panels / kBlockPanels - 1) / parts + 1};
   for (int64_t column = 0; column < p.columns; column += kBlockColumns) {
-    const int64_t columns = min<S>(p.columns - column, kBlockColumns), panels = panels_for<S>(columns);
-    tiles.panels = p.panels + column / kPanelColumns * tiles.panel_stride;
-    tiles.ahead = tiles.panels + panels * tiles.panel_stride;
-    for (int64_t row = 0; row < p.rows; row += kTile.rows) {
-      const Strip strip{row, min<S, int64_t>(p.rows - row, kTile.rows), column, columns};
-      tiles.left = p.left + row * p.left_stride_bytes;
+    Strip strip{0, 0, column, min<S>(p.columns - column, kBlockColumns)};
+    const int64_t panels = panels_for<S>(strip.columns);
+    tiles.panels = p.panels + column / kPanelColumns * panel_stride;
+    for (int64_t index = 0; index < strips; ++index, strip.row += strip.rows) {
+      const int64_t share = min<S>(index, parts * kBlockPanels - 1);
+      strip.rows = height + (index < taller);
+      tiles.left = p.left + strip.row * p.left_stride_bytes;
+      tiles.ahead = tiles.panels + (panels + share % kBlockPanels) * panel_stride + share / kBlockPanels * part_bytes;
       prefetch_strip<S>(p, strip);
       multiply_tiles<S, Words>(tiles, 0, strip.rows, panels);
-      write_sums<S, std::is_same_v<Words, Int8Words<S>>>(p, strip, sums, tiles.sums_stride);
-      if (p.activation != Activation::kNone || p.gate != nullptr) activate_and_gate<S>(product, strip);
+      with_activation<S>(p.activation, [&](auto activate) {
+        finish_strip<S, std::is_same_v<Words, Int8Words<S>>>(p, strip, tiles, activate);
+      });
     }
   }
+}
+
+template <class S>
+void multiply_int8(const Product& product) {
+  if (product.rows > 0) multiply_blocks<S, Int8Words<S>>(product, product.words * kLineBytes);
+}
+
+/// A deep product is a sum of shallow ones, each of which has the one before as its residual.
+template <class S>
+void multiply_f32(const Product& product) {
+  constexpr int64_t kMostWords = 768;  // Two blocks of panels then leave most of a second-level cache to the rows.
+  if (product.rows == 0) return;
+  Product slice = product;
+  slice.activation = {};
+  slice.gate = nullptr;
+  slice.words = kMostWords;
+  int64_t left = product.words;
+  for (; left > kMostWords; left -= kMostWords) {
+    multiply_blocks<S, FloatWords<S>>(slice, product.words * kLineBytes);
+    slice.left += slice.words * kWordBytes;
+    slice.panels += slice.words * kLineBytes;
+    slice.bias = nullptr;
+    slice.residual = product.out;
+  }
+  slice.words = left;
+  slice.activation = product.activation;
+  slice.gate = product.gate;
+  multiply_blocks<S, FloatWords<S>>(slice, product.words * kLineBytes);
 }
 
 }  // namespace hexport::generic

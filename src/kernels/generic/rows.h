@@ -6,23 +6,11 @@
 
 namespace hexport::generic {
 
-template <class S, auto Function>
-[[gnu::flatten]] void map(const float* x, float* y, int64_t count) {
-  for_each_place<S>(count, [=](auto at) { at.write(y, Function(at.read(x))); });
-}
-
 template <class S>
-void activate(Activation activation, const float* x, float* y, int64_t count) {
-  switch (activation) {
-    case Activation::kRelu: return map<S, relu<S>>(x, y, count);
-    case Activation::kGelu: return map<S, gelu<S>>(x, y, count);
-    case Activation::kGeluTanh: return map<S, gelu_tanh<S>>(x, y, count);
-    case Activation::kSilu: return map<S, silu<S>>(x, y, count);
-    case Activation::kSigmoid: return map<S, sigmoid<S>>(x, y, count);
-    case Activation::kTanh: return map<S, tanh<S>>(x, y, count);
-    case Activation::kExp: return map<S, exp<S>>(x, y, count);
-    default: __builtin_memmove(y, x, count * sizeof(float));
-  }
+[[gnu::flatten]] void activate(Activation activation, const float* x, float* y, int64_t count) {
+  with_activation<S>(activation, [=](auto function) {
+    for_each_place<S>(count, [=](auto at) { at.write(y, function(at.read(x))); });
+  });
 }
 
 template <class S>
@@ -35,6 +23,8 @@ template <class S>
     case Arithmetic::kSubtract: return apply([](auto p, auto q) { return p - q; });
     case Arithmetic::kMultiply: return apply([](auto p, auto q) { return p * q; });
     case Arithmetic::kDivide: return apply([](auto p, auto q) { return p / q; });
+    case Arithmetic::kMin: return apply([](auto p, auto q) { return min<S>(q, p); });
+    case Arithmetic::kMax: return apply([](auto p, auto q) { return max<S>(q, p); });
   }
 }
 
@@ -79,23 +69,6 @@ template <class S>
       at.write(y + head + half, second * at.read(cos + half) + first * at.read(sin + half));
     });
   }
-}
-
-template <class S>
-[[gnu::flatten]] void quantize_row(const float* x, int64_t depth, std::byte* row) {
-  RowScale range = row_scale_for(smallest_of<S>(x, depth, 0), largest_of<S>(x, depth, 0));
-  const Floats<S> inverse = splat<S>(1 / range.scale), zero = splat<S>(kRounder + range.zero);
-  range.scale += sum_of<S>(depth, [&](auto at) {
-    const Floats<S> value = at.read(x);
-    const Floats<S> code = min<S>(max<S>(S::fma(value, inverse, zero), splat<S>(kRounder)), splat<S>(kRounder + 255));
-    std::byte codes[S::kLanes];
-    S::store_low_bytes(codes, __builtin_bit_cast(typename S::I, code));
-    __builtin_memcpy(row + at.offset, codes, at.count);
-    return value * 0.0f;  // NaN unless the value is finite.
-  });
-  const int64_t end = padded_depth(depth);
-  for (int64_t i = depth; i < end; ++i) row[i] = std::byte{0};
-  store<S>(row + end, range);
 }
 
 }  // namespace hexport::generic

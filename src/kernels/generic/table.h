@@ -1,7 +1,11 @@
 #pragma once
 
 #include "kernels/generic/attention.h"
+#include "kernels/generic/depthwise.h"
+#include "kernels/generic/pixels.h"
 #include "kernels/generic/product.h"
+#include "kernels/generic/quantize.h"
+#include "kernels/generic/winograd.h"
 
 namespace hexport::generic {
 
@@ -9,9 +13,17 @@ template <class S>
 consteval Kernels table(Isa isa) {
   return {.isa = isa,
           .pack = pack<S>,
-          .multiply_f32 = multiply<S, FloatWords<S>>,
+          .multiply_f32 = multiply_f32<S>,
           .quantize_row = quantize_row<S>,
-          .multiply_int8 = multiply<S, Int8Words<S>>,
+          .multiply_int8 = multiply_int8<S>,
+          .find_extremes = find_extremes<S>,
+          .quantize = quantize<S>,
+          .convolve_depthwise = convolve_depthwise<S>,
+          .winograd_input = winograd_input<S>,
+          .winograd_output = winograd_output<S>,
+          .pool_largest = pool_largest<S>,
+          .pool_sum = pool_sum<S>,
+          .interpolate = interpolate<S>,
           .attend = attend<S>,
           .transpose = transpose<S>,
           .activate = activate<S>,

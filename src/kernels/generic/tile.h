@@ -102,15 +102,21 @@ template <class S, class Words, int Rows, int Panels>
   for (int i = 0; i < Rows * kVectors; ++i) store<S>(sum_at(i / kVectors, i % kVectors), Words::result(sums[i]));
 }
 
+/// Panels [first_panel, end_panel) of some rows of the sums, in the widest tiles that fit.
+template <class S, class Words, int Rows, int Panels = Words::tile().panels>
+void multiply_across(Tiles& tiles, int64_t first_row, int64_t first_panel, int64_t end_panel) {
+  for (; first_panel + Panels <= end_panel; first_panel += Panels) {
+    multiply_tile<S, Words, Rows, Panels>(tiles, first_row, first_panel);
+  }
+  if constexpr (Panels > 1) {
+    if (first_panel < end_panel) multiply_across<S, Words, Rows, Panels - 1>(tiles, first_row, first_panel, end_panel);
+  }
+}
+
 /// Rows [first_row, end_row) of the sums, in the tallest tiles that fit.
 template <class S, class Words, int Rows = Words::tile().rows>
 void multiply_tiles(Tiles& tiles, int64_t first_row, int64_t end_row, int64_t panels) {
-  constexpr int kPanels = Words::tile().panels;
-  for (; first_row + Rows <= end_row; first_row += Rows) {
-    int64_t panel = 0;
-    for (; panel + kPanels <= panels; panel += kPanels) multiply_tile<S, Words, Rows, kPanels>(tiles, first_row, panel);
-    for (; panel < panels; ++panel) multiply_tile<S, Words, Rows, 1>(tiles, first_row, panel);
-  }
+  for (; first_row + Rows <= end_row; first_row += Rows) multiply_across<S, Words, Rows>(tiles, first_row, 0, panels);
   if constexpr (Rows > 1) {
     if (first_row < end_row) multiply_tiles<S, Words, Rows - 1>(tiles, first_row, end_row, panels);
   }

@@ -67,6 +67,7 @@ struct Place {
 
   Floats<S> read(const float* row) const { return Whole ? load<S>(row + offset) : S::load_part(row + offset, count); }
   Floats<S> read(Operand row) const { return row.repeats ? splat<S>(*row.data) : read(row.data); }
+  Floats<S> read_or_zeros(const float* row) const { return row != nullptr ? read(row) : Floats<S>{}; }
   void write(float* row, Floats<S> value) const {
     Whole ? store<S>(row + offset, value) : S::store_part(row + offset, value, count);
   }
@@ -135,12 +136,6 @@ template <class S>
 float largest_of(const float* row, int64_t count, float floor) {
   return reduce<S>(
       count, floor, [=](auto at) { return at.read(row); }, [](Floats<S> a, Floats<S> b) { return max<S>(a, b); });
-}
-
-template <class S>
-float smallest_of(const float* row, int64_t count, float ceiling) {
-  return reduce<S>(
-      count, ceiling, [=](auto at) { return at.read(row); }, [](Floats<S> a, Floats<S> b) { return min<S>(a, b); });
 }
 
 }  // namespace hexport::generic

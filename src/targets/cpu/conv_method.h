@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "steps/packed.h"
+#include "targets/cpu/pack.h"
+
+namespace hexport::cpu {
+
+/// The fastest step for a Conv. In f32 it may have fewer groups than the Conv.
+PackedConv choose_method(Value root, bool int8);
+
+/// Packs f32 weights [columns, depth], of a Conv with so many `groups`, as the step reads them.
+PackedWeights pack_for(const PackedConv& step, const Tensor& weights, int64_t groups);
+
+}  // namespace hexport::cpu
