@@ -14,11 +14,9 @@ from conftest import ROOT
 SEGMENT = ROOT / "examples/segmentation/segment.py"
 
 
-def save_head(path, inputs, body):
-    model = onnx.parser.parse_model(
-        f'<ir_version: 8, opset_import: ["": 17]> head ({inputs}) => (float[1, 64] y) {{ {body} }}'
-    )
-    onnx.save(model, path)
+def save_graph(path, inputs, body, output="y"):
+    header = '<ir_version: 8, opset_import: ["": 17, "example": 1]>'
+    onnx.save(onnx.parser.parse_model(f"{header} graph ({inputs}) => (float[1, 64] {output}) {{ {body} }}"), path)
     return path
 
 
@@ -57,21 +55,18 @@ def test_backbone_and_head_are_one_npu_graph(hexport, sdk, tiny_checkpoint, segm
 def test_inputs_are_joined_by_name_and_lose_the_prefix(run_f32, tiny_checkpoint, photos, tmp_path):
     inputs = "float[n, c] pooler_output, float[n, c, rows, columns] last_hidden_state"
     body = "m = ReduceMax<axes=[2, 3], keepdims=0>(last_hidden_state) y = Sub(m, pooler_output)"
-    actual = run_f32(tiny_checkpoint, photos / "photo0.png", "--head", save_head(tmp_path / "h.onnx", inputs, body))
+    actual = run_f32(tiny_checkpoint, photos / "photo0.png", "--head", save_graph(tmp_path / "h.onnx", inputs, body))
     features = references.outputs(references.load(tiny_checkpoint), actual["pixel_values"])
     expected = features["last_hidden_state"][:, 1:].max(axis=1) - features["pooler_output"]
     assert references.relative_error(actual["y"], expected) < 1e-4
 
 
 def test_backbone_may_be_an_onnx_file(run_f32, tmp_path):
-    backbone = save_head(tmp_path / "backbone.onnx", "float[1, 64] x", "y = Sin(x)")
-    head = onnx.parser.parse_model(
-        '<ir_version: 8, opset_import: ["": 17]> head (float[n, c] y) => (float[n, c] z) { z = Mul(y, y) }'
-    )
-    onnx.save(head, tmp_path / "head.onnx")
+    backbone = save_graph(tmp_path / "backbone.onnx", "float[1, 64] x", "y = Sin(x)")
+    head = save_graph(tmp_path / "head.onnx", "float[n, c] y", "z = Mul(y, y)", "z")
     x = np.arange(64, dtype=np.float32)[None]
     np.save(tmp_path / "x.npy", x)
-    actual = run_f32(backbone, tmp_path / "x.npy", "--head", tmp_path / "head.onnx")
+    actual = run_f32(backbone, tmp_path / "x.npy", "--head", head)
     assert references.relative_error(actual["z"], np.sin(x) ** 2) < 1e-5
 
 
@@ -86,7 +81,15 @@ def test_backbone_may_be_an_onnx_file(run_f32, tmp_path):
     ],
 )
 def test_a_head_that_does_not_fit_is_explained(hexport, tiny_checkpoint, tmp_path, inputs, body, messages):
-    head = save_head(tmp_path / "head.onnx", inputs, body)
+    head = save_graph(tmp_path / "head.onnx", inputs, body)
     done = hexport("compile", tiny_checkpoint, "--head", head, "--target", "cpu", "-o", tmp_path / "m", status=1)
     for message in messages:
         assert message in done.stderr
+
+
+def test_missing_operators_of_both_are_listed(hexport, tmp_path):
+    backbone = save_graph(tmp_path / "backbone.onnx", "float[1, 64] x", "y = example.First(x)")
+    head = save_graph(tmp_path / "head.onnx", "float[1, 64] y", "z = example.Second(y)", "z")
+    done = hexport("check", backbone, "--head", head, status=1)
+    assert "example.First 'y'" in done.stdout + done.stderr
+    assert "example.Second 'z'" in done.stdout + done.stderr
