@@ -2,7 +2,12 @@
 
 #include "graph/interpreter.h"
 #include "import/onnx/bad_model.h"
+#include "ops/attention.h"
+#include "ops/conv.h"
 #include "ops/layout.h"
+#include "ops/pool.h"
+#include "ops/product.h"
+#include "ops/reduce.h"
 #include "support/text.h"
 
 namespace hexport::onnx {
@@ -11,9 +16,20 @@ namespace {
 /// An attention mask for 8192 tokens, which is the largest thing that models compute from nothing.
 constexpr int64_t kMaxComputedElements = int64_t{1} << 26;
 
-/// All computed constants together: a few of the largest, and a few steps on each weight (cast, scale, transpose).
-constexpr uint64_t kFoldedBytesAllowance = uint64_t{1} << 31;
-constexpr uint64_t kFoldsPerWeight = 8;
+/// For all constants together: a few of the largest, a few seconds of arithmetic, and beyond those a few steps on each
+/// weight (dequantize, scale, transpose).
+constexpr uint64_t kBytesAllowance = uint64_t{1} << 31;
+constexpr uint64_t kWorkAllowance = uint64_t{1} << 32;
+constexpr uint64_t kStepsPerWeight = 12;
+
+int64_t work_per_element(Value value) {
+  if (value.is<MatMul>() || value.is<Linear>()) return value.input(0).shape()[-1];
+  if (value.is<Conv>()) return value.input(1).shape().count_after(0);
+  if (value.is<Attention>()) return value.input(1).shape()[1];
+  if (value.is<Reduce>()) return value.input(0).shape().count() / std::max<int64_t>(value.shape().count(), 1);
+  const std::optional<Pool> pool = value.as<Pool>();
+  return pool ? pool->kernel.count() : 1;
+}
 
 }  // namespace
 
@@ -32,26 +48,37 @@ Value Constants::load(const TensorProto& tensor) {
   Value& value = loaded_[&tensor];
   if (value) return value;
   value = graph_.add_constant(reader_.read(tensor));
-  if (value.type().dtype != DType::kI64) float_bytes_ += value.type().count() * sizeof(float);
+  float_bytes_ += value.type().count() * sizeof(float);
   return value;
 }
 
 void Constants::fold() {
   const auto is_known = [&](NodeId id) { return id == kNoNode || graph_.value(id).is_constant(); };
   for (; unfolded_ < graph_.size(); ++unfolded_) {
-    Node& node = graph_[unfolded_];
-    if (node.op && node.op.kind().reference != nullptr && std::ranges::all_of(node.inputs, is_known)) fold(node);
+    const Value value = graph_.value(unfolded_);
+    Node& node = value.node();
+    const bool folds = node.op && node.op.kind().reference != nullptr && std::ranges::all_of(node.inputs, is_known);
+    if (folds || value.is_constant()) charge(value);
+    if (folds) fold(node);
   }
+}
+
+void Constants::charge(Value constant) {
+  const Type& type = constant.type();
+  if (constant.op() && type.count() * sizeof(float) > float_bytes_) check_computed_size(type);
+  spent_bytes_ += type.bytes();
+  spent_work_ += saturating_multiply(type.count(), work_per_element(constant));
+  if (spent_bytes_ > kBytesAllowance + kStepsPerWeight * float_bytes_)
+    throw BadModel(fmt::format("its computed constants exceed the limit of 2 GiB at '{}'", constant.node().name));
+  if (spent_work_ > kWorkAllowance + kStepsPerWeight * float_bytes_)
+    throw BadModel(
+        fmt::format("computing its constants exceeds the limit of 2^32 operations at '{}'", constant.node().name));
 }
 
 void Constants::fold(Node& node) {
   if (node.op.is<Reshape>() && !graph_[node.inputs[0]].encoding) {
     node.stored = graph_[node.inputs[0]].stored.reshaped(node.type.shape);
   } else {
-    if (node.type.count() * sizeof(float) > float_bytes_) check_computed_size(node.type);
-    folded_bytes_ += node.type.bytes();
-    if (folded_bytes_ > kFoldedBytesAllowance + kFoldsPerWeight * float_bytes_)
-      throw BadModel(fmt::format("its computed constants exceed the limit of 2 GiB at '{}'", node.name));
     std::vector<Tensor> inputs;
     inputs.reserve(node.inputs.size());
     for (const NodeId id : node.inputs) inputs.push_back(id == kNoNode ? Tensor() : graph_[id].tensor());

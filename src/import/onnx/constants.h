@@ -36,10 +36,12 @@ class Constants {
   void remember(Value weights, QuantizedWeights quantized) { quantized_[weights.id()] = std::move(quantized); }
   const QuantizedWeights* quantized(Value weights) const;
 
-  /// What the loaded floats and weights take as f32.
+  /// What the loaded tensors take as f32.
   uint64_t float_bytes() const { return float_bytes_; }
 
  private:
+  /// Counts a constant, or an op that is about to become one, against the limits.
+  void charge(Value constant);
   void fold(Node& node);
 
   Graph& graph_;
@@ -48,7 +50,8 @@ class Constants {
   std::unordered_map<NodeId, QuantizedWeights> quantized_;
   NodeId unfolded_ = 0;
   uint64_t float_bytes_ = 0;
-  uint64_t folded_bytes_ = 0;
+  uint64_t spent_bytes_ = 0;
+  uint64_t spent_work_ = 0;
 };
 
 }  // namespace hexport::onnx

@@ -10,9 +10,10 @@ namespace hexport {
 namespace {
 
 /// The newest whose operators were checked against ONNX's specification.
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 
 void translate_model(const onnx::Model& model, const ImportOptions& options, SourceModel& result) {
+  if (model.graph.inputs.empty()) fail("it takes no inputs");
   onnx::PinnedInputs pinned = onnx::pin_inputs(model.graph.inputs, options);
   result.obstacles = std::move(pinned.obstacles);
   if (result.obstacles.empty()) result.preprocessing = onnx::preprocessing_for(pinned.types, options);

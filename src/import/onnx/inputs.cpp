@@ -1,5 +1,7 @@
 #include "import/onnx/inputs.h"
 
+#include <set>
+
 #include "import/onnx/photos.h"
 #include "import/onnx/tensors.h"
 #include "support/failure.h"
@@ -64,7 +66,8 @@ class InputPinner {
 
   PinnedInputs finish() && {
     PinnedInputs pinned;
-    std::vector<std::string> unpinned, flags;
+    std::vector<std::string> unpinned;
+    std::set<std::string> flags;
     for (const ValueInfo& input : inputs_) {
       pinned.types.push_back(type_of(input, symbols_));
       if (pinned.types.back().present()) continue;
@@ -72,7 +75,8 @@ class InputPinner {
         pinned.obstacles.push_back({std::string(input.name), "input",
                                     fmt::format("hexport has no {} values", element_name(input.element_type)),
                                     "export the model with inputs that are tensors of floats, integers or booleans"});
-      } else if (list_flags(input, flags)) {
+      } else if (std::set<std::string> own = flags_for(input); !own.empty()) {
+        flags.merge(own);
         unpinned.emplace_back(input.name);
       } else {
         fail("the input '{}' is {}, beyond the limits of {} axes and 2^32 elements", input.name, declared_shape(input),
@@ -82,7 +86,7 @@ class InputPinner {
     if (!unpinned.empty()) {
       pinned.obstacles.push_back({join(unpinned, "', '"), "input",
                                   "there are free dimensions, and hexport compiles for fixed shapes",
-                                  "pin them with " + join(flags, " ")});
+                                  "pin them with " + join({flags.begin(), flags.end()}, " ")});
     }
     pinned.symbols = std::move(symbols_);
     return pinned;
@@ -114,27 +118,21 @@ class InputPinner {
     dimension.extent = extent;
   }
 
-  /// Adds the flags that would pin an input, and returns whether it needs any.
-  bool list_flags(const ValueInfo& input, std::vector<std::string>& flags) const {
-    const auto add = [&](std::string_view name, std::string_view extents) {
-      std::string flag = fmt::format("--shape {}={}", name, extents);
-      if (std::ranges::count(flags, flag) == 0) flags.push_back(std::move(flag));
-    };
-    if (!input.shape) return add(input.name, "AxBx..."), true;
+  /// The flags that would pin an input's free dimensions.
+  std::set<std::string> flags_for(const ValueInfo& input) const {
+    if (!input.shape) return {fmt::format("--shape {}=NxN...", input.name)};
+    std::set<std::string> flags;
     std::vector<std::string> extents;
-    bool free = false, nameless = false;
+    bool nameless = false;
     for (const Dimension& dimension : *input.shape) {
-      extents.push_back(dimension.extent ? std::to_string(*dimension.extent) : "N");
-      if (!is_free(dimension)) continue;
-      free = true;
-      if (dimension.symbol.empty()) {
-        nameless = true;
-      } else {
-        add(dimension.symbol, "N");
-      }
+      extents.push_back(is_free(dimension)
+                            ? "N"
+                            : std::to_string(dimension.extent ? *dimension.extent : symbols_.at(dimension.symbol)));
+      if (is_free(dimension) && !dimension.symbol.empty()) flags.insert(fmt::format("--shape {}=N", dimension.symbol));
+      nameless = nameless || (is_free(dimension) && dimension.symbol.empty());
     }
-    if (nameless) add(input.name, join(extents, "x"));
-    return free;
+    if (nameless) flags.insert(fmt::format("--shape {}={}", input.name, join(extents, "x")));
+    return flags;
   }
 
   std::vector<ValueInfo> inputs_;

@@ -13,12 +13,6 @@ T only_item(const std::vector<T>& items, std::string_view name) {
   return items[0];
 }
 
-template <class T>
-std::vector<T> elements_of(const Tensor& tensor) {
-  const Tensor converted = tensor.to(kDTypeOf<T>);
-  return {converted.values<T>().begin(), converted.values<T>().end()};
-}
-
 int64_t extent_from(int64_t least, int64_t value, std::string_view name) {
   if (value < least || value > kMaxExtent) fail("its attribute '{}' cannot be {}", name, value);
   return value;
@@ -38,12 +32,17 @@ Value Operation::input(size_t index, int least_rank, int most_rank) const {
        least_rank == most_rank ? std::to_string(least_rank) : fmt::format("{} to {}", least_rank, most_rank));
 }
 
-Tensor Operation::known(size_t index) const {
-  if (input(index).is_constant()) return input(index).tensor();
+void Operation::require_known(size_t index) const {
+  if (input(index).is_constant()) return;
   fail(
       "its input '{}' is only known at run time, and hexport needs it to compile\n  export the model with a constant "
       "there",
       node.inputs[index]);
+}
+
+Tensor Operation::known(size_t index) const {
+  require_known(index);
+  return input(index).tensor();
 }
 
 Integers Operation::known_integers(size_t index) const { return elements_of<int64_t>(known(index)); }

@@ -28,6 +28,7 @@ struct Operation {
   Value optional(size_t index) const { return index < inputs.size() ? inputs[index] : Value(); }
 
   /// An input that shapes the result, and so must be known now.
+  void require_known(size_t index) const;
   Tensor known(size_t index) const;
   Integers known_integers(size_t index) const;
   std::vector<float> known_floats(size_t index) const;

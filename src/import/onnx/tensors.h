@@ -20,6 +20,12 @@ Dims to_dims(Span<const int64_t> values);
 /// What the tensor's header says that its elements take.
 uint64_t stored_bytes(const TensorProto& tensor);
 
+template <class T>
+std::vector<T> elements_of(const Tensor& tensor) {
+  const Tensor converted = tensor.to(kDTypeOf<T>);
+  return {converted.values<T>().begin(), converted.values<T>().end()};
+}
+
 /// Reads a model's tensors, leaving them mapped wherever the file holds them as plain bytes.
 class TensorReader {
  public:

@@ -12,6 +12,9 @@ namespace {
 /// Nodes with their inputs and outputs, once functions and loops are expanded. A large language model has 50,000.
 constexpr size_t kMaxNames = 2'000'000;
 
+/// Every node of the graph keeps a copy of its name. Exporters' longest are a fifth of this.
+constexpr size_t kLongestName = 512;
+
 /// Older opsets broadcast by other rules.
 constexpr int64_t kOldestOpset = 7;
 
@@ -22,6 +25,16 @@ Obstacle obstacle_of(const NodeProto& node, const std::string& name, std::string
       end == std::string_view::npos ? "check the inputs' shapes, or export the model without this form of the operator"
                                     : message.substr(end + kBreak.size());
   return {name, node.full_type(), std::string(message.substr(0, end)), std::string(remedy)};
+}
+
+/// A tensor becomes the list of its elements.
+CustomOp::Attribute plain_attribute(const Attribute& attribute, Constants& constants) {
+  if (!attribute.tensor)
+    return {
+        attribute.is_list, attribute.integers, attribute.floats, {attribute.strings.begin(), attribute.strings.end()}};
+  const Tensor tensor = constants.load(*attribute.tensor).tensor();
+  if (is_float(tensor.dtype())) return {.is_list = true, .floats = elements_of<float>(tensor)};
+  return {.is_list = true, .integers = elements_of<int64_t>(tensor)};
 }
 
 /// A Call, with a Part for each output.
@@ -102,8 +115,8 @@ Values Translator::add_graph(const GraphProto& graph, Scope& scope) {
 }
 
 void Translator::add_node(const NodeProto& node, Scope& scope) {
+  const std::string name = (scope.prefix + std::string(node.label().substr(0, kLongestName))).substr(0, kLongestName);
   count_names(1 + node.inputs.size() + node.outputs.size() + node.attributes.size());
-  const std::string name = scope.prefix + std::string(node.label());
   result_.graph.set_scope(name);
   Values outputs;
   try {
@@ -173,10 +186,8 @@ Values Translator::add_function(const FunctionProto& function, Operation& call, 
 Values Translator::add_custom(const Operation& operation, const Scope& scope, const std::string& name) {
   const NodeProto& node = operation.node;
   CustomOp& op = result_.custom_ops.emplace_back(CustomOp{std::string(node.domain), std::string(node.type), name});
-  for (const auto& [key, value] : operation.attributes) {
-    op.attributes[std::string(key)] = {
-        value->is_list, value->integers, value->floats, {value->strings.begin(), value->strings.end()}};
-  }
+  for (const auto& [key, value] : operation.attributes)
+    op.attributes[std::string(key)] = plain_attribute(*value, constants_);
   Values inputs;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i].empty() || scope.owner_of(node.inputs[i]) == nullptr) continue;

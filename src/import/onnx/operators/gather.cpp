@@ -85,7 +85,7 @@ Value scatter_rows(const Operation& op, Value table, Value offsets) {
   constexpr Binary::Function kCombine[] = {Binary::Function::kAdd, Binary::Function::kMultiply, Binary::Function::kMax,
                                            Binary::Function::kMin};
   const size_t reduction = op.choice("reduction", {"none", "add", "mul", "max", "min"});
-  op.known(1);
+  op.require_known(1);
   op.constants.fold();
   const Tensor targets = offsets.tensor();
   const int64_t rows = table.shape()[0];

@@ -66,11 +66,11 @@ Value import_lp_normalization(Operation& op) {
 }
 
 Value import_mean_variance_normalization(Operation& op) {
-  constexpr double kEpsilon = 1e-9;  // Fixed by the specification.
   const Value x = op.input(0);
   const Dims axes = axes_within(op.has("axes") ? op.attribute("axes").integers : Integers{0, 2, 3}, x.rank());
   const Value centered = x - reduce(Reduce::Function::kMean, x, axes);
-  return centered / (unary(kSqrt, reduce(Reduce::Function::kMean, power(centered, 2), axes)) + kEpsilon);
+  return centered /
+         (unary(kSqrt, reduce(Reduce::Function::kMean, power(centered, 2), axes)) + op.real("epsilon", 1e-9f));
 }
 
 constexpr Operator kNormalizationOperators[] = {

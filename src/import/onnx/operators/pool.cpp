@@ -41,7 +41,7 @@ Value pool_slides(Value x, Pool::Function function, const std::vector<Slide>& sl
 }
 
 std::vector<Slide> pool_slides_of(const Operation& op) {
-  op.attribute("kernel_shape");
+  if (!op.has("kernel_shape")) fail("its attribute 'kernel_shape' is missing");
   return slides_of(op, to_dims(op.extents("kernel_shape", op.input(0, 3).rank() - 2, 1)));
 }
 
