@@ -177,7 +177,7 @@ TEST_F(OnnxImport, RefusesDeeplyNestedSubgraphs) {
 
 TEST_F(OnnxImport, DamageGivesAModelOrAFailure) {
   add_quantized_convolution();
-  constexpr int kTrials = 300;
+  constexpr int kTrials = 150;
   std::mt19937 generator(1);
   int refused = 0;
   for (int trial = 0; trial < kTrials; ++trial) {

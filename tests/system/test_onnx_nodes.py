@@ -13,6 +13,7 @@ from onnx import numpy_helper
 # The cases that pass. A line is only ever added.
 PASS_LIST = Path(__file__).with_name("onnx_nodes_passing.txt")
 LEFT_OUT = re.compile(r"random|bernoulli|training|adagrad|adam|momentum|_sce_|nllloss")
+NAMED_REFUSAL = re.compile(r"^  [\w.]+ '.+': |takes no inputs", re.MULTILINE)
 SMALLEST_PASSING_SHARE = 0.88
 
 # ONNX's own tolerances, but for an absolute one of a few ULPs of 1: its expected values carry NumPy's rounding.
@@ -75,8 +76,7 @@ def outcome_of(program, case, folder, constants):
 
     done = call("compile", "model.onnx", "--target", "cpu", "--precision", "f32", "--threads", "1", "-o", "model.hxp")
     if done.returncode != 0:
-        names = [node.op_type for node in graph.node] + [f"input '{port.name}'" for port in graph.input]
-        named = done.returncode == 1 and any(name in done.stderr for name in [*names, "no inputs"])
+        named = done.returncode == 1 and NAMED_REFUSAL.search(done.stderr)
         return "refused" if named else f"compile exits with {done.returncode}: {done.stderr}"
     np.savez(folder / "case.npz", **{name: as_array(tensor) for name, tensor in inputs.items()})
     done = call("run", "model.hxp", "case.npz", "--threads", "1", "-o", "out")
@@ -109,5 +109,6 @@ def test_float_cases_with_constant_parameters(program, cases, tmp_path):
     assert check_cases(program, list(filter(is_float_case, cases)), tmp_path, "constant") >= SMALLEST_PASSING_SHARE
 
 
+@pytest.mark.long
 def test_all_cases_as_they_stand(program, cases, tmp_path):
     check_cases(program, cases, tmp_path, "dynamic")

@@ -182,7 +182,10 @@ Model read_model(const Path& path) {
   try {
     read_contents(model);
   } catch (const protozero::exception&) {
-    fail("{} is not an ONNX model, or is cut short or damaged\n  export or download it again", path.string());
+    fail(
+        "{} is not an ONNX model, or is cut short or damaged\n  export or download it again; for a checkpoint, give "
+        "the folder that holds config.json",
+        path.string());
   } catch (const Failure& failure) {
     fail("{} is not a usable ONNX model: {}", path.string(), failure.what());
   }

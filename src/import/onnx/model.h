@@ -2,6 +2,7 @@
 
 // What the importer needs of onnx.proto. Names and tensors are views of the mapped file.
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -59,8 +60,11 @@ struct NodeProto {
   /// "Conv", "com.microsoft.Gelu".
   std::string full_type() const { return (domain.empty() ? "" : std::string(domain) + ".") + std::string(type); }
 
-  /// Its name, or else its first output's.
-  std::string_view label() const { return name.empty() && !outputs.empty() ? outputs[0] : name; }
+  /// Its name, or else that of the first output that it has.
+  std::string_view label() const {
+    const auto output = std::ranges::find_if_not(outputs, &std::string_view::empty);
+    return name.empty() && output != outputs.end() ? *output : name;
+  }
 };
 
 struct GraphProto {
