@@ -1,70 +1,129 @@
-"""Measures hexport's CPU target beside ONNX Runtime, and prints a Markdown table.
+"""Measures hexport's CPU target beside ONNX Runtime and OpenVINO, and prints a Markdown table.
 
-The two take turns, so that a machine whose speed drifts slows both alike. A time is the median over the turns of each
-turn's median. A cosine is the mean, over tokens and photos, of the agreement with Transformers in float.
+They take turns, so that a machine whose speed drifts slows all alike. A time is the median over the turns of each
+turn's median. Memory is the peak resident size of hexport's process. Agreement is with the float model, as a mean over
+photos: for a backbone the cosines of its tokens, and for a convolutional network its top-1 answers and their cosine.
 """
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import peers
-from peers import Floats
 
+import peers
+from models import Backbone, ConvNet
+from peers import Floats, Runner
+
+DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexport" / "peers"
+PEERS: dict[str, Callable[[Path, int], Runner]] = {"ONNX Runtime": peers.onnx_runtime, "OpenVINO": peers.open_vino}
 HEADINGS = [
-    "Precision",
+    "Row",
     "Threads",
     "hexport, ms",
-    "ONNX Runtime, ms",
+    "Memory, MB",
+    "Peer",
+    "Peer, ms",
     "Speed-up",
-    "hexport's cosine: class, patches",
-    "ONNX Runtime's",
+    "hexport's agreement",
+    "Peer's",
 ]
 
 
-def width_and_height(text: str) -> tuple[int, int]:
-    width, height = map(int, text.split("x"))
-    return width, height
+@dataclass
+class Row:
+    model: str
+    precision: str
+    photos: int = 250
+    threads: tuple[int, ...] = (1, 2)
+    peers: tuple[str, ...] = ("ONNX Runtime",)
+    runs: int = 10  # In each turn.
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{self.precision}"
+
+
+ROWS = [
+    Row("dinov2", "f32", photos=32, peers=tuple(PEERS)),
+    Row("dinov2", "int8", photos=32),
+    Row("dinov3-720p", "int8", photos=2, threads=(2,), runs=2),
+    Row("resnet18", "f32", photos=32),
+    Row("resnet50", "f32", photos=32),
+    Row("resnet50", "int8"),
+    Row("mobilenet_v3", "f32", photos=32, runs=100),
+    Row("mobilenet_v3", "int8", runs=100),
+    Row("convnext", "f32", photos=32),
+    Row("unet", "f32", photos=32, runs=100),
+]
+
+
+def photos_in(folder: str) -> list[Path]:
+    photos = sorted(path for path in Path(folder).glob("*") if path.suffix.lower() in {".jpg", ".jpeg", ".png"})
+    if not photos:
+        raise argparse.ArgumentTypeError(f"{folder} holds no JPEG or PNG photos")
+    return photos
+
+
+def rows_like(pattern: str) -> list[Row]:
+    rows = [row for row in ROWS if fnmatch(row.name, pattern)]
+    if not rows:
+        raise argparse.ArgumentTypeError(f"{pattern} matches none of {', '.join(row.name for row in ROWS)}")
+    return rows
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="a folder of JPEG or PNG photos, for the cosines")
+    parser.add_argument("photos", type=photos_in, help="a folder of JPEG or PNG photos, for the agreement")
+    parser.add_argument("calibration", type=photos_in, help="another, for ONNX Runtime's static quantizer")
+    parser.add_argument("--rows", nargs="+", type=rows_like, default=[ROWS], help="names or patterns, as in '*-int8'")
     parser.add_argument("--hexport", type=Path, default=Path("build/release/hexport"), help="the program")
-    parser.add_argument("--model", default="facebook/dinov2-small", help="a backbone's Hugging Face id or folder")
-    parser.add_argument("--size", type=width_and_height, metavar="WxH", help="run photos whole at this size")
-    parser.add_argument("--precisions", nargs="+", choices=["int8", "f32"], default=["int8", "f32"])
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--count", type=int, default=32, help="how many of the photos to use")
+    parser.add_argument("--dinov2", default="facebook/dinov2-small", help="a Hugging Face id or a folder")
+    parser.add_argument("--dinov3", default="facebook/dinov3-vits16-pretrain-lvd1689m", help="likewise; this is gated")
+    parser.add_argument("--threads", nargs="+", type=int, help="in place of each row's own")
+    parser.add_argument("--count", type=int, help="how many of the photos to use, in place of each row's own number")
     parser.add_argument("--turns", type=int, default=7, help="how often each runtime is timed")
-    parser.add_argument("--runs", type=int, default=10, help="runs in each turn")
-    parser.add_argument("--cache", type=Path, default=peers.DEFAULT_CACHE, help="where the ONNX models are kept")
+    parser.add_argument("--cache", type=Path, default=DEFAULT_CACHE, help="where the ONNX models are kept")
     return parser.parse_args()
 
 
-def hexport(program: Path, *arguments: object) -> str:
-    result = subprocess.run([program.absolute(), *map(str, arguments)], capture_output=True, text=True)
+def model_of(row: Row, options: argparse.Namespace) -> Backbone | ConvNet:
+    if row.model == "dinov2":
+        return Backbone(options.dinov2, options.cache)
+    if row.model == "dinov3-720p":
+        return Backbone(options.dinov3, options.cache, size=(1280, 720))
+    return ConvNet(row.model, options.cache, options.calibration, side=64 if row.model == "unet" else 224)
+
+
+def hexport(program: Path, *arguments: object) -> tuple[str, float]:
+    """Its output and its peak memory in MB. GNU time finds that, since our own child's would count our memory too."""
+    command = ["time", "--format", "%M", str(program.absolute()), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         sys.exit(result.stderr)
-    return result.stdout
+    return result.stdout, int(result.stderr.split()[-1]) * 1024 / 1e6
 
 
-def cosines(actual: list[Floats], expected: list[Floats]) -> str:
-    """For the class token, and for the tokens after it."""
-    a, b = np.concatenate(actual), np.concatenate(expected)
-    per_token = (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
-    return f"{per_token[:, 0].mean():.4f}, {per_token[:, 1:].mean():.4f}"
+def run_bundle(program: Path, bundle: Path, inputs: list[Floats], output: str) -> Floats:
+    files = [bundle.with_name(f"{index}.npy") for index in range(len(inputs))]
+    for file, pixels in zip(files, inputs, strict=True):
+        np.save(file, pixels)
+    hexport(program, "run", bundle, *files, "-o", bundle.parent)
+    return np.concatenate([np.load(file.with_suffix("") / f"{output}.npy") for file in files])
 
 
-def median_ms(run: Callable[[Floats], Floats], pixels: Floats, runs: int) -> float:
+def median_ms(run: Runner, pixels: Floats, runs: int) -> float:
     run(pixels)  # Like `hexport bench`, this leaves out the first run.
     times = []
     for _ in range(runs):
@@ -74,52 +133,54 @@ def median_ms(run: Callable[[Floats], Floats], pixels: Floats, runs: int) -> flo
     return statistics.median(times)
 
 
-def race(options: argparse.Namespace, bundle: Path, peer: Path, pixels: Floats, threads: int) -> tuple[float, float]:
-    """hexport's time and the peer's."""
-    run_peer = peers.onnx_runtime(peer, threads)
-    ours, theirs = [], []
-    for _ in range(options.turns):
-        report = hexport(options.hexport, "bench", bundle, "--threads", threads, "--runs", options.runs, "--json")
+def race(
+    bench: Callable[[], tuple[str, float]], time_peer: Callable[[], float], turns: int
+) -> tuple[float, float, float]:
+    """hexport's time and memory, and the peer's time."""
+    ours, memory, theirs = [], [], []
+    for _ in range(turns):
+        report, megabytes = bench()
         ours.append(json.loads(report)["median_ms"])
-        theirs.append(median_ms(run_peer, pixels, options.runs))
-    return statistics.median(ours), statistics.median(theirs)
+        memory.append(megabytes)
+        theirs.append(time_peer())
+    return statistics.median(ours), max(memory), statistics.median(theirs)
 
 
-def compile_and_run(options: argparse.Namespace, precision: str, photos: list[Path], bundle: Path) -> list[Floats]:
-    size = ["--size", "{}x{}".format(*options.size)] if options.size else []
-    hexport(options.hexport, "compile", options.model, "--target", "cpu", "--precision", precision, *size, "-o", bundle)
-    hexport(options.hexport, "run", bundle, *photos, "-o", bundle.parent)
-    return [np.load(bundle.parent / photo.stem / f"{peers.OUTPUT}.npy") for photo in photos]
+def measure(row: Row, options: argparse.Namespace, bundle: Path) -> Iterator[list[str]]:
+    """A line of the table for each peer and number of threads."""
+    model = model_of(row, options)
+    inputs = model.inputs(options.photos[: options.count or row.photos])
+    expected = np.concatenate(model.expected(inputs))
+    hexport(options.hexport, "compile", *model.source(), "--target", "cpu", "--precision", row.precision, "-o", bundle)
+    our_agreement = model.agreement(run_bundle(options.hexport, bundle, inputs, model.output), expected)
+    peer_model = model.for_peers(row.precision, inputs[0])
+    for peer in row.peers:
+        their_outputs = list(map(PEERS[peer](peer_model, max(row.threads)), inputs))
+        agreements = [our_agreement, model.agreement(np.concatenate(their_outputs), expected)]
+        for threads in options.threads or row.threads:
+            bench = partial(
+                hexport, options.hexport, "bench", bundle, "--threads", threads, "--runs", row.runs, "--json"
+            )
+            time_peer = partial(median_ms, PEERS[peer](peer_model, threads), inputs[0], row.runs)
+            ours, memory, theirs = race(bench, time_peer, options.turns)
+            figures = [f"{ours:.2f}", f"{memory:.0f}", peer, f"{theirs:.2f}", f"{theirs / ours:.2f}x"]
+            yield [row.name, str(threads), *figures, *agreements]
 
 
-def table_row(cells: list[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+def print_line(cells: list[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     options = parse_arguments()
-    photos = sorted(path for path in options.photos.glob("*") if path.suffix.lower() in {".jpg", ".jpeg", ".png"})
-    photos = photos[: options.count]
-    if not photos:
-        sys.exit(f"error: {options.photos} holds no JPEG or PNG photos")
-    inputs = peers.preprocess(options.model, photos, options.size)
-    expected = peers.float_features(options.model, inputs)
-
-    table = [HEADINGS, ["---"] * len(HEADINGS)]
-    for precision in options.precisions:
-        peer = peers.onnx_model(options.model, inputs[0], precision, options.cache)
-        with tempfile.TemporaryDirectory() as folder:
-            bundle = Path(folder) / "model.hxp"
-            our_features = compile_and_run(options, precision, photos, bundle)
-            their_features = list(map(peers.onnx_runtime(peer, max(options.threads)), inputs))
-            agreement = [cosines(our_features, expected), cosines(their_features, expected)]
-            for threads in options.threads:
-                ours, theirs = race(options, bundle, peer, inputs[0], threads)
-                times = [f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}x"]
-                table.append([precision, str(threads), *times, *agreement])
-
-    print(f"{options.model}, measured beside ONNX Runtime {onnxruntime.__version__}; {len(photos)} photos\n")
-    print("\n".join(map(table_row, table)))
+    print(f"Measured beside ONNX Runtime {onnxruntime.__version__}\n")
+    print_line(HEADINGS)
+    print_line(["---"] * len(HEADINGS))
+    for row in ROWS:
+        if any(row in chosen for chosen in options.rows):
+            with tempfile.TemporaryDirectory() as folder:
+                for cells in measure(row, options, Path(folder) / "model.hxp"):
+                    print_line(cells)
 
 
 if __name__ == "__main__":

@@ -1,75 +1,51 @@
-"""The models that other runtimes are measured on, exported and quantized once into a cache folder."""
+"""The runtimes that hexport is measured beside, and their quantizers."""
 
 import os
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TypeAlias
 
 import numpy as np
-import onnx
 import onnxruntime
-import torch
 from numpy.typing import NDArray
-from onnxruntime.quantization import QuantType, quantize_dynamic
-from PIL import Image
-from transformers import AutoImageProcessor, AutoModel
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, quantize_static
 
 Floats: TypeAlias = NDArray[np.float32]
+Runner: TypeAlias = Callable[[Floats], Floats]  # From pixels to the model's first output.
 
 INPUT = "pixel_values"
-OUTPUT = "last_hidden_state"
-DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexport" / "peers"
+PER_CHANNEL = {"per_channel": True, "weight_type": QuantType.QInt8}
 
 
-def preprocess(model: str, photos: list[Path], size: tuple[int, int] | None) -> list[Floats]:
-    """Each photo as the checkpoint's own processor gives it, or whole at a size (width, height)."""
-    processor = AutoImageProcessor.from_pretrained(model)
-    options = {"size": {"width": size[0], "height": size[1]}, "do_center_crop": False} if size else {}
-    return [processor(Image.open(photo).convert("RGB"), return_tensors="np", **options)[INPUT] for photo in photos]
+def quantize_products(floats: Path, path: Path) -> None:
+    """Dynamic int8 for products alone, which is its faster and more accurate setting for a transformer."""
+    quantize_dynamic(floats, path, op_types_to_quantize=["MatMul"], **PER_CHANNEL)
 
 
-def float_features(model: str, inputs: list[Floats]) -> list[Floats]:
-    """What Transformers computes, which every runtime is compared with."""
-    network = AutoModel.from_pretrained(model).eval()
-    with torch.no_grad():
-        return [network(torch.from_numpy(pixels))[OUTPUT].numpy() for pixels in inputs]
+def quantize_to_qdq(floats: Path, path: Path, calibration: list[Floats]) -> None:
+    """Static int8, with the unsigned activations for which it has its fastest x86 kernels."""
+    feeds = ({INPUT: pixels} for pixels in calibration)
+    reader = SimpleNamespace(get_next=lambda: next(feeds, None))
+    quantize_static(floats, path, reader, QuantFormat.QDQ, activation_type=QuantType.QUInt8, **PER_CHANNEL)
 
 
-def cached(path: Path, write: Callable[[Path], object]) -> Path:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial.onnx")
-        write(partial)
-        partial.replace(path)
-    return path
-
-
-def export(model: str, example: Floats, path: Path) -> None:
-    network = AutoModel.from_pretrained(model).eval()
-    names = {"input_names": [INPUT], "output_names": [OUTPUT]}
-    program = torch.onnx.export(
-        network, (torch.from_numpy(example),), dynamo=True, opset_version=20, verbose=False, **names
-    )
-    exported = program.model_proto
-    del exported.graph.value_info[:]  # The quantizer infers shapes again, and trips over the exporter's.
-    onnx.save(exported, path)
-
-
-def onnx_model(model: str, example: Floats, precision: str, cache: Path) -> Path:
-    """The checkpoint in f32, or in ONNX Runtime's dynamic int8 with per-channel weights."""
-    folder = cache / model.strip("/").replace("/", "--") / "x".join(map(str, example.shape))
-    floats = cached(folder / "f32.onnx", lambda path: export(model, example, path))
-    if precision == "f32":
-        return floats
-    # Products alone, which is its faster and more accurate setting: ConvInteger is slower than Conv.
-    options = {"per_channel": True, "weight_type": QuantType.QInt8, "op_types_to_quantize": ["MatMul"]}
-    return cached(folder / "int8.onnx", lambda path: quantize_dynamic(floats, path, **options))
-
-
-def onnx_runtime(path: Path, threads: int) -> Callable[[Floats], Floats]:
-    """A function from pixels to features. Its threads stop spinning after each call, so they slow nobody else."""
+def onnx_runtime(path: Path, threads: int) -> Runner:
+    """Its threads stop spinning after each call, so they slow nobody else."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lambda pixels: session.run([OUTPUT], {INPUT: pixels})[0]
+    return lambda pixels: session.run(None, {INPUT: pixels})[0]
+
+
+def open_vino(path: Path, threads: int) -> Runner:
+    """Held to f32, since it would otherwise choose bf16 where the CPU has that."""
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # Otherwise importing it reports to Intel's telemetry.
+    import openvino  # Only here, so that the other rows run without it.
+
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+    # It would otherwise use one thread of a core that has two, and bind this process and its children to that.
+    settings |= {"ENABLE_HYPER_THREADING": True, "ENABLE_CPU_PINNING": False}
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return lambda pixels: request.infer({INPUT: pixels})[0]

@@ -71,7 +71,8 @@ struct Product {
   const float* gate = nullptr;
 
   float* out = nullptr;
-  int64_t out_stride = 0;  ///< Also that of the residual and the gate.
+  int64_t out_stride = 0;      ///< Also that of the residual and the gate.
+  bool out_is_cached = false;  ///< Whether it is scratch that was just used, and not worth prefetching.
 };
 
 /// Keys whose scores are held at once: with the queries and the outputs, they about fill a first-level cache.
@@ -124,8 +125,8 @@ inline constexpr int64_t kWinogradTerms = kWinogradPixels * kWinogradPixels;
 
 /// The least and the greatest of zero and some values.
 struct Extremes {
-  float low = 0, high = 0;
-  bool finite = true;
+  float low, high;
+  bool finite;
 };
 
 /// The scale for such values, which is NaN unless all are finite.
@@ -138,13 +139,18 @@ struct Kernels {
   void (*pack)(const Matrix& weights, float* panels);
   void (*multiply_f32)(const Product& product);
 
-  /// Writes a quantized row. If a value is not finite, the row's scale is NaN.
-  void (*quantize_row)(const float* x, int64_t depth, std::byte* row);
+  /// Between neighbouring rows of f32 and quantized ones. If a value is not finite, its row's scale is NaN.
+  void (*quantize_rows)(const float* x, int64_t rows, int64_t depth, std::byte* quantized);
+  void (*dequantize_rows)(const std::byte* quantized, int64_t rows, int64_t depth, float* y);
   void (*multiply_int8)(const Product& product);
 
-  /// The two halves of quantize_row, for values that several workers share.
+  /// The two halves of quantizing, for values that several workers share.
   Extremes (*find_extremes)(const float* x, int64_t count);
   void (*quantize)(const float* x, int64_t count, RowScale scale, std::byte* codes);
+
+  /// Copies `count` runs of bytes, which may be too short to be worth a call each.
+  void (*copy_runs)(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t bytes,
+                    int64_t count);
 
   void (*convolve_depthwise)(const DepthwiseRow& row);
 

@@ -16,6 +16,7 @@ struct Simd {
   static F to_float(I value) { return static_cast<F>(static_cast<int32_t>(value)); }
   static F load_part(const float* from, int64_t /*count*/) { return *from; }
   static void store_part(float* to, F value, int64_t /*count*/) { *to = value; }
+  static I load_bytes(const std::byte* from) { return static_cast<I>(*from); }
   static void store_low_bytes(std::byte* to, I value) { *to = static_cast<std::byte>(value); }
 
   static I dot(I sum, const I* left, const I* right) {

@@ -17,8 +17,8 @@ enum : uint8_t {
   kPanels,    ///< f32 [panels, depth, 16], or i8 [panels, padded depth / 4, 16, 4]. Each group starts a new panel.
   kScales,    ///< With i8 alone: f32 [2, columns], each column's scale and then the sum of its codes.
   kBias,      ///< Optional, [columns].
-  kResidual,  ///< Optional, of the output's type.
-  kGate,      ///< Likewise.
+  kResidual,  ///< Optional, f32 of the result's shape. PackedLinear also takes it as quantized rows.
+  kGate,      ///< Optional, f32 of the result's shape.
   kCount,
 };
 }  // namespace packed_input
@@ -30,10 +30,12 @@ struct PackedLinear {
 
   int64_t columns = 1;
   Activation activation;
+  bool quantizes = false;  ///< Whether the output is what QuantizeRows would make of the result.
 
-  void fields(auto& visit) { visit("columns", columns), activation.fields(visit); }
+  void fields(auto& visit) { visit("columns", columns), activation.fields(visit), visit("quantizes", quantizes); }
   Result<Type> infer(Inputs in) const;
   void reference(Inputs in, MutableView out) const;
+  static size_t scratch(const PackedLinear& op, Inputs in, int workers);
   static void run(const PackedLinear& op, Inputs in, MutableView out, const Workspace& workspace);
 };
 

@@ -10,8 +10,9 @@
 namespace hexport {
 namespace {
 
+/// In whole cache lines, since a store that straddles two costs double.
 int64_t patch_bytes(const Convolution& conv, bool int8) {
-  return int8 ? quantized_row_bytes(conv.depth()) : conv.depth() * kWordBytes;
+  return round_up(int8 ? quantized_row_bytes(conv.depth()) : conv.depth() * kWordBytes, kLineBytes);
 }
 
 /// As many as stay in the second-level cache, but enough to make a pass over the weights worthwhile.
@@ -29,7 +30,7 @@ struct PatchBuffers {
   PatchBuffers(Arena& arena, const Convolution& conv, bool int8, int workers)
       : extremes(arena.take<Extremes>(int8 ? workers : 0)),
         codes(arena.take<std::byte>(int8 ? conv.images.shape.count_after(0) : 0)),
-        worker_bytes(round_up(patch_bytes(conv, int8) * most_patches(patch_bytes(conv, int8)), kAlignment)),
+        worker_bytes(patch_bytes(conv, int8) * most_patches(patch_bytes(conv, int8))),
         patches(arena.take<std::byte>(workers * worker_bytes)) {}
 };
 
@@ -39,19 +40,21 @@ struct PatchSource {
   std::optional<RowScale> scale;  ///< For codes.
 };
 
+constexpr Extremes kNothing{0, 0, true};
+
 Extremes joined(const Extremes& a, const Extremes& b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high), a.finite && b.finite};
 }
 
 PatchSource quantize_image(const float* x, int64_t size, const PatchBuffers& buffers, const Workspace& workspace) {
   const Span<Extremes> extremes(buffers.extremes, workspace.parallel.workers());
-  std::ranges::fill(extremes, Extremes{});
+  std::ranges::fill(extremes, kNothing);
   workspace.parallel.run(ceil_div(size, kTaskElements), [&](int64_t task, int worker) {
     const int64_t first = task * kTaskElements;
     extremes[worker] =
         joined(extremes[worker], workspace.kernels.find_extremes(x + first, std::min(kTaskElements, size - first)));
   });
-  const RowScale scale = scale_for(std::accumulate(extremes.begin(), extremes.end(), Extremes{}, joined));
+  const RowScale scale = scale_for(std::accumulate(extremes.begin(), extremes.end(), kNothing, joined));
   for_each_range(workspace.parallel, size, 1, [&](int64_t first, int64_t count) {
     workspace.kernels.quantize(x + first, count, scale, buffers.codes + first);
   });
@@ -61,8 +64,9 @@ PatchSource quantize_image(const float* x, int64_t size, const PatchBuffers& buf
 /// Copies one group's patches out of an image.
 class Gatherer {
  public:
-  Gatherer(const Convolution& conv, const PatchSource& source, int64_t group)
+  Gatherer(const Convolution& conv, const PatchSource& source, int64_t group, const Kernels& kernels)
       : conv_(conv),
+        kernels_(kernels),
         scale_(source.scale),
         tap_bytes_(conv.channels() * (scale_ ? 1 : kWordBytes)),
         pixel_bytes_(tap_bytes_ * conv.groups),
@@ -71,34 +75,49 @@ class Gatherer {
 
   /// The patches of `count` outputs from the `first`, of which there are `width` in a row.
   void gather(int64_t first, int64_t count, int64_t width, std::byte* to) const {
-    for (int64_t y = first / width, x = first % width; count > 0; ++y, x = 0) {
-      const Taps rows(conv_.window, 0, y, conv_.kernel[0], conv_.images.shape[1]);
-      for (; x < width && count > 0; ++x, --count, to += bytes_) gather_patch(y, x, rows, to);
+    for (const int64_t end = first + count; first < end;) {
+      const int64_t x = first % width;
+      const int64_t run = gather_run(first / width, x, std::min(end - first, width - x), to);
+      first += run;
+      to += run * bytes_;
     }
   }
 
  private:
-  void gather_patch(int64_t y, int64_t x, const Taps& rows, std::byte* to) const {
+  /// Gathers one patch that overhangs a side of the image, or up to `most` that do not. Returns how many.
+  int64_t gather_run(int64_t y, int64_t x, int64_t most, std::byte* to) const {
     const Window& window = conv_.window;
     const int64_t width = conv_.images.shape[2], taps = conv_.kernel[1];
-    const Taps columns(window, 1, x, taps, width);
-    if (rows.count() < conv_.kernel[0] || columns.count() < taps) {
-      std::memset(to, scale_ ? static_cast<int>(scale_->zero) : 0, conv_.kernel[0] * taps * tap_bytes_);
-    }
+    const Taps rows(window, 0, y, conv_.kernel[0], conv_.images.shape[1]), columns(window, 1, x, taps, width);
+    const bool overhangs = columns.count() < taps;
+    const int64_t count =
+        overhangs ? 1 : std::min(most, ceil_div(width - window.source(1, x, taps - 1), window.strides[1]));
+    if (overhangs || rows.count() < conv_.kernel[0])
+      std::memset(to, scale_ ? static_cast<int>(scale_->zero) : 0, count * bytes_);
+
     const int64_t at_once = conv_.groups == 1 && window.dilations[1] == 1 ? columns.count() : 1;
+    const int64_t step = count > 1 ? window.strides[1] * pixel_bytes_ : 0;
     for (int64_t row = rows.first; row < rows.end; ++row) {
       for (int64_t column = columns.first; column < columns.end; column += at_once) {
         const int64_t pixel = window.source(0, y, row) * width + window.source(1, x, column);
-        std::memcpy(to + (row * taps + column) * tap_bytes_, data_ + pixel * pixel_bytes_, at_once * tap_bytes_);
+        kernels_.copy_runs(data_ + pixel * pixel_bytes_, step, to + (row * taps + column) * tap_bytes_, bytes_,
+                           at_once * tap_bytes_, count);
       }
     }
-    if (!scale_) return;
-    std::byte* codes_end = to + bytes_ - sizeof(RowScale);
-    std::fill(to + conv_.kernel[0] * taps * tap_bytes_, codes_end, std::byte{0});
-    std::memcpy(codes_end, &*scale_, sizeof(RowScale));
+    if (scale_) end_rows(count, to);
+    return count;
+  }
+
+  /// Writes what follows the codes of quantized rows.
+  void end_rows(int64_t count, std::byte* to) const {
+    std::byte ending[kInt8DepthMultiple + sizeof(RowScale)]{};
+    const int64_t depth = conv_.depth(), size = quantized_row_bytes(depth) - depth;
+    std::memcpy(ending + size - sizeof(RowScale), &*scale_, sizeof(RowScale));
+    kernels_.copy_runs(ending, 0, to + depth, bytes_, size, count);
   }
 
   const Convolution& conv_;
+  const Kernels& kernels_;
   std::optional<RowScale> scale_;
   int64_t tap_bytes_, pixel_bytes_, bytes_;
   const std::byte* data_;
@@ -112,7 +131,7 @@ void convolve_image(const Convolution& conv, const PatchSource& source, const Pr
     const int64_t group = task % conv.groups;
     const Region region = regions[task / conv.groups];
     std::byte* patches = buffers.patches + worker * buffers.worker_bytes;
-    Gatherer(conv, source, group).gather(region.row, region.rows, width, patches);
+    Gatherer(conv, source, group, workspace.kernels).gather(region.row, region.rows, width, patches);
     Product part = restrict_output(whole, {region.row, region.rows, group * columns + region.column, region.columns});
     part.left = patches;
     part.left_stride_bytes = bytes;

@@ -47,7 +47,7 @@ Product restrict_output(const Product& whole, const Region& region) {
   for (const float** matrix : {&part.residual, &part.gate}) {
     if (*matrix != nullptr) *matrix += corner;
   }
-  part.out += corner;
+  if (part.out != nullptr) part.out += corner;
   return part;
 }
 

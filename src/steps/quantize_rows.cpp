@@ -23,27 +23,43 @@ uint8_t code_of(float value, RowScale range) {
   return code > 0 ? static_cast<uint8_t>(std::min<double>(code, UINT8_MAX)) : 0;
 }
 
+double value_of(uint8_t code, RowScale range) { return (code - double{range.zero}) * range.scale; }
+
+void write_quantized_row(int64_t depth, FunctionRef<float(int64_t)> value_at, std::byte* row) {
+  const RowScale range = scale_of_row(depth, value_at);
+  for (int64_t i = 0; i < padded_depth(depth); ++i)
+    row[i] = i < depth ? std::byte{code_of(value_at(i), range)} : std::byte{0};
+  std::memcpy(row + padded_depth(depth), &range, sizeof range);
+}
+
+double element_of(const View& rows, int64_t row, int64_t column) {
+  const int64_t first = row * rows.shape[-1];
+  if (rows.dtype == DType::kF32) return rows.as<float>()[first + column];
+  RowScale range{};
+  std::memcpy(&range, rows.data + first + rows.shape[-1] - sizeof range, sizeof range);
+  return value_of(rows.as<uint8_t>()[first + column], range);
+}
+
+Type quantized_rows_for(const Shape& shape) { return {DType::kU8, shape.with(-1, quantized_row_bytes(shape[-1]))}; }
+
 Result<Type> QuantizeRows::infer(Inputs in) const {
   HEXPORT_TRY(in.expect_floats(1));
   HEXPORT_REQUIRE(in[0].rank() >= 1, "a scalar has no rows");
-  return Type{DType::kU8, in[0].shape.with(-1, quantized_row_bytes(in[0].shape[-1]))};
+  return quantized_rows_for(in[0].shape);
 }
 
 void QuantizeRows::reference(Inputs in, MutableView out) const {
   const int64_t depth = in[0].shape[-1];
   for (int64_t row = 0; row < out.shape.rows(); ++row) {
-    const float* x = in[0].as<float>() + row * depth;
-    uint8_t* codes = out.as<uint8_t>() + row * out.shape[-1];
-    const RowScale range = scale_of_row(depth, [=](int64_t i) { return x[i]; });
-    for (int64_t i = 0; i < padded_depth(depth); ++i) codes[i] = i < depth ? code_of(x[i], range) : 0;
-    std::memcpy(codes + padded_depth(depth), &range, sizeof range);
+    write_quantized_row(
+        depth, [&](int64_t i) { return in[0].as<float>()[row * depth + i]; }, out.data + row * out.shape[-1]);
   }
 }
 
 void QuantizeRows::run(const QuantizeRows& /*op*/, Inputs in, MutableView out, const Workspace& workspace) {
   const int64_t depth = in[0].shape[-1];
-  for_each_row(workspace.parallel, in[0].shape, [&](int64_t row) {
-    workspace.kernels.quantize_row(in[0].as<float>() + row * depth, depth, out.data + row * out.shape[-1]);
+  for_each_range(workspace.parallel, out.shape.rows(), depth, [&](int64_t row, int64_t rows) {
+    workspace.kernels.quantize_rows(in[0].as<float>() + row * depth, rows, depth, out.data + row * out.shape[-1]);
   });
 }
 

@@ -16,8 +16,16 @@ struct QuantizeRows {
   static void run(const QuantizeRows& op, Inputs in, MutableView out, const Workspace& workspace);
 };
 
-/// For references: the scale that QuantizeRows gives a row, and the code that it gives a value.
+Type quantized_rows_for(const Shape& shape);
+
+// For references: what QuantizeRows does, a value at a time.
+
 RowScale scale_of_row(int64_t depth, FunctionRef<float(int64_t)> value_at);
 uint8_t code_of(float value, RowScale range);
+double value_of(uint8_t code, RowScale range);
+void write_quantized_row(int64_t depth, FunctionRef<float(int64_t)> value_at, std::byte* row);
+
+/// From rows of f32, or quantized rows.
+double element_of(const View& rows, int64_t row, int64_t column);
 
 }  // namespace hexport

@@ -13,7 +13,7 @@ struct Region {
   int64_t column, columns;
 };
 
-/// A product's output cut into tasks, each of whole tiles. Neighbours share their rows, so a worker reads and writes
+/// A product's output cut into tasks. Neighbours share their rows, so a worker reads and writes
 /// the rows that it had in the step before.
 class Regions {
  public:
@@ -30,6 +30,13 @@ class Regions {
     return {rows, columns, height, round_up(ceil_div(columns, across), kBlockColumns)};
   }
 
+  /// Rows in a band: at most `most`, and so that the bands divide evenly among the workers that have enough rows.
+  static int64_t height_for(int64_t rows, int64_t most, int workers) {
+    constexpr int64_t kLeastRows = 8 * kBlockRows;  // With fewer, fetching the weights outlasts using them.
+    const int64_t sharers = std::clamp<int64_t>(rows / kLeastRows, 1, workers);
+    return rows == 0 ? most : ceil_div(rows, round_up(ceil_div(rows, most), sharers));
+  }
+
   int64_t count() const { return ceil_div(rows_, height_) * across_; }
 
   Region operator[](int64_t index) const {
@@ -40,13 +47,6 @@ class Regions {
  private:
   Regions(int64_t rows, int64_t columns, int64_t height, int64_t width)
       : rows_(rows), columns_(columns), height_(height), width_(width), across_(ceil_div(columns, width)) {}
-
-  /// At most `most`, and so that the bands divide evenly among the workers that have enough rows.
-  static int64_t height_for(int64_t rows, int64_t most, int workers) {
-    constexpr int64_t kLeastRows = 8 * kBlockRows;  // With fewer, fetching the weights outlasts using them.
-    const int64_t sharers = std::clamp<int64_t>(rows / kLeastRows, 1, workers);
-    return rows == 0 ? most : round_up(ceil_div(rows, round_up(ceil_div(rows, most), sharers)), kBlockRows);
-  }
 
   int64_t rows_, columns_, height_, width_, across_;
 };

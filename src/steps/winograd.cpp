@@ -84,7 +84,8 @@ class SquareTask {
                            .left_stride_bytes = channels_ * kWordBytes,
                            .panels = whole_.panels + winograd_row(out_[3], column, term) * channels_ * kWordBytes,
                            .out = buffers_.sums + term * buffers_.sum_stride,
-                           .out_stride = kBlockColumns});
+                           .out_stride = kBlockColumns,
+                           .out_is_cached = true});
   }
 
   void transform_output(int64_t row, const Dims& corner, int64_t column, int64_t columns) const {

@@ -67,7 +67,7 @@ TEST(QuantizeRows, DoesNotHideWhatIsNotFinite) {
         uint8_t codes[8];
         RowScale range;
       } row{};
-      kernels_for(isa).quantize_row(x, 8, reinterpret_cast<std::byte*>(&row));
+      kernels_for(isa).quantize_rows(x, 1, 8, reinterpret_cast<std::byte*>(&row));
       EXPECT_TRUE(std::isnan(row.range.scale)) << name_of(isa) << " " << bad;
     }
   }
@@ -105,6 +105,18 @@ TEST(PackedLinear, FinishesADeepProductOnce) {
         PackedLinear{67, {Activation::Function::kRelu}},
         {noise({7, depth}), random_weights(false, 67, depth).panels, {}, noise({67}), noise({7, 67}), noise({7, 67})});
     step.expect_near_reference(product_tolerance(depth, 4));
+  }
+}
+
+TEST(PackedLinear, TakesAQuantizedResidualAndQuantizesItsResult) {
+  for (const int64_t columns : {1, 41, 80}) {
+    const auto [panels, scales] = random_weights(true, columns, 9);
+    const Shape shape{53, columns};
+    const std::vector<Tensor> in{quantized(noise({53, 9})), panels, scales, {}, quantized(noise(shape)), noise(shape)};
+    const StepCase floats(PackedLinear{columns}, in), rows(PackedLinear{.columns = columns, .quantizes = true}, in);
+    floats.expect_near_reference(product_tolerance(9, 4));
+    EXPECT_EQ(values_of(rows.run()), values_of(quantized(floats.run())));
+    EXPECT_EQ(values_of(rows.reference()), values_of(quantized(floats.reference())));
   }
 }
 
@@ -147,6 +159,7 @@ TEST(PackedLinear, RefusesOperandsThatDoNotFit) {
   EXPECT_FAILURE(infer(20, {x, f32.panels, {}, noise({19})}), "bias does not fit");
   EXPECT_FAILURE(infer(20, {x, f32.panels, {}, {}, noise({20})}), "residual or the gate");
   EXPECT_FAILURE(infer(20, {x, f32.panels, {}, {}, {}, noise({2, 20})}), "residual or the gate");
+  EXPECT_FAILURE(infer(20, {x, f32.panels, {}, {}, rows}), "residual or the gate");
 }
 
 TEST(PackedConv, WithGroupsPaddingAndAnEpilogue) {

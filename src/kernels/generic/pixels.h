@@ -1,10 +1,29 @@
 #pragma once
 
-// Kernels that make one pixel from several, with a channel in each lane.
+// Kernels that move pixels, or make one from several with a channel in each lane.
 
 #include "kernels/generic/vector.h"
 
 namespace hexport::generic {
+
+/// In the largest pieces that fit, the last of which may overlap the one before.
+template <class S, int64_t Piece = sizeof(Floats<S>)>
+void copy_runs(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t bytes,
+               int64_t count) {
+  if (bytes < Piece) {
+    if constexpr (Piece > 1) copy_runs<S, Piece / 2>(from, from_stride, to, to_stride, bytes, count);
+    return;
+  }
+  using Bytes [[gnu::vector_size(Piece)]] = uint8_t;
+  const int64_t last = bytes - Piece;
+  for (int64_t run = 0; run < count; ++run) {
+    const auto copy = [&](int64_t at) {
+      store<S>(to + run * to_stride + at, load<S, Bytes>(from + run * from_stride + at));
+    };
+    for (int64_t at = 0; at < last; at += Piece) copy(at);
+    copy(last);
+  }
+}
 
 /// Joins each row apart, which lets rows overlap in time and keeps a long sum accurate.
 template <class S, class At, class Join>

@@ -15,16 +15,17 @@ struct Strip {
 
 /// Scales the sums of an int8 product, and takes those of any product through the rest of its formula.
 template <class S, bool Int8, class Activate>
-[[gnu::flatten, gnu::noinline]] void finish_strip(const Product& product, const Strip strip, const Tiles& tiles,
+[[gnu::flatten, gnu::noinline]] void finish_strip(const Product& product, const Strip& strip, const Tiles& tiles,
                                                   const Activate activate) {
-  const Product p = product;  // A copy, which the stores cannot change.
+  const Product p = product;  // Copies, which the stores cannot change.
+  const int64_t rows = strip.rows;
   for_each_place<S>(strip.columns, [&](auto at) {
     const auto read_columns = [&](const float* row) { return row ? at.read(row + strip.column) : Floats<S>{}; };
     const Floats<S> bias = read_columns(p.bias), scales = read_columns(p.scales), totals = read_columns(p.totals);
     const float* sums = tiles.sums + at.offset / kPanelColumns * tiles.sums_stride + at.offset % kPanelColumns;
     const std::byte* range = tiles.left + p.words * kWordBytes;
     int64_t offset = strip.row * p.out_stride + strip.column;
-    for (int64_t row = 0; row < strip.rows; ++row, offset += p.out_stride, range += p.left_stride_bytes) {
+    for (int64_t row = 0; row < rows; ++row, offset += p.out_stride, range += p.left_stride_bytes) {
       Floats<S> value = load<S>(sums + row * kPanelColumns);
       if constexpr (Int8) {
         const float zero = load<S, float>(range + offsetof(RowScale, zero));
@@ -43,7 +44,7 @@ template <class S, bool Int8, class Activate>
 /// Asks for the lines that finishing a strip will touch, which lie too far apart for the hardware to foresee.
 /// Unless it is inlined, GCC finds that it has no effect and drops the call.
 template <class S>
-[[gnu::always_inline]] inline void prefetch_strip(const Product& p, const Strip strip) {
+[[gnu::always_inline]] inline void prefetch_strip(const Product& p, const Strip& strip) {
   for (int64_t row = strip.row; row < strip.row + strip.rows; ++row) {
     const int64_t first = row * p.out_stride + strip.column;
     for (int64_t offset = first; offset < first + strip.columns; offset += kPanelColumns) {
@@ -80,7 +81,7 @@ void multiply_blocks(const Product& p, int64_t panel_stride) {
       strip.rows = height + (index < taller);
       tiles.left = p.left + strip.row * p.left_stride_bytes;
       tiles.ahead = tiles.panels + (panels + share % kBlockPanels) * panel_stride + share / kBlockPanels * part_bytes;
-      prefetch_strip<S>(p, strip);
+      if (!p.out_is_cached) prefetch_strip<S>(p, strip);
       multiply_tiles<S, Words>(tiles, 0, strip.rows, panels);
       with_activation<S>(p.activation, [&](auto activate) {
         finish_strip<S, std::is_same_v<Words, Int8Words<S>>>(p, strip, tiles, activate);

@@ -11,7 +11,7 @@ template <class S>
   const auto include = [&](Floats<S> a, Floats<S> b) {
     low = min<S>(min<S>(a, b), low);
     high = max<S>(max<S>(a, b), high);
-    poison += S::fma(a, Floats<S>{}, b * 0.0f);  // NaN unless both are finite.
+    poison = S::fma(a, Floats<S>{}, S::fma(b, Floats<S>{}, poison));  // NaN unless all are finite.
   };
   // In pairs, so that a comparison seldom waits for the one before.
   for (; count >= 2 * S::kLanes; count -= 2 * S::kLanes, x += 2 * S::kLanes)
@@ -25,22 +25,48 @@ template <class S>
 template <class S>
 [[gnu::flatten]] void quantize(const float* x, int64_t count, RowScale scale, std::byte* codes) {
   const Floats<S> inverse = splat<S>(1 / scale.scale), zero = splat<S>(kRounder + scale.zero);
+  // Floats near kRounder are in the order of their bits, which are cheaper to clamp.
+  using Bits = typename S::I;
+  const Bits least = __builtin_bit_cast(Bits, splat<S>(kRounder));
   for_each_place<S>(count, [=](auto at) {
-    const Floats<S> code =
-        min<S>(max<S>(S::fma(at.read(x), inverse, zero), splat<S>(kRounder)), splat<S>(kRounder + UINT8_MAX));
+    const Bits rounded = __builtin_bit_cast(Bits, S::fma(at.read(x), inverse, zero));
+    const Bits code = min<S>(max<S>(rounded, least), least + UINT8_MAX);
+    if (at.count == S::kLanes) return S::store_low_bytes(codes + at.offset, code);
     std::byte bytes[S::kLanes];
-    S::store_low_bytes(bytes, __builtin_bit_cast(typename S::I, code));
+    S::store_low_bytes(bytes, code);
     __builtin_memcpy(codes + at.offset, bytes, at.count);
   });
 }
 
 template <class S>
-[[gnu::flatten]] void quantize_row(const float* x, int64_t depth, std::byte* row) {
-  const RowScale scale = scale_for(find_extremes<S>(x, depth));
-  quantize<S>(x, depth, scale, row);
-  const int64_t end = padded_depth(depth);
-  for (int64_t i = depth; i < end; ++i) row[i] = std::byte{0};
-  store<S>(row + end, scale);
+[[gnu::flatten]] void quantize_rows(const float* x, int64_t rows, int64_t depth, std::byte* quantized) {
+  constexpr int64_t kAtOnce = 4;  // Finding a scale is a long chain of folds and divisions, and so several overlap.
+  const int64_t codes = padded_depth(depth);
+  for (; rows > 0; rows -= kAtOnce) {
+    const int64_t count = min<S>(rows, kAtOnce);
+    Extremes extremes[kAtOnce];
+    RowScale scales[kAtOnce];
+    for (int64_t i = 0; i < count; ++i) extremes[i] = find_extremes<S>(x + i * depth, depth);
+    for (int64_t i = 0; i < count; ++i) scales[i] = scale_for(extremes[i]);
+    for (int64_t i = 0; i < count; ++i, x += depth, quantized += codes + sizeof(RowScale)) {
+      quantize<S>(x, depth, scales[i], quantized);
+      for (int64_t k = depth; k < codes; ++k) quantized[k] = std::byte{0};
+      store<S>(quantized + codes, scales[i]);
+    }
+  }
+}
+
+template <class S>
+[[gnu::flatten]] void dequantize_rows(const std::byte* quantized, int64_t rows, int64_t depth, float* y) {
+  const int64_t codes = padded_depth(depth);
+  for (; rows > 0; --rows, y += depth, quantized += codes + sizeof(RowScale)) {
+    const auto range = load<S, RowScale>(quantized + codes);
+    // The padding and the scale follow the codes, so the last vector's bytes are all within the row.
+    static_assert(S::kLanes <= kInt8DepthMultiple + sizeof(RowScale));
+    for_each_place<S>(depth, [=](auto at) {
+      at.write(y, (S::to_float(S::load_bytes(quantized + at.offset)) - range.zero) * range.scale);
+    });
+  }
 }
 
 }  // namespace hexport::generic

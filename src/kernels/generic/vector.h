@@ -7,6 +7,7 @@
 //   to_float(i)                 of the lanes as signed numbers
 //   load_part, store_part       the first `count` lanes, touching no other memory; the rest load as zeros
 //   store_low_bytes(to, i)      each lane's lowest byte
+//   load_bytes(from)            a byte into each lane
 //   dot(sum, left, right)       sum, plus in each lane the products of kDotWords words of u8 and as many of i8
 //   kFloatTile, kInt8Tile       the sums that fit its registers
 //

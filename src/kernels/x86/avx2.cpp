@@ -19,6 +19,7 @@ struct Simd {
   static F load_part(const float* from, int64_t count) { return _mm256_maskload_ps(from, first_lanes(count)); }
   static void store_part(float* to, F value, int64_t count) { _mm256_maskstore_ps(to, first_lanes(count), value); }
 
+  static I load_bytes(const std::byte* from) { return reinterpret_cast<I>(_mm256_cvtepu8_epi32(_mm_loadu_si64(from))); }
   static void store_low_bytes(std::byte* to, I value) {
     const __m256i halves = _mm256_shuffle_epi8(raw(value), _mm256_set1_epi32(0x0C080400));
     _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));

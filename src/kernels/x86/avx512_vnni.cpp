@@ -1,3 +1,9 @@
+// Otherwise GCC 12 moves some of an int8 tile's sums between registers in each turn of its loop, on the ports that
+// multiply.
+#ifndef __clang__
+#pragma GCC optimize("no-tree-coalesce-vars")
+#endif
+
 #include <immintrin.h>
 
 #include "kernels/generic/table.h"
@@ -18,6 +24,10 @@ struct Simd {
   static F to_float(I value) { return __builtin_convertvector(reinterpret_cast<Signed>(value), F); }
   static F load_part(const float* from, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), from); }
   static void store_part(float* to, F value, int64_t count) { _mm512_mask_storeu_ps(to, first_lanes(count), value); }
+  static I load_bytes(const std::byte* from) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+    return reinterpret_cast<I>(_mm512_maskz_cvtepu8_epi32(first_lanes(kLanes), bytes));
+  }
   static void store_low_bytes(std::byte* to, I value) {
     _mm512_mask_cvtepi32_storeu_epi8(to, first_lanes(kLanes), reinterpret_cast<__m512i>(value));
   }

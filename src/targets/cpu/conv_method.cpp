@@ -52,6 +52,15 @@ Tensor winograd_terms(const Tensor& weights, int64_t taps) {
 
 }  // namespace
 
+bool gains_from_int8(Value root) {
+  // With fewer channels it is depthwise, or reads pixels, whose errors reach every later layer. Neither is much work,
+  // unless a deep kernel passes over each pixel many times, as ResNet's first does.
+  constexpr int64_t kLeastChannels = 8, kDeepKernel = 128;
+  const Shape& weights = root.input(1).shape();
+  const bool overlaps = root.as<Conv>()->window.strides[0] < weights[1];
+  return weights[3] >= kLeastChannels || (weights[3] > 1 && overlaps && weights.count_after(0) >= kDeepKernel);
+}
+
 PackedConv choose_method(Value root, bool int8) {
   const Conv op = *root.as<Conv>();
   PackedConv step{root.shape()[3], root.input(1).shape().part(1, 3), op.window, op.groups};

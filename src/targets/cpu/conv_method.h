@@ -6,6 +6,9 @@
 
 namespace hexport::cpu {
 
+/// Whether a Conv is enough of a model's work to be worth the error of int8.
+bool gains_from_int8(Value root);
+
 /// The fastest step for a Conv. In f32 it may have fewer groups than the Conv.
 PackedConv choose_method(Value root, bool int8);
 

@@ -1,8 +1,10 @@
 #include "targets/cpu/epilogue.h"
 
 #include "graph/build.h"
+#include "graph/rewrite.h"
 #include "steps/elementwise.h"
 #include "steps/packed.h"
+#include "steps/quantize_rows.h"
 
 namespace hexport::cpu {
 namespace {
@@ -16,6 +18,25 @@ bool is_activated(Value step) {
   const Activation activation =
       step.is<PackedLinear>() ? step.as<PackedLinear>()->activation : step.as<PackedConv>()->activation;
   return activation.function != Activation::Function::kNone;
+}
+
+/// For each node, how many of its readers could take quantized rows.
+std::vector<int> count_readers_of_rows(const Graph& graph) {
+  std::vector<int> readers(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.op.is<QuantizeRows>()) ++readers[node.inputs[0]];
+    const bool has_residual =
+        node.op.is<PackedLinear>() && node.inputs.size() > kResidual && node.inputs[kResidual] != kNoNode;
+    if (has_residual && node.inputs[kScales] != kNoNode && node.type.rank() == 4) ++readers[node.inputs[kResidual]];
+  }
+  return readers;
+}
+
+bool is_worth_quantizing_early(const Type& result) {
+  constexpr size_t kLeastBytes = 512 << 10;  // Less stays in the second-level cache anyway.
+  constexpr int64_t kLeastRows = 192;        // Workers cannot share a row, so there must be several bands of them.
+  return result.bytes() >= kLeastBytes && result.shape.rows() >= kLeastRows;
 }
 
 }  // namespace
@@ -46,6 +67,22 @@ Value fuse_operand(Value root) {
     return add_op(step.op(), inputs);
   }
   return {};
+}
+
+Graph fuse_quantizing(const Graph& graph) {
+  const std::vector<int> readers = count_readers_of_rows(graph);
+  const auto quantizes = [&](NodeId id) {
+    return graph[id].op.is<PackedLinear>() && readers[id] == graph.uses(id) &&
+           is_worth_quantizing_early(graph[id].type);
+  };
+  return translate(graph, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
+    const Node& node = graph[id];
+    if (node.op.is<QuantizeRows>() && quantizes(node.inputs[0])) return inputs[0];
+    if (!quantizes(id)) return into.add_copy(node, inputs);
+    PackedLinear step = *node.op.as<PackedLinear>();
+    step.quantizes = true;
+    return into.add(step, inputs);
+  });
 }
 
 }  // namespace hexport::cpu

@@ -1,6 +1,6 @@
 #pragma once
 
-// Rules that move the op after a packed step into that step.
+// Rewrites that move the op after a packed step into that step.
 
 #include "graph/graph.h"
 
@@ -11,5 +11,9 @@ Value fuse_activation(Value root);
 
 /// A sum becomes a step's residual, and a product its gate.
 Value fuse_operand(Value root);
+
+/// A large result that is only wanted as quantized rows is written as those. In images, a residual can make do with
+/// them too, which rounds it to 8 bits.
+Graph fuse_quantizing(const Graph& graph);
 
 }  // namespace hexport::cpu

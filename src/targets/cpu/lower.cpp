@@ -18,10 +18,6 @@
 namespace hexport::cpu {
 namespace {
 
-// A convolution of fewer channels reads pixels, whose errors reach every later layer, or is depthwise. Both are a small
-// part of a model's work, and stay in f32.
-constexpr int64_t kLeastInt8Channels = 8;
-
 bool has_constant_weights(Value root) { return root.input(1).is_constant() && root.input(1).type().count() > 0; }
 
 /// Whether each output is a Linear of one pixel.
@@ -50,7 +46,7 @@ class Packer {
     const Value x = root.input(0), weights = root.input(1), bias = root.input(2);
     const Shape& shape = weights.shape();
     const bool int8 = precision_ == Precision::kInt8 && shape.count_after(0) <= kMaxInt8Depth &&
-                      (root.is<Linear>() || shape[3] >= kLeastInt8Channels);
+                      (root.is<Linear>() || gains_from_int8(root));
     const PackedConv conv = root.is<Conv>() ? choose_method(root, int8) : PackedConv{};
     const auto [panels, scales] = packed(root, conv, int8);
     if (!is_pointwise(conv) || conv.method != PackedConv::Method::kPatches)
@@ -93,7 +89,7 @@ class Packer {
 Graph lower(Graph graph, Precision precision) {
   Packer packer(precision);
   rewrite_once(graph, {[&](Value root) { return packer.replace(root); }, fuse_activation, fuse_operand});
-  return graph;
+  return fuse_quantizing(graph);
 }
 
 }  // namespace hexport::cpu

@@ -109,6 +109,15 @@ TEST_F(Lowering, ConvolutionsOfPixelsStayInFloat) {
   EXPECT_EQ(lowered_.value(lowered_.outputs()[0].node).input(packed_input::kPanels).type().dtype, DType::kF32);
 }
 
+TEST_F(Lowering, ADeepStemIsInt8UnlessItsPatchesDoNotOverlap) {
+  const Value pixels = input({1, 14, 14, 3});
+  graph_.add_output("stem", conv(pixels, 16, 7, {{.strides = {2, 2}}}));
+  graph_.add_output("patches", conv(pixels, 16, 7, {{.strides = {7, 7}}}));
+  lowered(Precision::kInt8);
+  EXPECT_TRUE(lowered_.value(lowered_.outputs()[0].node).input(packed_input::kScales));
+  EXPECT_FALSE(lowered_.value(lowered_.outputs()[1].node).input(packed_input::kScales));
+}
+
 TEST_F(Lowering, ChoosesEachConvolutionsMethod) {
   using enum PackedConv::Method;
   const Window same{.pads_before = {1, 1}, .pads_after = {1, 1}};
@@ -132,6 +141,19 @@ TEST_F(Lowering, AStridedShortcutSharesTheQuantizedRows) {
   graph_.add_output("branch", conv(x, 8, 1));
   graph_.add_output("shortcut", conv(x, 32, 1, {{.strides = {2, 3}}}));
   EXPECT_EQ(lowered(Precision::kInt8), "QuantizeRows PackedLinear Slice Slice PackedLinear");
+}
+
+TEST_F(Lowering, LargeResultsPassAsQuantizedRows) {
+  const Value first = unary(kRelu, conv(input({1, 32, 32, 8}), 128, 1));
+  graph_.add_output("y", conv(conv(first, 8, 1), 128, 1) + first);
+  EXPECT_EQ(lowered(Precision::kInt8), "QuantizeRows PackedLinear PackedLinear QuantizeRows PackedLinear");
+  EXPECT_EQ(lowered_.value(lowered_.outputs()[0].node).input(packed_input::kResidual).type().dtype, DType::kU8);
+}
+
+TEST_F(Lowering, AResidualStreamOfTokensStaysInFloat) {
+  const Value first = dense(input({1, 1024, 8}), 128);
+  graph_.add_output("y", dense(dense(first, 8), 128) + first);
+  EXPECT_EQ(lowered(Precision::kInt8), "QuantizeRows PackedLinear QuantizeRows PackedLinear QuantizeRows PackedLinear");
 }
 
 TEST_F(Lowering, EqualWeightsAndActivationsDoNotSaturate) {
