@@ -78,6 +78,8 @@ def outcome_of(program, case, folder, constants):
     if done.returncode != 0:
         named = done.returncode == 1 and NAMED_REFUSAL.search(done.stderr)
         return "refused" if named else f"compile exits with {done.returncode}: {done.stderr}"
+    if not all(map(element_type, [*graph.input, *graph.output])):
+        return "it compiles, though a port is no tensor"
     np.savez(folder / "case.npz", **{name: as_array(tensor) for name, tensor in inputs.items()})
     done = call("run", "model.hxp", "case.npz", "--threads", "1", "-o", "out")
     if done.returncode != 0:
