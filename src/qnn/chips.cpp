@@ -6,12 +6,12 @@ namespace hexport::qnn {
 namespace {
 
 constexpr Chip kChips[] = {
-    {"qcs9075", "iq-9075", 77, 73, 8},
+    {"qcs9075", "iq-9075", 77, 73, 8, true, true},
     {"qcs8275", "iq-8275", 82, 75, 8},
     {"qcs8550", "", 66, 73, 8},
     {"qcs6490", "", 93, 68, 2, false},
-    {"sa8775p", "", 52, 73, 8},
-    {"sa8797p", "", 72, 81, 16},
+    {"sa8775p", "", 52, 73, 8, true, true},
+    {"sa8797p", "", 72, 81, 16, true, true},
     {"sc8380xp", "snapdragon-x-elite", 60, 73, 8},
     {"sm8350", "snapdragon-888", 30, 68, 4, false},
     {"sm8450", "snapdragon-8-gen-1", 36, 69, 8},

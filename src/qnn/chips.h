@@ -14,6 +14,7 @@ struct Chip {
   uint32_t arch;             ///< The Hexagon version: 73 is v73.
   uint32_t vtcm_megabytes;
   bool has_fp16 = true;
+  bool has_estimate = false;  ///< Whether Qualcomm's compiler can estimate its latency.
 
   /// Before v73 the second operand of a product, be it a weight or an activation, has 8 bits, as has a norm's gain.
   constexpr bool has_16_bit_operands() const { return arch >= 73; }

@@ -45,7 +45,9 @@ TEST(Driver, ExplainsWhatIsNoContextBinary) {
 TEST(Chips, AreWhatTheLibraryTakesThemFor) {
   const auto driver = open_driver();
   for (const Chip& chip : all_chips()) {
-    const ContextInfo info = driver->describe(driver->compile(sum_of_two(), {chip.soc_model}).binary);
+    const Compiled compiled = driver->compile(sum_of_two(), {chip.soc_model});
+    const ContextInfo info = driver->describe(compiled.binary);
+    EXPECT_EQ(compiled.estimate.has_value(), chip.has_estimate) << chip.name;
     EXPECT_EQ(info.arch, chip.arch) << chip.name;
     EXPECT_EQ(info.graphs.at(0).vtcm_megabytes, chip.vtcm_megabytes) << chip.name;
   }

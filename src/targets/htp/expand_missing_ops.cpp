@@ -71,9 +71,10 @@ Value expand_backward_slice(const Slice& slice, Value x) {
   return add_op(Gather{slice.axis}, {x, x.graph().add_constant(Tensor::of({slice.count}, indices))});
 }
 
-Value expand_computed_linear(Value x, Value weights, Value bias, const Shape& shape) {
-  const Value product = reshape(add_op(MatMul{true}, {reshape(x, {x.shape().rows(), x.shape()[-1]}), weights}), shape);
-  return bias ? product + bias : product;
+Value expand_computed_linear(Value x, Value weights, Value bias) {
+  const Value product = add_op(MatMul{}, {x.rank() > 1 ? x : reshape(x, {1, -1}), transpose(weights, {1, 0})});
+  const Value result = reshape(product, x.shape().with(-1, weights.shape()[0]));
+  return bias ? result + bias : result;
 }
 
 }  // namespace
@@ -88,7 +89,7 @@ Value expand_missing_ops(Value root) {
   if (const auto slice = root.as<Slice>(); slice && slice->step <= 0) return expand_backward_slice(*slice, x);
   if (root.is<Resize>() && !resize_mode_of(root.op(), x.shape())) return expand_resize(*root.as<Resize>(), x);
   if (root.is<Linear>() && (!second.is_constant() || (third && !third.is_constant()))) {
-    return expand_computed_linear(x, second, third, root.shape());
+    return expand_computed_linear(x, second, third);
   }
   return {};
 }

@@ -67,7 +67,7 @@ class Folder {
 
   static Value as_one_row(Value x) { return reshape(x, {x.shape()[0], 1, x.shape()[1], x.shape()[2]}); }
 
-  /// Its scale is 1 by now.
+  /// By now its mask is in the units of the unscaled scores.
   Value attend(const Attention& attention, const std::vector<Value>& inputs) {
     const Shape shape = inputs[0].shape();
     const bool folds = holds_tokens(shape);
@@ -87,7 +87,7 @@ class Folder {
         if (by_head || head == 0) mask = shape_mask(by_head ? slice(inputs[3], -3, head, 1) : inputs[3], folds);
         scores = scores + mask;
       }
-      const Value weights = add_op(Softmax{}, {scores});
+      const Value weights = add_op(Softmax{attention.scale}, {scores});
       heads.push_back(add_op(MatMul{}, {weights, slice(values, 3, source * value_depth, value_depth)}));
     }
     const Value mixed = concat(heads, 3);

@@ -38,8 +38,16 @@ struct Form {
 
 /// Whether the op's output is some of its inputs' elements, or bounds.
 bool passes_values(const Op& op) {
-  const auto unary = op.as<Unary>();
-  return keeps_encoding(op) || op.is<Concat>() || op.is<Clip>() || (unary && unary->function == Unary::Function::kRelu);
+  return keeps_encoding(op) || op.is<Concat>() || op.is<Clip>() || op == Op(Unary{Unary::Function::kRelu});
+}
+
+bool applies(const Node& node, Unary::Function function) { return node.op == Op(Unary{function}); }
+
+/// The encoding that QNN insists on for an op's output, if it does.
+Encoding required_encoding(const Node& node, DType width) {
+  if (width == DType::kU16 && applies(node, Unary::Function::kTanh)) return {width, {0x1p-15f}, 0x8000};
+  if (width == DType::kU16 && applies(node, Unary::Function::kSigmoid)) return {width, {0x1p-16f}, 0};
+  return {};
 }
 
 class Quantizer {
@@ -59,10 +67,9 @@ class Quantizer {
     adapt_operands(id, width, inputs);
     const Value value = into.add_copy(node, inputs);
     if (node.type.dtype != DType::kF32) return value;
-    const Need& need = needs_[id];
-    value.node().encoding = keeps_encoding(node.op) ? inputs[0].node().encoding
-                            : need.pinned           ? need.pinned
-                                                    : fit({width, need.symmetric == width}, id);
+    value.node().encoding = keeps_encoding(node.op) ? inputs[0].node().encoding : encoding_of(id, width);
+    if (node.op.is<Norm>() && !node.op.as<Norm>()->center && width == DType::kU8)
+      return round_instead_of_truncating(value);
     return value;
   }
 
@@ -93,7 +100,35 @@ class Quantizer {
   DType width_of(NodeId id, const std::vector<Value>& inputs) const {
     const bool follows = keeps_encoding(graph_[id].op) && !inputs[0].is_constant() && inputs[0].node().encoding;
     if (follows) return inputs[0].node().encoding.dtype;
-    return needs_[id].pinned ? needs_[id].pinned.dtype : choices_.precisions[id].activations;
+    const DType width = needs_[id].pinned ? needs_[id].pinned.dtype : choices_.precisions[id].activations;
+    // In 16 bits the logarithm passes every check and gives nonsense.
+    if (width == DType::kU16 && applies(graph_[id], Unary::Function::kLog))
+      return chip_.has_fp16 ? DType::kF16 : DType::kU8;
+    return width;
+  }
+
+  Encoding encoding_of(NodeId id, DType width) const {
+    if (Encoding required = required_encoding(graph_[id], width)) return required;
+    const Need& need = needs_[id];
+    if (need.pinned.dtype == width) return need.pinned;
+    if (!graph_[id].op.is<Softmax>() || width == DType::kF16) return fit({width, need.symmetric == width}, id);
+    // An 8-bit Softmax mistakes any zero point but 0, and truncates its scale to a multiple of 2^-16.
+    Encoding encoding = fit({width}, id);
+    if (width == DType::kU8) encoding.scales = {std::ceil(encoding.scale() * 0x1p16f) * 0x1p-16f};
+    return encoding;
+  }
+
+  /// An 8-bit RmsNorm truncates, which has four times the squared error of rounding. Half a step more bias undoes that.
+  static Value round_instead_of_truncating(Value norm) {
+    Tensor bias = norm.input(2) ? norm.input(2).tensor().clone() : Tensor::filled({norm.shape()[-1]}, 0);
+    Range range;
+    for (float& value : bias.writable()) value += norm.node().encoding.scale() / 2;
+    range.include(bias.values());
+    const Encoding encoding = fit_encoding(range, DType::kU8);
+    const Value rounding =
+        add_op(norm.op(), {norm.input(0), norm.input(1), norm.graph().add_constant(encoding.quantize(bias), encoding)});
+    rounding.node().encoding = norm.node().encoding;
+    return rounding;
   }
 
   void adapt_operands(NodeId id, DType width, std::vector<Value>& inputs) {
@@ -135,7 +170,7 @@ class Quantizer {
     Value& converted = converted_[{source, form}];
     if (converted) return converted;
     if (value.is_constant()) {
-      const Encoding encoding = form.fit(range_of_constant(source));
+      const Encoding encoding = form.fit(range_of_constant(source, form.dtype));
       return converted = value.graph().add_constant(encoding.quantize(value.tensor()), encoding);
     }
     converted = add_op(Cast{}, {value});
@@ -144,10 +179,10 @@ class Quantizer {
   }
 
   /// A constant's range may have been narrowed too, if it is a mask.
-  Range range_of_constant(NodeId id) const {
+  Range range_of_constant(NodeId id, DType dtype) const {
     Range range;
     const bool numbers = range.include(graph_[id].tensor().values());
-    if (!choices_.ranges.empty()) range = choices_.ranges[id];
+    if (!choices_.ranges.empty()) range = choices_.ranges.of(id, dtype);
     if (!numbers || !range.finite()) fail("{} holds values that are not finite", describe(graph_[id]));
     return range;
   }
@@ -159,7 +194,7 @@ class Quantizer {
           "inputs",
           describe(graph_[id]));
     }
-    const Range range = choices_.ranges.empty() ? Range() : choices_.ranges[id];
+    const Range range = choices_.ranges.empty() ? Range() : choices_.ranges.of(id, form.dtype);
     if (!range.finite())
       fail("{} is infinite for a calibration input\n  check the inputs, and the model's weights", describe(graph_[id]));
     // The NPU gives no sign of an overflow: an infinite score comes out of Softmax as a finite, wrong row.
@@ -188,10 +223,6 @@ bool keeps_encoding(const Op& op) {
 
 Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip) {
   return translate(graph, Quantizer(graph, choices, chip));
-}
-
-Graph quantize(const Graph& graph, std::vector<Range> ranges, const Precision& precision, const qnn::Chip& chip) {
-  return quantize(graph, {std::move(ranges), std::vector(graph.size(), precision)}, chip);
 }
 
 }  // namespace hexport::htp

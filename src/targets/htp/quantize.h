@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "graph/graph.h"
-#include "quant/range.h"
+#include "quant/fit_ranges.h"
 #include "quant/weights.h"
 #include "targets/htp/precision.h"
 
@@ -11,7 +11,7 @@ namespace hexport::htp {
 
 /// What is decided for each node of a legalized graph before it is quantized.
 struct Choices {
-  std::vector<Range> ranges;  ///< Empty if there was no data, which will do for fp16 and for a quantized source.
+  FittedRanges ranges;  ///< Empty if there was no data, which will do for fp16 and for a quantized source.
   std::vector<Precision> precisions;
 
   /// Rounds the weights of a Linear or Conv. Without it they are rounded to nearest.
@@ -25,8 +25,5 @@ bool keeps_encoding(const Op& op);
 /// Gives each f32 value that the NPU touches an encoding that the chip computes correctly with, and turns its constants
 /// into codes. Encodings that the graph already has are kept.
 Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip);
-
-/// The same, with one precision throughout.
-Graph quantize(const Graph& graph, std::vector<Range> ranges, const Precision& precision, const qnn::Chip& chip);
 
 }  // namespace hexport::htp

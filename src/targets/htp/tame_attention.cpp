@@ -12,13 +12,17 @@ Value tame_attention(Value root) {
   const auto attention = root.as<Attention>();
   if (!attention) return {};
   std::vector<Value> inputs = root.inputs();
-  const Value scale = scalar(root, attention->scale), queries = inputs[0];
-  root.graph().set_scope(queries.node().name);
-  inputs[0] = queries.is<Rope>() ? add_op(Rope{}, {queries.input(0) * scale, queries.input(1), queries.input(2)})
-                                 : queries * scale;
-  root.graph().set_scope(root.node().name);
-  if (root.input(3)) inputs[3] = add_op(Clip{kMasked, FLT_MAX}, {inputs[3]});
-  return add_op(Attention{attention->heads, 1}, inputs);
+  const float kept = std::max(attention->scale, 1.0f);  // A scale above 1 would only widen them.
+  if (kept != attention->scale) {
+    const Value scale = scalar(root, attention->scale), queries = inputs[0];
+    root.graph().set_scope(queries.node().name);
+    inputs[0] = queries.is<Rope>() ? add_op(Rope{}, {queries.input(0) * scale, queries.input(1), queries.input(2)})
+                                   : queries * scale;
+    root.graph().set_scope(root.node().name);
+  }
+  if (root.input(3))
+    inputs[3] = add_op(Clip{kMasked, FLT_MAX}, {kept == 1 ? inputs[3] : inputs[3] * scalar(root, 1 / kept)});
+  return add_op(Attention{attention->heads, kept}, inputs);
 }
 
 }  // namespace hexport::htp

@@ -1,0 +1,74 @@
+#include "targets/htp/simulate.h"
+
+#include <cmath>
+
+#include "base/half.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/normalize.h"
+#include "ops/product.h"
+
+namespace hexport::htp {
+namespace {
+
+float floor_of(float x) {
+  constexpr float kAllIntegers = 0x1p22f;  // Beyond it a step no longer matters, and round_to_even does not hold.
+  return std::abs(x) < kAllIntegers ? round_to_even(x - 0.5f) : x;
+}
+
+/// A product of a 16-bit operand loses the low bits of its sum: 8 of them, or 16 if both operands have 16 bits.
+void truncate_sums(const Graph& graph, const Node& node, Span<float> values) {
+  const Encoding &first = graph[node.inputs[0]].encoding, &second = graph[node.inputs[1]].encoding;
+  if (first.dtype != DType::kU16) return;
+  const float lost = size_of(second.dtype) == 1 ? 256 : 65536;
+  const auto width = static_cast<size_t>(node.type.shape[-1]);
+  std::vector<float> units(width), inverses(width);
+  for (size_t c = 0; c < width; ++c) {
+    units[c] = lost * first.scale() * second.scales[second.per_channel() ? c : 0];
+    inverses[c] = 1 / units[c];
+  }
+  for (size_t row = 0; row < values.size(); row += width) {
+    for (size_t c = 0; c < width; ++c) values[row + c] = floor_of(values[row + c] * inverses[c]) * units[c];
+  }
+}
+
+/// How far below the true value, in steps, an op rounds. 0.5 is truncation.
+float rounding_offset(const Node& node) {
+  const bool wide = node.encoding.dtype == DType::kU16;
+  if (const auto norm = node.op.as<Norm>()) return norm->center ? 0 : 0.5f;
+  return wide && node.op.is<Softmax>() ? 0.5f : 0;
+}
+
+/// The 16-bit GELU comes from a table that falls short in proportion to the result, by 14 steps at the largest.
+void sag(Span<float> values) {
+  for (float& x : values) x *= 1 - 14.0f / UINT16_MAX;
+}
+
+void round_to(const Encoding& encoding, float offset, Span<float> values) {
+  if (encoding.scales.empty()) {
+    for (float& x : values) x = from_half(to_half(x));
+    return;
+  }
+  const float scale = encoding.scale(), inverse = 1 / scale;
+  const auto lowest = static_cast<float>(encoding.lowest_code() - encoding.zero_point);
+  const auto highest = static_cast<float>(encoding.highest_code() - encoding.zero_point);
+  for (float& x : values) x = round_to_even(std::min(highest, std::max(lowest, x * inverse - offset))) * scale;
+}
+
+}  // namespace
+
+std::vector<Tensor> simulate(const Graph& quantized, const std::vector<Tensor>& inputs, const Machine& machine,
+                             const Observer& observe) {
+  return interpret(quantized, inputs, machine, [&](NodeId id, Tensor& value) {
+    const Node& node = quantized[id];
+    if (node.op && node.encoding) {
+      if (node.op.is<Linear>() || node.op.is<Conv>() || node.op.is<MatMul>())
+        truncate_sums(quantized, node, value.writable());
+      if (node.encoding.dtype == DType::kU16 && node.op == Op(Unary{Unary::Function::kGelu})) sag(value.writable());
+      round_to(node.encoding, rounding_offset(node), value.writable());
+    }
+    if (observe) observe(id, value);
+  });
+}
+
+}  // namespace hexport::htp

@@ -1,0 +1,169 @@
+// Each op that we lower, on Qualcomm's emulator, against its float reference and against our simulator.
+
+#include "common/graphs.h"
+#include "graph/build.h"
+#include "ops/attention.h"
+#include "ops/call.h"
+#include "ops/cast.h"
+#include "ops/conv.h"
+#include "ops/gather.h"
+#include "ops/layout.h"
+#include "ops/normalize.h"
+#include "ops/pool.h"
+#include "ops/product.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+#include "qnn/driver.h"
+#include "quant/fit_ranges.h"
+#include "targets/htp/legalize.h"
+#include "targets/htp/lower.h"
+#include "targets/htp/partition.h"
+#include "targets/htp/quantize.h"
+#include "targets/htp/simulate.h"
+
+namespace hexport::htp {
+namespace {
+
+using U = Unary::Function;
+using B = Binary::Function;
+
+Value constant(Value beside, const Shape& shape, float deviation = 0.3f) {
+  return beside.graph().add_constant(Noise(beside.graph().size())(shape, deviation));
+}
+
+Value positive(Value x) { return unary(U::kAbs, x) + scalar(x, 0.5f); }
+
+Value convolve(Value x, const Shape& kernel, const Conv& conv) {
+  return add_op(conv, {x, constant(x, kernel), constant(x, {kernel[0]})});
+}
+
+Value pool(Value x, Pool::Function function) {
+  return add_op(Pool{function, {3, 3}, {{2, 2}, {1, 1}, {1, 1}, {1, 1}}}, {x});
+}
+
+Value resize(Value x, Resize::Axis axis, Resize::Filter filter) { return add_op(Resize{axis, axis, filter}, {x}); }
+
+Value masked_attention(Value x) {
+  const Value tokens = reshape(x, {1, 64, 32});
+  Tensor causal = Tensor::filled({64, 64}, 0);
+  for (int i = 0; i < 64 * 64; ++i) causal.writable()[i] = i % 64 > i / 64 ? -INFINITY : 0;
+  const auto project = [&] { return linear(tokens, constant(x, {32, 32}, 0.2f)); };
+  return add_op(Attention{2, 0.25f}, {project(), project(), project(), x.graph().add_constant(causal)});
+}
+
+struct OpCase {
+  const char* name;
+  Value (*build)(Value x);  // x is [1, 8, 8, 32].
+};
+
+const OpCase kOpCases[] = {
+    {"relu", [](Value x) { return unary(U::kRelu, x); }},
+    {"gelu", [](Value x) { return unary(U::kGelu, x); }},
+    {"silu", [](Value x) { return unary(U::kSilu, x); }},
+    {"tanh", [](Value x) { return unary(U::kTanh, x); }},
+    {"hard_swish", [](Value x) { return unary(U::kHardSwish, x); }},
+    {"softplus", [](Value x) { return unary(U::kSoftplus, x); }},
+    {"exp", [](Value x) { return unary(U::kExp, x); }},
+    {"log", [](Value x) { return unary(U::kLog, positive(x)); }},
+    {"sqrt", [](Value x) { return unary(U::kSqrt, positive(x)); }},
+    {"sin_cos", [](Value x) { return unary(U::kSin, x) - unary(U::kCos, x); }},
+    {"clip", [](Value x) { return add_op(Clip{-0.5f, 1}, {x}); }},
+    {"divide", [](Value x) { return x / positive(x); }},
+    {"min_max", [](Value x) { return binary(B::kMin, binary(B::kMax, x, constant(x, {32})), positive(x * x)); }},
+    {"square", [](Value x) { return binary(B::kPower, x, scalar(x, 2)); }},
+    {"select", [](Value x) { return add_op(Select{}, {binary(B::kLess, x, scalar(x, 0)), x * scalar(x, 0.2f), x}); }},
+    {"linear", [](Value x) { return linear(reshape(x, {8, 256}), constant(x, {24, 256}), constant(x, {24})); }},
+    {"computed_linear", [](Value x) { return linear(x, unary(U::kTanh, slice(reshape(x, {64, 32}), 0, 0, 40))); }},
+    {"matmul", [](Value x) { return add_op(MatMul{true}, {x, unary(U::kTanh, x)}); }},
+    {"conv", [](Value x) { return convolve(x, {16, 3, 3, 32}, {{{2, 1}, {1, 2}, {1, 2}, {0, 2}}}); }},
+    {"grouped", [](Value x) { return convolve(x, {16, 3, 3, 8}, {{}, 4}); }},
+    {"depthwise", [](Value x) { return convolve(x, {32, 5, 5, 1}, {{{1, 1}, {1, 1}, {2, 2}, {2, 2}}, 32}); }},
+    {"max_pool", [](Value x) { return pool(x, Pool::Function::kMax); }},
+    {"mean_pool", [](Value x) { return pool(x, Pool::Function::kMean); }},
+    {"padded_mean_pool", [](Value x) { return pool(x, Pool::Function::kMeanWithPadding); }},
+    {"nearest", [](Value x) { return resize(x, {16, 0, 0.5f}, Resize::Filter::kNearest); }},
+    {"bilinear", [](Value x) { return resize(x, Resize::Axis::half_pixel(8, 16), Resize::Filter::kLinear); }},
+    {"corners", [](Value x) { return resize(x, {15, 0, 0.5f}, Resize::Filter::kLinear); }},
+    {"bicubic", [](Value x) { return resize(x, Resize::Axis::half_pixel(8, 11), Resize::Filter::kCubic); }},
+    {"pad", [](Value x) { return add_op(Pad{{0, 1, 0, 0}, {0, 2, 1, 3}}, {x}); }},
+    {"pad_with_ones", [](Value x) { return add_op(Pad{{0, 1, 0, 0}, {0, 2, 1, 0}, 1}, {x}); }},
+    {"mean", [](Value x) { return add_op(Reduce{Reduce::Function::kMean, 1, 2}, {positive(x)}); }},
+    {"sum", [](Value x) { return add_op(Reduce{Reduce::Function::kSum, 3, 3}, {x}); }},
+    {"max_min",
+     [](Value x) {
+       return add_op(Reduce{Reduce::Function::kMin, 1, 1}, {add_op(Reduce{Reduce::Function::kMax, 3, 3}, {x})});
+     }},
+    {"gather",
+     [](Value x) { return add_op(Gather{2}, {x, x.graph().add_constant(Tensor::of<int64_t>({3}, {5, -1, 0}))}); }},
+    {"broadcast", [](Value x) { return add_op(Broadcast{{1, 8, 8, 32}}, {slice(x, 1, 2, 1)}); }},
+    {"slices",
+     [](Value x) {
+       return unary(U::kAbs, add_op(Slice{1, 1, 3, 2}, {add_op(Slice{2, 7, 4, -2}, {unary(U::kAbs, x)})}));
+     }},
+    {"six_axes",
+     [](Value x) {
+       return unary(U::kAbs, transpose(reshape(unary(U::kAbs, x), {2, 4, 2, 4, 4, 8}), {4, 0, 3, 1, 5, 2}));
+     }},
+    {"layer_norm", [](Value x) { return add_op(Norm{}, {x, constant(x, {32}), constant(x, {32})}); }},
+    {"rms_norm", [](Value x) { return add_op(Norm{.center = false}, {x}); }},
+    {"rms_norm_with_bias",
+     [](Value x) { return add_op(Norm{.center = false}, {x, constant(x, {32}), constant(x, {32})}); }},
+    {"softmax", [](Value x) { return add_op(Softmax{0.5f}, {reshape(x, {1, 1, 4, 512})}); }},
+    {"masked_attention", masked_attention},
+};
+
+/// Runs the host's part by the ops' references, and its one Call on the emulator.
+Tensor emulate(const Graph& quantized, const Tensor& input, const qnn::Chip& chip) {
+  static const std::unique_ptr<qnn::Driver> driver = qnn::open_driver();
+  const Partition parts = partition(quantized, 0);
+  EXPECT_EQ(parts.npu.size(), 1);
+  const int loaded = driver->load(driver->compile(lower(parts.npu.at(0), "op"), {chip.soc_model}).binary, "op");
+
+  std::vector<Tensor> values(parts.host.size());
+  for (NodeId id = 0; id < parts.host.size(); ++id) {
+    const Node& node = parts.host[id];
+    std::vector<Tensor> operands;
+    std::vector<ByteSpan> bytes;
+    for (const NodeId operand : node.inputs) bytes.push_back(operands.emplace_back(values[operand]).bytes().span());
+    if (!node.op.is<Call>()) {
+      values[id] = node.op ? evaluate(node.op, operands) : input;
+      continue;
+    }
+    const Node& result = parts.npu[0][parts.npu[0].outputs()[0].node];
+    values[id] = Tensor(node.type);
+    const Span<std::byte> output(values[id].mutable_view().data, result.type.count() * size_of(stored_dtype(result)));
+    driver->execute(loaded, bytes, {&output, 1});
+  }
+  return values[parts.host.outputs()[0].node];
+}
+
+class OnTheEmulator : public testing::TestWithParam<std::tuple<OpCase, Precision>> {};
+
+TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
+  const auto& [op, precision] = GetParam();
+  const qnn::Chip& chip = *qnn::find_chip("iq-9075");
+  Graph graph;
+  graph.add_output("y", op.build(graph.add_input("x", {DType::kF32, {1, 8, 8, 32}})));
+  const std::vector<Tensor> inputs = noise_inputs(graph);
+  const Graph legal = legalize(graph);
+  Reporter quiet;
+  const Statistics statistics = gather_statistics(legal, {1, [&](size_t) { return inputs; }}, {}, {}, quiet);
+  const Choices choices{fit_ranges(legal, statistics), std::vector(legal.size(), precision)};
+  const Graph quantized = quantize(legal, choices, chip);
+
+  const Tensor expected = interpret(graph, inputs)[0], emulated = emulate(quantized, inputs[0], chip);
+  const double error = relative_error(emulated, expected),
+               simulated = relative_error(simulate(quantized, inputs, {})[0], expected);
+  EXPECT_LT(error, precision.activations == DType::kU8 ? 0.06 : precision.weights == DType::kI8 ? 0.015 : 0.003);
+  // What the simulator leaves out is the ripple of the kernels' own approximations.
+  EXPECT_NEAR(simulated, error, 0.25 * error + (precision.activations == DType::kF16 ? 1e-3 : 5e-4));
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, OnTheEmulator,
+                         testing::Combine(testing::ValuesIn(kOpCases), testing::ValuesIn(kPrecisions)),
+                         [](const auto& test) {
+                           return std::get<0>(test.param).name + ("_" + std::string(std::get<1>(test.param).name));
+                         });
+
+}  // namespace
+}  // namespace hexport::htp
