@@ -13,4 +13,10 @@ struct Dataset {
   std::function<std::vector<Tensor>(size_t index)> load;
 };
 
+/// At most `count` samples, evenly spaced.
+inline Dataset spread(const Dataset& data, size_t count) {
+  count = std::min(count, data.size);
+  return {count, [=](size_t index) { return data.load(index * data.size / count); }};
+}
+
 }  // namespace hexport

@@ -30,8 +30,8 @@ Range telling_inputs(Unary::Function function, bool wide) {
 
 class RangeFitter {
  public:
-  RangeFitter(const Graph& graph, const Statistics& statistics, const std::vector<DType>& dtypes)
-      : graph_(graph), statistics_(statistics), dtypes_(dtypes), needed_(graph.size()), ranges_(graph.size()) {}
+  RangeFitter(const Graph& graph, const Statistics& statistics, bool wide)
+      : graph_(graph), statistics_(statistics), wide_(wide), needed_(graph.size()), ranges_(graph.size()) {}
 
   /// Readers come first, so that each value knows all that is needed of it.
   std::vector<Range> run() && {
@@ -48,17 +48,14 @@ class RangeFitter {
   }
 
  private:
-  bool wide(NodeId id) const { return size_of(dtypes_[id]) > 1; }
-
   Range fit(NodeId id) const {
     const ValueStatistics& seen = statistics_[id];
     const Node& node = graph_[id];
     Range range = seen.range;
-    if (dtypes_[id] == DType::kF16) return range;
-    if (wide(id) && node.role != Node::Role::kConstant) range = {range.low * kHeadroom, range.high * kHeadroom};
+    if (wide_ && node.role != Node::Role::kConstant) range = {range.low * kHeadroom, range.high * kHeadroom};
     if (node.op.is<Softmax>()) range.high = std::min(range.high, 1.0f);
     range = intersection(range, needed_[id]);
-    const bool by_error = !wide(id) && !seen.histogram.empty() && range.finite() && seen.least_row_peak == HUGE_VALF;
+    const bool by_error = !wide_ && !seen.histogram.empty() && range.finite() && seen.least_row_peak == HUGE_VALF;
     return by_error ? seen.histogram.best_range(range, 255) : range;
   }
 
@@ -75,10 +72,10 @@ class RangeFitter {
     const Node& node = graph_[reader];
     if (moves_values(node.op)) return needed_[reader];
     if (bounds_values(node.op)) return ranges_[reader];
-    if (const auto unary = node.op.as<Unary>()) return telling_inputs(unary->function, wide(reader));
+    if (const auto unary = node.op.as<Unary>()) return telling_inputs(unary->function, wide_);
     if (const auto softmax = node.op.as<Softmax>()) {
       // All the scores that saturate, together, must weigh less than the rounding of the output.
-      const float depth = std::log(static_cast<float>(node.type.shape[-1])) + (wide(reader) ? 11 : 3);
+      const float depth = std::log(static_cast<float>(node.type.shape[-1])) + (wide_ ? 11 : 3);
       return {std::min(statistics_[input].least_row_peak - depth / softmax->scale, 0.0f), HUGE_VALF};
     }
     if (node.op.is<Binary>() && node.op.as<Binary>()->function == Binary::Function::kAdd) {
@@ -94,22 +91,23 @@ class RangeFitter {
     const Node& node = graph_[id];
     if (!moves_values(node.op) && !bounds_values(node.op)) return;
     for (const NodeId input : node.inputs) {
-      if (graph_.uses(input) == 1 && dtypes_[input] == dtypes_[id] && dtypes_[id] != DType::kF16)
-        ranges_[input] = ranges_[id];
+      if (graph_.uses(input) == 1) ranges_[input] = ranges_[id];
     }
   }
 
   const Graph& graph_;
   const Statistics& statistics_;
-  const std::vector<DType>& dtypes_;
+  bool wide_;
   std::vector<Range> needed_;
   std::vector<Range> ranges_;
 };
 
 }  // namespace
 
-std::vector<Range> fit_ranges(const Graph& graph, const Statistics& statistics, const std::vector<DType>& dtypes) {
-  return RangeFitter(graph, statistics, dtypes).run();
+FittedRanges fit_ranges(const Graph& graph, const Statistics& statistics) {
+  FittedRanges ranges{RangeFitter(graph, statistics, false).run(), RangeFitter(graph, statistics, true).run()};
+  std::ranges::transform(statistics, std::back_inserter(ranges.seen), &ValueStatistics::range);
+  return ranges;
 }
 
 }  // namespace hexport

@@ -4,11 +4,19 @@
 
 namespace hexport {
 
-/// The range to encode each value in, given the type that each will have.
-///
+/// The range to encode each value in, for each type that it might have.
+struct FittedRanges {
+  std::vector<Range> narrow, wide, seen;
+
+  bool empty() const { return seen.empty(); }
+  Range of(NodeId id, DType dtype) const {
+    return (dtype == DType::kF16 ? seen : size_of(dtype) == 1 ? narrow : wide)[id];
+  }
+};
+
 /// A range covers only what the value's readers can tell apart: GELU nothing far below zero, Softmax nothing far below
 /// each row's peak, a mask nothing beyond what silences a score. Within that, 16 bits keep everything, with headroom
 /// for unseen inputs, and 8 bits keep what gives the least error by the value's histogram, if there is one.
-std::vector<Range> fit_ranges(const Graph& graph, const Statistics& statistics, const std::vector<DType>& dtypes);
+FittedRanges fit_ranges(const Graph& graph, const Statistics& statistics);
 
 }  // namespace hexport

@@ -15,7 +15,9 @@ void for_each_row(const Tensor& value, const Visit& visit) {
   for (int64_t row = 0; row * width < value.count(); ++row) visit(row, value.values().subspan(row * width, width));
 }
 
-void note_outliers(const Tensor& value, ValueStatistics& seen) {
+void note_outliers(const Tensor& value, size_t samples, ValueStatistics& seen) {
+  const float share = 1.0f / static_cast<float>(value.shape().rows() * samples);
+  seen.channel_means.resize(value.shape()[-1]);
   seen.channel_peaks.resize(value.shape()[-1]);
   seen.row_floors.resize(value.shape().rows(), HUGE_VALF);
   for_each_row(value, [&](int64_t row, Span<const float> x) {
@@ -23,6 +25,7 @@ void note_outliers(const Tensor& value, ValueStatistics& seen) {
     range.include(x);
     seen.row_floors[row] = std::min(seen.row_floors[row], range.magnitude());
     for (size_t i = 0; i < x.size(); ++i) seen.channel_peaks[i] = std::max(seen.channel_peaks[i], std::abs(x[i]));
+    for (size_t i = 0; i < x.size(); ++i) seen.channel_means[i] += x[i] * share;
   });
 }
 
@@ -55,7 +58,7 @@ class Gatherer {
     }
   }
 
-  void observe(NodeId id, const Tensor& value, size_t sample) {
+  void observe(NodeId id, const Tensor& value, size_t sample, size_t samples) {
     if (value.dtype() != DType::kF32 || value.count() == 0) return;
     ValueStatistics& seen = statistics_[id];
     if (!seen.range.include(value.values())) {
@@ -64,7 +67,7 @@ class Gatherer {
     }
     if (feeds_softmax_[id]) note_row_peaks(value, seen);
     if (wanted_.histograms) seen.histogram.add(value.values());
-    if (wanted_.outliers && value.shape().rank() > 0) note_outliers(value, seen);
+    if (wanted_.outliers && value.shape().rank() > 0) note_outliers(value, samples, seen);
     for (auto [layer, end] = layers_.equal_range(id); layer != end; ++layer) {
       statistics_[layer->second].covariance->add(graph_, layer->second, value, machine_);
     }
@@ -89,7 +92,7 @@ Statistics gather_statistics(const Graph& graph, const Dataset& data, const Mach
   for (size_t sample = 0; sample < data.size; ++sample) {
     reporter.progress("calibrating", sample, data.size, Reporter::Unit::kItems);
     interpret(graph, data.load(sample), machine,
-              [&](NodeId id, const Tensor& value) { gatherer.observe(id, value, sample); });
+              [&](NodeId id, const Tensor& value) { gatherer.observe(id, value, sample, data.size); });
   }
   reporter.progress("calibrating", data.size, data.size, Reporter::Unit::kItems);
   return std::move(gatherer).finish();

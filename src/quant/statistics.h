@@ -18,8 +18,9 @@ struct ValueStatistics {
 
   Histogram histogram;
 
-  /// The largest magnitude in each channel (the last axis).
+  /// The largest magnitude, and the mean, of each channel (the last axis).
   std::vector<float> channel_peaks;
+  std::vector<float> channel_means;
 
   /// The largest magnitude in each row, in the sample where that was smallest: large only for what is always large.
   std::vector<float> row_floors;
@@ -33,7 +34,7 @@ using Statistics = std::vector<ValueStatistics>;
 /// What to gather besides ranges.
 struct Wanted {
   bool histograms = false;
-  bool outliers = false;  ///< Channel peaks and row floors.
+  bool outliers = false;  ///< What is kept for each channel and each row.
   bool covariances = false;
 };
 

@@ -8,6 +8,11 @@ namespace hexport {
 struct WeightGrid {
   Encoding encoding;
   int64_t limit = 0;  ///< The largest code, either side of zero.
+
+  /// Optionally, for each input, a group whose positive codes may total at most `group_limit`, as may its negative
+  /// ones.
+  std::vector<int> groups;
+  int group_limit = 0;
 };
 
 /// The finest grid that holds the weights. The bias is to be i32, in steps of the input's scale times the channel's.

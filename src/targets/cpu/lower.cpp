@@ -45,8 +45,7 @@ class Packer {
     if (!(root.is<Linear>() || root.is<Conv>()) || !has_constant_weights(root)) return {};
     const Value x = root.input(0), weights = root.input(1), bias = root.input(2);
     const Shape& shape = weights.shape();
-    const bool int8 = precision_ == Precision::kInt8 && shape.count_after(0) <= kMaxInt8Depth &&
-                      (root.is<Linear>() || gains_from_int8(root));
+    const bool int8 = precision_ == Precision::kInt8 && suits_int8(root);
     const PackedConv conv = root.is<Conv>() ? choose_method(root, int8) : PackedConv{};
     const auto [panels, scales] = packed(root, conv, int8);
     if (!is_pointwise(conv) || conv.method != PackedConv::Method::kPatches)
@@ -67,7 +66,8 @@ class Packer {
       fail("{} has weights that are infinite or NaN, which int8 cannot hold\n  check that the model is not damaged",
            describe(root.node()));
     }
-    const PackedWeights result = int8 ? pack(round_weights(matrix), groups) : pack_for(conv, matrix, groups);
+    const PackedWeights result =
+        int8 ? pack(round_weights(matrix, weights.node().encoding), groups) : pack_for(conv, matrix, groups);
     panels = root.graph().add_constant(result.panels);
     if (int8) scales = root.graph().add_constant(result.scales);
     return {panels, scales};
@@ -85,6 +85,10 @@ class Packer {
 };
 
 }  // namespace
+
+bool suits_int8(Value layer) {
+  return layer.input(1).shape().count_after(0) <= kMaxInt8Depth && (layer.is<Linear>() || gains_from_int8(layer));
+}
 
 Graph lower(Graph graph, Precision precision) {
   Packer packer(precision);

@@ -10,4 +10,7 @@ enum class Precision : uint8_t { kF32, kInt8 };
 /// residual and gate that follow it. The result runs on any CPU.
 Graph lower(Graph graph, Precision precision);
 
+/// Whether, at kInt8, this Linear or Conv is computed in integers.
+bool suits_int8(Value layer);
+
 }  // namespace hexport::cpu

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/tensor.h"
+#include "quant/weights.h"
 
 namespace hexport::cpu {
 
@@ -11,7 +11,11 @@ struct Int8Weights {
   Tensor scales;  ///< f32 [columns]
 };
 
-/// Rounds finite f32 weights [columns, depth] to the nearest codes within the bound. It needs no data.
-Int8Weights round_weights(const Tensor& weights);
+/// Rounds finite f32 weights [columns, depth] to the nearest codes within the bound. It needs no data. Weights that
+/// already have an encoding keep its scales, if its codes are within the bound.
+Int8Weights round_weights(const Tensor& weights, const Encoding& encoding = {});
+
+/// The same scales and the bound, for rounding that has data to go by.
+WeightGrid bounded_grid(const Tensor& weights);
 
 }  // namespace hexport::cpu

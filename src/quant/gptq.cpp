@@ -1,0 +1,98 @@
+// With the covariance H = L L', the output's error is |e L|^2 for weight errors e. Its k-th term holds only e[k] and
+// later errors, so rounding from the last input to the first can aim each weight at cancelling its term. That is GPTQ's
+// result, from one Cholesky factorization and no inverse.
+
+#include "quant/gptq.h"
+
+#include <Eigen/Cholesky>
+
+#include <numeric>
+
+namespace hexport {
+namespace {
+
+using Eigen::ArrayXf;
+using Eigen::Index;
+using Eigen::MatrixXf;
+
+constexpr Index kBlock = 32;  // Inputs rounded between two large products.
+
+/// The inputs that vary least come first, and so are rounded last, when nothing can make up for their errors.
+std::vector<Index> order_by_variance(const Eigen::Map<const MatrixXf>& covariance) {
+  std::vector<Index> order(covariance.rows());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](Index k) { return covariance(k, k); });
+  return order;
+}
+
+/// L, in that order, with each column divided by its diagonal. Only the lower triangle means anything.
+MatrixXf feedback_of(const Eigen::Map<const MatrixXf>& covariance, const std::vector<Index>& order, int64_t rows) {
+  // The fewer rows there were for each input, the less their covariance is to be trusted.
+  const float share = 0.01f + 0.25f * static_cast<float>(order.size()) / static_cast<float>(rows);
+  const Index middle = order[order.size() / 2];
+  MatrixXf factor = covariance(order, order);
+  factor.diagonal().array() += share * covariance(middle, middle) + 1e-4f * factor.diagonal().array() + 1e-20f;
+  if (Eigen::LLT<Eigen::Ref<MatrixXf>>(factor).info() != Eigen::Success || !factor.allFinite()) factor.setIdentity();
+  return factor * factor.diagonal().cwiseInverse().asDiagonal();
+}
+
+/// Rounds the weights of one input for all channels, within the grid's limits.
+class CodeLimiter {
+ public:
+  CodeLimiter(const WeightGrid& grid, Index channels) : grid_(grid) {
+    if (grid.groups.empty()) return;
+    above_ = below_ = Eigen::ArrayXXf::Constant(channels, std::ranges::max(grid.groups) + 1, grid.group_limit);
+  }
+
+  ArrayXf round(const ArrayXf& targets, Index input) {
+    const auto limit = static_cast<float>(grid_.limit);
+    ArrayXf codes = targets.max(-limit).min(limit).rint();
+    if (grid_.groups.empty()) return codes;
+    auto above = above_.col(grid_.groups[input]), below = below_.col(grid_.groups[input]);
+    codes = codes.min(above).max(-below);
+    above -= codes.max(0);
+    below += codes.min(0);
+    return codes;
+  }
+
+ private:
+  const WeightGrid& grid_;
+  Eigen::ArrayXXf above_, below_;  // What each group has left to spend.
+};
+
+}  // namespace
+
+RoundedLayer round_by_covariance(const Tensor& weights, const Tensor& bias, const WeightGrid& grid,
+                                 const Covariance& inputs) {
+  const Index channels = weights.shape()[0], depth = weights.count() / channels;
+  const Tensor centred = inputs.centred();
+  const Eigen::Map<const MatrixXf> covariance(centred.values().data(), depth, depth);
+  const std::vector<Index> order = order_by_variance(covariance);
+  const MatrixXf feedback = feedback_of(covariance, order, inputs.rows());
+
+  // In steps of each channel's scale, a column for each input. A column holds weights until it is rounded, then errors.
+  const Eigen::Map<const ArrayXf> scales(grid.encoding.scales.data(), channels);
+  const Eigen::Map<const MatrixXf> by_input(weights.values().data(), depth, channels);
+  MatrixXf steps = scales.inverse().matrix().asDiagonal() * by_input(order, Eigen::all).transpose();
+  Tensor codes({DType::kF32, weights.shape()});
+  Eigen::Map<MatrixXf> codes_by_input(codes.writable().data(), depth, channels);
+  CodeLimiter limiter(grid, channels);
+  for (Index end = depth; end > 0; end -= kBlock) {
+    const Index first = std::max<Index>(end - kBlock, 0);
+    MatrixXf owed = steps.rightCols(depth - end) * feedback.block(end, first, depth - end, end - first);
+    for (Index k = end - 1; k >= first; --k) {
+      const ArrayXf rounded = limiter.round(steps.col(k) + owed.col(k - first), order[k]);
+      codes_by_input.row(order[k]) = rounded.matrix().transpose();
+      steps.col(k) -= rounded.matrix();
+      for (Index j = first; j < k; ++j) owed.col(j - first) += feedback(k, j) * steps.col(k);
+    }
+  }
+
+  Tensor corrected = bias.clone();
+  const std::vector<float> mean = inputs.mean();
+  Eigen::Map<ArrayXf> offsets(corrected.writable().data(), channels);
+  for (Index k = 0; k < depth; ++k) offsets += mean[order[k]] * scales * steps.col(k).array();
+  return {codes.to(grid.encoding.dtype), grid.encoding, corrected};
+}
+
+}  // namespace hexport

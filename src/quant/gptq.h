@@ -1,0 +1,13 @@
+#pragma once
+
+#include "quant/covariance.h"
+#include "quant/weights.h"
+
+namespace hexport {
+
+/// Rounds one input's weights at a time, and lets the inputs still to come make up for the error as far as they are
+/// correlated with it (GPTQ). Then moves the mean error into the bias.
+RoundedLayer round_by_covariance(const Tensor& weights, const Tensor& bias, const WeightGrid& grid,
+                                 const Covariance& inputs);
+
+}  // namespace hexport

@@ -1,0 +1,29 @@
+#pragma once
+
+// Arithmetic on a layer's weights, for transforms. A "layer" is a Linear or a Conv; its inputs are x, weights and bias.
+
+#include "graph/build.h"
+
+namespace hexport {
+
+/// Whether it is a layer whose weights we may change: constant, and not quantized by the model's author.
+bool is_plain_layer(const Graph& graph, NodeId id);
+
+/// Also a Linear, and read only once.
+bool is_private_linear(const Graph& graph, NodeId id);
+
+/// For each node, the ops that read it; kNoNode stands for an output.
+std::vector<std::vector<NodeId>> readers_of(const Graph& graph);
+
+Value vector_beside(Value beside, const std::vector<float>& values);
+
+/// Changes a layer's inputs so that each output channel is multiplied by its factor.
+void scale_outputs(std::vector<Value>& inputs, Value factors);
+
+/// Changes a layer's inputs so that each run of `matrix`'s size among its output channels is multiplied by `matrix`.
+void mix_outputs(std::vector<Value>& inputs, Value matrix);
+
+/// The middle one.
+float median_of(std::vector<float> values);
+
+}  // namespace hexport
