@@ -50,6 +50,7 @@ class Parser {
     add_check();
     add_compile();
     add_run();
+    add_verify();
     add_bench();
     add_inspect();
     add_export();
@@ -116,7 +117,7 @@ class Parser {
   static void add_session(CLI::App& command, SessionOptions& session) {
     command.add_option("bundle", session.bundle, "A bundle from `hexport compile`")->required();
     command.add_option("--backend", session.backend, "Where to run (default: where it was compiled for)")
-        ->check(CLI::IsMember({"auto", "cpu", "htp"}));
+        ->check(CLI::IsMember({"auto", "cpu", "htp", "sim"}));
     add_entry_choice(command, session.size);
     add_plugins(command, session.extensions);
     add_op_packages(command, session.extensions);
@@ -154,12 +155,18 @@ class Parser {
   static CLI::Option* add_destination(CLI::App& command, ModelOptions& options) {
     CLI::Option* target =
         command.add_option("--target", options.target, "cpu, or a board or chip: iq-9075, sm8750, qcs6490...");
-    command.add_option("--precision", options.precision,
-                       "NPU: w8a16 (default), w8a8, w16a16, fp16. CPU: int8 (default), f32");
+    command.add_option(
+        "--precision", options.precision,
+        "NPU: auto (default: the fastest that meets the gate), w8a16, w8a8, w16a16, fp16. CPU: int8 (default), f32");
     command.add_flag("--allow-cpu-fallback", options.allow_cpu_fallback,
                      "Let the CPU run the nodes that the NPU cannot");
     add_op_packages(command, options.extensions);
     return target;
+  }
+
+  static void add_gate(CLI::App& command, std::optional<double>& min_cosine) {
+    command.add_option("--min-cosine", min_cosine, "Fail unless each output agrees this well with the float model")
+        ->check(CLI::Range(0.0, 1.0));
   }
 
   void add_sdk() {
@@ -185,10 +192,7 @@ class Parser {
     command->add_option("-o,--output", options->output, "The bundle to write")->required()->type_name("OUT.hxp");
     command->add_option("--calibrate", options->calibration, "Typical inputs: photos, arrays, or folders of them")
         ->type_name("DATA");
-    command
-        ->add_option("--min-cosine", options->min_cosine,
-                     "Fail unless each output agrees this well with the float model")
-        ->check(CLI::Range(0.0, 1.0));
+    add_gate(*command, options->min_cosine);
     command
         ->add_option("--emulate", options->emulate,
                      "Inputs to check on Qualcomm's emulator (default: 1, unless it takes minutes)")
@@ -209,6 +213,22 @@ class Parser {
         ->type_name("DIR");
     command->add_flag("--picture", options->picture, "Draw the patch features beside the photo");
     command->add_flag("--save-inputs", options->save_inputs, "Also write the inputs, as preprocessed");
+  }
+
+  void add_verify() {
+    const auto [command, options] =
+        add(app_, "verify", "Compare a bundle with its float model, layer by layer", verify_command);
+    add_session(*command, options->session);
+    command->add_option("data", options->data, "Photos, arrays, or folders of them; best not those calibrated on")
+        ->required();
+    command->add_option("--against", options->against, "The model that it was compiled from")
+        ->required()
+        ->type_name("MODEL");
+    command->add_option("--head", options->head, "The head that it was compiled with")->type_name("FILE.onnx");
+    command->add_option("--labels", options->labels, "A classifier's right answers: rows of a file and its class")
+        ->type_name("FILE.csv");
+    command->add_option("--report", options->report, "Write the findings as one page")->type_name("FILE.html");
+    add_gate(*command, options->min_cosine);
   }
 
   void add_bench() {

@@ -3,6 +3,7 @@
 #include "cli/describe_bundle.h"
 #include "cli/sessions.h"
 #include "qnn/sdk.h"
+#include "support/failure.h"
 #include "support/text.h"
 
 namespace hexport::cli {
@@ -27,6 +28,7 @@ double percentile(const std::vector<double>& sorted, double fraction) {
 }  // namespace
 
 Answer bench_command(const BenchOptions& options, Reporter& reporter) {
+  if (options.session.backend == "sim") throw UsageError("the simulator models the NPU's arithmetic, not its speed");
   const Stopwatch loading;
   Sessions sessions(options.session);
   const uint32_t entry = sessions.default_entry();

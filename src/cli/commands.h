@@ -23,6 +23,16 @@ struct RunOptions {
   bool save_inputs = false;
 };
 
+struct VerifyOptions {
+  SessionOptions session;
+  std::string against;
+  std::string head;
+  std::vector<Path> data;
+  Path labels;
+  Path report;
+  std::optional<double> min_cosine;
+};
+
 struct BenchOptions {
   SessionOptions session;
   std::optional<int> runs;
@@ -43,6 +53,7 @@ Answer sdk_install_command(const std::vector<Path>& wheels, Reporter& reporter);
 Answer check_command(const ModelOptions& options, Reporter& reporter);
 Answer compile_command(const CompileOptions& options, Reporter& reporter);
 Answer run_command(const RunOptions& options, Reporter& reporter);
+Answer verify_command(const VerifyOptions& options, Reporter& reporter);
 Answer bench_command(const BenchOptions& options, Reporter& reporter);
 Answer inspect_command(const Path& file);
 Answer export_command(const ExportOptions& options, Reporter& reporter);

@@ -7,19 +7,17 @@
 namespace hexport::cli {
 namespace {
 
-Json describe_check(const EntryCheck& check, bool name_entry, Answer& answer) {
-  const std::string entry = name_entry ? check.entry + ": " : "";
-  if (check.inputs == 0) {
-    answer.row("check", entry + "not run: " + check.skipped);
+Json describe_check(const Check& check, const std::string& label, const std::string& entry, Answer& answer) {
+  if (check.score.samples == 0) {
+    if (!check.skipped.empty()) answer.row(label, entry + "not run: " + check.skipped);
     return {{"inputs", 0}, {"skipped", check.skipped}};
   }
-  Json json = {{"inputs", check.inputs}, {"how", check.how}};
-  answer.row("check", fmt::format("{}cosine with the float model, {} on {}", entry, check.how,
-                                  check.on_noise ? "noise" : counted(check.inputs, "calibration input")));
-  for (const Agreement& agreement : check.agreements) {
-    json["cosines"].push_back({{"output", agreement.output}, {"part", agreement.part}, {"cosine", agreement.cosine}});
+  answer.row(label, fmt::format("{}cosine with the float model, {} on {}", entry, check.how, check.inputs));
+  for (const Agreement& agreement : check.score.agreements)
     answer.row("", fmt::format("{:.5f} {}", agreement.cosine, agreement.label()));
-  }
+  if (check.score.top1) answer.row("", fmt::format("{:.0f}% of the answers are the same", 100 * *check.score.top1));
+  Json json = to_json(check.score);
+  json["how"] = check.how;
   return json;
 }
 
@@ -29,10 +27,13 @@ Answer compile_command(const CompileOptions& options, Reporter& reporter) {
   const CompileReport report = compile(options, reporter);
   Answer answer = describe_bundle(report.bundle);
   answer.json["calibration_inputs"] = report.calibration_inputs;
-  for (size_t entry = 0; entry < report.checks.size(); ++entry) {
-    answer.json["entries"][entry]["check"] = describe_check(report.checks[entry], report.checks.size() > 1, answer);
+  for (uint32_t index = 0; index < report.entries.size(); ++index) {
+    const std::string entry = report.entries.size() > 1 ? report.bundle.entry(index).name()->str() + ": " : "";
+    Json& json = answer.json["entries"][index];
+    json["accuracy"] = describe_check(report.entries[index].accuracy, "accuracy", entry, answer);
+    json["check"] = describe_check(report.entries[index].check, "check", entry, answer);
   }
-  answer.json["check"] = Json(answer.json["entries"][0]["check"]);
+  for (const char* key : {"accuracy", "check"}) answer.json[key] = Json(answer.json["entries"][0][key]);
   return answer;
 }
 

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "compiler/bundle_reader.h"
 #include "runtime/container.h"
 #include "support/text.h"
 
@@ -58,6 +59,12 @@ void describe_plugins(const BundleFile& file, Answer& answer) {
 Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   Json json = {{"name", file.entry(entry).name()->str()}};
   if (file.entry_count() > 1) answer.text += fmt::format("at {}\n", file.entry(entry).name()->str());
+  json["precision"] = precision_of(file, entry);
+  if (json["precision"] != file->precision()->str()) answer.row("widths", precision_of(file, entry));
+  std::vector<std::string> rewrites;
+  for (const AppliedTransform& applied : read_recipe(file, entry)) rewrites.push_back(applied.name);
+  json["rewrites"] = rewrites;
+  if (!rewrites.empty()) answer.row("rewrites", join(rewrites));
   const Signature signature = file.signature(entry);
   if (signature.preprocessing) describe_preprocessing(*signature.preprocessing, json, answer);
   describe_ports(signature.inputs, "input", json, answer);
@@ -127,6 +134,23 @@ Json to_json(const std::vector<Obstacle>& obstacles) {
 void describe_fallbacks(const std::vector<Obstacle>& fallbacks, Answer& answer) {
   for (const Obstacle& each : fallbacks)
     answer.row("on the CPU", fmt::format("{} '{}': {}", each.op, each.node, each.reason));
+}
+
+Json to_json(const Score& score) {
+  Json json = {{"inputs", score.samples}, {"cosines", Json::array()}};
+  for (const Agreement& each : score.agreements) {
+    json["cosines"].push_back({{"output", each.output},
+                               {"part", each.part},
+                               {"cosine", each.cosine},
+                               {"first_percentile", each.first_percentile}});
+  }
+  if (score.top1) json["top1_agreement"] = *score.top1;
+  return json;
+}
+
+std::string precision_of(const BundleFile& file, uint32_t entry) {
+  const flatbuffers::String* own = file.entry(entry).precision();
+  return (own != nullptr ? own : file->precision())->str();
 }
 
 Json estimate_of(const BundleFile& file, uint32_t entry) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/console.h"
+#include "compiler/comparison.h"
 #include "engine/bundle_file.h"
 #include "support/obstacle.h"
 
@@ -18,7 +19,11 @@ void describe_ports(const std::vector<Port>& ports, const std::string& role, Jso
 /// Adds a row for each node that the CPU takes from the NPU.
 void describe_fallbacks(const std::vector<Obstacle>& fallbacks, Answer& answer);
 
+/// An entry's precision, or its mix in words.
+std::string precision_of(const BundleFile& file, uint32_t entry);
+
 Json to_json(const Shape& shape);
+Json to_json(const Score& score);
 Json to_json(const std::vector<Obstacle>& obstacles);
 
 }  // namespace hexport::cli

@@ -68,7 +68,7 @@ class Runner {
     const size_t samples = input.samples(signature);
     for (size_t sample = 0; sample < samples; ++sample) {
       const std::vector<Tensor> inputs = input.load(signature, sample);
-      const std::vector<Tensor> outputs = sessions_[entry].run(inputs);
+      const std::vector<Tensor> outputs = sessions_.run(entry, inputs);
 
       Path folder = options_.output / input.path().stem();
       if (samples > 1) folder /= std::to_string(sample);

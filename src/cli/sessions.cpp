@@ -26,9 +26,12 @@ uint32_t entry_of_size(const BundleFile& file, ImageSize size) {
 }
 
 Sessions::Sessions(const SessionOptions& options)
-    : file_(options.bundle), threads_(options.threads), extensions_(options.extensions) {
+    : file_(options.bundle),
+      threads_(options.threads),
+      extensions_(options.extensions),
+      simulates_(options.backend == "sim") {
   const bool for_npu = !file_.npu_graphs(0).empty();
-  if (options.backend == (for_npu ? "cpu" : "htp")) {
+  if (options.backend != "auto" && (options.backend == "cpu") == for_npu) {
     fail("{} was compiled for {}, so it cannot run with --backend {}\n  compile the model again with --target {}",
          file_.name(), file_->target()->str(), options.backend, for_npu ? "cpu" : "iq-9075, or your chip");
   }
@@ -58,7 +61,16 @@ Session& Sessions::operator[](uint32_t entry) {
   return sessions_.try_emplace(entry, file_, entry, threads_, extensions_).first->second;
 }
 
+std::vector<Tensor> Sessions::run(uint32_t entry, const std::vector<Tensor>& inputs) {
+  if (!simulates_) return (*this)[entry].run(inputs);
+  return simulations_.try_emplace(entry, file_, entry, threads_, extensions_.plugins).first->second.run(inputs);
+}
+
 std::string Sessions::describe_backend(Json& json) {
+  if (simulates_) {
+    json.update({{"backend", "sim"}, {"emulated", false}});
+    return "hexport's simulator of the NPU";
+  }
   const Session& session = sessions_.begin()->second;
   json["backend"] = session.uses_npu() ? "htp" : "cpu";
   json["emulated"] = session.uses_npu() && qnn::kEmulated;

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "compiler/input_file.h"
+#include "compiler/simulation.h"
 #include "engine/session.h"
 
 namespace hexport::cli {
@@ -28,6 +29,9 @@ class Sessions {
 
   Session& operator[](uint32_t entry);
 
+  /// On the backend that was asked for, which may be the simulator.
+  std::vector<Tensor> run(uint32_t entry, const std::vector<Tensor>& inputs);
+
   /// Adds `backend` and what goes with it to the JSON. Returns the same in words: "the CPU (avx2, 2 threads)".
   std::string describe_backend(Json& json);
 
@@ -36,7 +40,9 @@ class Sessions {
   int threads_;
   Extensions extensions_;
   std::optional<uint32_t> chosen_;
+  bool simulates_;
   std::map<uint32_t, Session> sessions_;
+  std::map<uint32_t, Simulation> simulations_;
 };
 
 }  // namespace hexport::cli

@@ -116,4 +116,15 @@ Graph read_program(const BundleFile& file, uint32_t entry) {
   return GraphReader(file, *file.entry(entry).program()).read();
 }
 
+Recipe read_recipe(const BundleFile& file, uint32_t entry) {
+  Recipe recipe;
+  if (file.entry(entry).rewrites() == nullptr) return recipe;
+  for (const stored::Rewrite* rewrite : *file.entry(entry).rewrites()) {
+    Sites& sites = recipe.emplace_back(AppliedTransform{rewrite->name()->str()}).sites;
+    for (const stored::Site* site : *rewrite->sites())
+      sites[site->node()].assign(site->numbers()->begin(), site->numbers()->end());
+  }
+  return recipe;
+}
+
 }  // namespace hexport

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/bundle_file.h"
-#include "graph/graph.h"
+#include "quant/transforms/transform.h"
 
 namespace hexport {
 
@@ -12,5 +12,8 @@ Graph read_quantized_graph(const BundleFile& file, uint32_t entry);
 
 /// What the host runs.
 Graph read_program(const BundleFile& file, uint32_t entry);
+
+/// The rewrites between the source model and either graph.
+Recipe read_recipe(const BundleFile& file, uint32_t entry);
 
 }  // namespace hexport

@@ -76,7 +76,17 @@ class Writer {
       const std::array texts = {text(item.node), text(item.op), text(item.reason)};
       return stored::CreateFallback(builder_, texts[0], texts[1], texts[2]);
     });
-    return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks);
+    const auto rewrites = each(entry.recipe, [&](const AppliedTransform& item) { return rewrite(item); });
+    const auto precision = text(entry.precision);
+    return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks, precision,
+                               rewrites);
+  }
+
+  Offset<stored::Rewrite> rewrite(const AppliedTransform& applied) {
+    const auto sites = each(std::vector(applied.sites.begin(), applied.sites.end()), [&](const auto& site) {
+      return stored::CreateSite(builder_, site.first, list<float>(site.second));
+    });
+    return stored::CreateRewrite(builder_, text(applied.name), sites);
   }
 
   Offset<stored::Preprocessing> preprocessing(const Preprocessing& steps) {

@@ -5,6 +5,7 @@
 #include "import/source_model.h"
 #include "platform/file.h"
 #include "qnn/spec.h"
+#include "quant/transforms/transform.h"
 
 namespace hexport {
 
@@ -24,6 +25,8 @@ struct BundleEntry {
   std::optional<Preprocessing> preprocessing;
   std::map<std::string, PatchGrid> grids;
   std::vector<Obstacle> fallbacks;
+  std::string precision;
+  Recipe recipe;
 };
 
 /// What runtime/bundle.fbs describes.

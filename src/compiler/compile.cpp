@@ -1,22 +1,24 @@
 #include "compiler/compile.h"
 
 #include "compiler/input_file.h"
-#include "compiler/npu_build.h"
+#include "compiler/quantize_model.h"
+#include "compiler/simulation.h"
 #include "compiler/survey.h"
-#include "compiler/target.h"
 #include "engine/session.h"
-#include "kernels/kernels.h"
-#include "platform/cpu.h"
+#include "graph/work.h"
 #include "qnn/sdk.h"
 #include "support/failure.h"
-#include "targets/cpu/lower.h"
+#include "support/text.h"
 
 namespace hexport {
 namespace {
 
-constexpr double kLongestDefaultEmulation = 120;  // Seconds.
-constexpr size_t kCpuCheckInputs = 8;             // Enough for a mean; `--calibrate` may name thousands.
-constexpr double kWarningCosine = 0.99;           // Below it, a head trained on float features starts to suffer.
+constexpr double kEmulatedProductsPerSecond = 4e8;  // Measured on ViTs in w8a16, on one core of a 2.6 GHz Xeon.
+constexpr double kLongestDefaultEmulation = 120;    // Seconds.
+
+// One input's error can be a few times the mean. Beyond this the finished bundle is not what was simulated.
+constexpr double kMostErrorOverExpected = 8;
+constexpr double kHarmlessError = 0.005;
 
 Signature signature_of(const SourceModel& model) {
   Signature signature{.preprocessing = model.preprocessing};
@@ -29,37 +31,34 @@ class Compilation {
   Compilation(const CompileOptions& options, Reporter& reporter)
       : options_(options),
         reporter_(reporter),
-        target_(find_target(options.target)),
-        precision_(resolve_precision(target_, options.precision)),
-        pool_(options.threads > 0 ? options.threads : available_cores()),
-        machine_{&kernels_for(best_isa()), &pool_} {
-    if (target_.chip != nullptr)
-      npu_.emplace(*target_.chip, precision_, options.vtcm_megabytes, options.optimization_level);
-    if (options.min_cosine && (options.calibration.empty() || (npu_ && options.emulate == 0))) {
-      throw UsageError("--min-cosine needs inputs to check with: give --calibrate, and not --emulate 0");
-    }
+        goal_{find_target(options.target), lower_case(options.precision), options.min_cosine},
+        machine_(options.threads) {
+    resolve_precision(goal_.target, goal_.precision);
+    if (options.min_cosine && options.calibration.empty())
+      throw UsageError("--min-cosine needs inputs to check with: give --calibrate");
+    if (goal_.target.chip != nullptr)
+      npu_.emplace(*goal_.target.chip, options.vtcm_megabytes, options.optimization_level);
   }
 
   CompileReport run() {
     const std::vector<Path> files = list_input_files(options_.calibration);
     OutputFile output(options_.output);
     take_in();
-    if (files.empty() && npu_ && npu_->needs_calibration()) {
-      fail("{} needs sample inputs to choose its ranges\n  add --calibrate with a folder of a few dozen typical photos",
-           precision_);
-    }
+    BundleContents contents = describe(intake_->models.front());
     std::vector<Dataset> data;
-    data.reserve(intake_->models.size());
-    for (const SourceModel& model : intake_->models) data.push_back(dataset_of(files, signature_of(model)));
-    write_bundle(build(data), output);
+    std::vector<EntryReport> entries;
+    for (const SourceModel& model : intake_->models) {
+      entries.push_back({add_entry(model, data.emplace_back(dataset_of(files, signature_of(model))), contents)});
+    }
+    write_bundle(contents, output);
 
-    CompileReport report{BundleFile(output.contents(), options_.output.string()), data[0].size};
-    for (uint32_t entry = 0; entry < intake_->models.size(); ++entry) {
-      report.checks.push_back(check(report.bundle, entry, data[entry]));
-      judge(report.checks.back());
+    const BundleFile bundle(output.contents(), options_.output.string());
+    for (uint32_t entry = 0; entry < entries.size(); ++entry) {
+      entries[entry].check = check(bundle, entry, data[entry]);
+      judge(entries[entry]);
     }
     output.commit();
-    return report;
+    return {bundle, data[0].size, std::move(entries)};
   }
 
  private:
@@ -69,89 +68,94 @@ class Compilation {
     if (!survey_.obstacles.empty()) throw Obstructed(options_.model, survey_.obstacles);
     machine_.call = std::bind_front(&Intake::call, &*intake_);
     if (npu_) npu_->use_packages(options_.extensions.op_packages, survey_.packaged);
+    for (SourceModel& model : intake_->models) htp::give_calls_to_npu(model.graph, survey_.packaged);
   }
 
-  BundleContents build(const std::vector<Dataset>& data) {
-    const SourceModel& first = intake_->models.front();
-    BundleContents contents{.custom_ops = intake_->custom_ops,
-                            .labels = first.labels,
-                            .target = target_.name,
-                            .precision = precision_,
-                            .model = first.name,
-                            .revision = first.revision,
-                            .architecture = first.architecture,
-                            .float_bytes = first.float_bytes};
-    for (size_t index = 0; index < intake_->models.size(); ++index) {
-      const SourceModel& model = intake_->models[index];
-      const std::optional<Preprocessing>& steps = model.preprocessing;
-      BundleEntry entry{.name = steps ? fmt::format("{}x{}", steps->width, steps->height) : "main",
-                        .preprocessing = steps,
-                        .grids = model.grids,
-                        .fallbacks = survey_.fallbacks[index]};
-      if (npu_) {
-        npu_->build(model.graph, data[index], machine_, reporter_, entry, contents);
-      } else {
-        entry.program = cpu::lower(model.graph, precision_ == "f32" ? cpu::Precision::kF32 : cpu::Precision::kInt8);
-      }
-      contents.entries.push_back(std::move(entry));
-    }
-    return contents;
+  BundleContents describe(const SourceModel& model) const {
+    return {.custom_ops = intake_->custom_ops,
+            .labels = model.labels,
+            .target = goal_.target.name,
+            .model = model.name,
+            .revision = model.revision,
+            .architecture = model.architecture,
+            .float_bytes = model.float_bytes};
   }
 
-  EntryCheck plan_check(const SourceModel& model, const Dataset& data) const {
-    if (!npu_) {
-      return {.inputs = std::min(data.size, kCpuCheckInputs),
-              .how = "measured",
-              .skipped = data.size == 0 ? "--calibrate gave no inputs to compare on" : ""};
-    }
-    EntryCheck check{.how = qnn::kEmulated ? "emulated" : "measured", .on_noise = data.size == 0};
-    const double seconds = emulator_seconds(model.graph);
-    if (options_.emulate == 0) {
-      check.skipped = "--emulate 0 turned the emulator off";
-    } else if (!options_.emulate && !options_.min_cosine && qnn::kEmulated && seconds > kLongestDefaultEmulation) {
-      check.skipped =
-          fmt::format("the emulator would take about {:.0f} minutes; --emulate 1 runs it anyway", seconds / 60);
+  /// Returns the accuracy that the quantizer found.
+  Check add_entry(const SourceModel& model, const Dataset& data, BundleContents& contents) {
+    Tuned tuned = quantize_model(model, data, goal_, npu_ ? &*npu_ : nullptr, machine_, reporter_);
+    const std::optional<Preprocessing>& steps = model.preprocessing;
+    BundleEntry entry{.name = steps ? fmt::format("{}x{}", steps->width, steps->height) : "main",
+                      .preprocessing = steps,
+                      .grids = model.grids,
+                      .fallbacks = survey_.fallbacks[contents.entries.size()],
+                      .precision = tuned.precision,
+                      .recipe = std::move(tuned.recipe)};
+    if (npu_) {
+      reporter_.note(fmt::format("compiling for {} (HTP v{}) with Qualcomm's compiler", goal_.target.chip->name,
+                                 goal_.target.chip->arch));
+      entry.quantized = std::move(tuned.graph);
+      npu_->build(entry, contents);
     } else {
-      check.inputs = std::clamp<size_t>(data.size, 1, options_.emulate.value_or(1));
+      entry.program = std::move(tuned.graph);
     }
-    return check;
+    const bool one_precision = !tuned.mixed && (contents.entries.empty() || contents.precision == tuned.precision);
+    contents.precision = one_precision ? tuned.precision : "mixed";
+    contents.entries.push_back(std::move(entry));
+    return {tuned.score, npu_ ? "simulated" : "measured",
+            counted(tuned.score.samples, tuned.score.samples < data.size ? "held-out input" : "calibration input")};
   }
 
-  EntryCheck check(const BundleFile& bundle, uint32_t entry, const Dataset& data) {
+  /// Why the finished bundle is not to be run; empty if it is.
+  std::string reason_to_skip(const SourceModel& model, const Dataset& data) const {
+    if (!npu_) return data.size == 0 ? "--calibrate gave no inputs to compare on" : "";
+    if (options_.emulate == 0) return "--emulate 0 turned the emulator off";
+    const double seconds = count_multiplications(model.graph) / kEmulatedProductsPerSecond;
+    if (options_.emulate || !qnn::kEmulated || seconds <= kLongestDefaultEmulation) return "";
+    return fmt::format("the emulator would take about {:.0f} minutes; --emulate 1 runs it anyway", seconds / 60);
+  }
+
+  Check check(const BundleFile& bundle, uint32_t entry, const Dataset& data) {
     const SourceModel& model = intake_->models[entry];
-    EntryCheck check = plan_check(model, data);
-    check.entry = bundle.entry(entry).name()->str();
     Session session(bundle, entry, options_.threads, options_.extensions);  // Even with nothing to run, it must load.
+    if (std::string reason = reason_to_skip(model, data); !reason.empty()) return {.skipped = std::move(reason)};
+
+    const bool emulated = npu_ && qnn::kEmulated;
+    const size_t count = std::clamp<size_t>(data.size, 1, std::max(options_.emulate.value_or(1), 1));
+    const char* job = emulated ? "checking on the emulator" : "checking";
     Comparison comparison(model);
-    const char* job = check.how == "emulated" ? "checking on the emulator" : "checking";
-    for (size_t index = 0; index < check.inputs; ++index) {
-      reporter_.progress(job, index, check.inputs, Reporter::Unit::kItems);
-      const std::vector<Tensor> inputs = check.on_noise ? noise_for(signature_of(model)) : data.load(index);
+    for (size_t index = 0; index < count; ++index) {
+      reporter_.progress(job, index, count, Reporter::Unit::kItems);
+      const std::vector<Tensor> inputs =
+          data.size == 0 ? noise_for(signature_of(model)) : data.load(data.size - 1 - index);
       comparison.add(session.run(inputs), interpret(model.graph, inputs, machine_));
     }
-    reporter_.progress(job, check.inputs, check.inputs, Reporter::Unit::kItems);
-    check.agreements = comparison.agreements();
-    return check;
+    reporter_.progress(job, count, count, Reporter::Unit::kItems);
+    return {comparison.score(), emulated ? "emulated" : "measured",
+            data.size == 0 ? "noise" : counted(count, "calibration input")};
   }
 
-  void judge(const EntryCheck& check) const {
-    if (check.agreements.empty()) return;
-    const Agreement& worst = *std::ranges::min_element(check.agreements, {}, &Agreement::cosine);
-    const double bar = options_.min_cosine.value_or(kWarningCosine);
-    if (worst.cosine >= bar) return;
+  /// Qualcomm's compiler has kernels that pass its every check and give wrong answers. Only running them shows it.
+  void judge(const EntryReport& entry) const {
+    const Score &found = entry.check.score, &expected = entry.accuracy.score;
+    if (found.agreements.empty() || found.error() < kHarmlessError) return;
+    const std::string finding =
+        fmt::format("{} has a cosine of {:.4f} with the float model, {} on {}", found.worst().label(),
+                    found.worst().cosine, entry.check.how, entry.check.inputs);
+    if (expected.agreements.empty())
+      return reporter_.warn(finding + "\n  give --calibrate some typical inputs, to tune and check with");
+    if (found.error() < kMostErrorOverExpected * expected.error()) return;
     const std::string message =
-        fmt::format("{} has a cosine of {:.4f} with the float model ({}), below {}\n  try a wider --precision than {}",
-                    worst.label(), worst.cosine, check.how, bar, precision_);
-    if (options_.min_cosine) throw Failure(message);
+        fmt::format("{}, far below the {:.4f} that was {}\n  try another --precision or --opt-level", finding,
+                    expected.worst().cosine, entry.accuracy.how);
+    if (goal_.is_strict() && found.worst().cosine < goal_.min_cosine.value_or(1)) throw Failure(message);
     reporter_.warn(message);
   }
 
   const CompileOptions& options_;
   Reporter& reporter_;
-  Target target_;
-  std::string precision_;
-  ThreadPool pool_;
-  Machine machine_;
+  Goal goal_;
+  HostMachine machine_;
   std::optional<NpuBuild> npu_;
   std::optional<Intake> intake_;
   Survey survey_;

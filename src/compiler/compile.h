@@ -16,20 +16,23 @@ struct CompileOptions : ModelOptions {
   int threads = 0;
 };
 
-/// How one entry of the finished bundle compared with the float model.
-struct EntryCheck {
-  std::string entry;
-  size_t inputs = 0;
-  std::string how;      ///< "emulated" or "measured".
-  std::string skipped;  ///< Why there were no inputs.
-  bool on_noise = false;
-  std::vector<Agreement> agreements;
+/// A comparison with the float model.
+struct Check {
+  Score score;
+  std::string how;      ///< "simulated", "emulated" or "measured".
+  std::string inputs;   ///< In words.
+  std::string skipped;  ///< Why there was none.
+};
+
+struct EntryReport {
+  Check accuracy;  ///< Of the quantized graph, on inputs that the quantizer was not fitted to.
+  Check check;     ///< Of the finished bundle, loaded and run as a user would.
 };
 
 struct CompileReport {
   BundleFile bundle;
   size_t calibration_inputs = 0;
-  std::vector<EntryCheck> checks;
+  std::vector<EntryReport> entries;
 };
 
 /// Imports, quantizes, lowers and writes; loads what was written and checks it; and only then lets the file appear.

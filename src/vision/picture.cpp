@@ -92,7 +92,17 @@ Range robust_range(Vector scores) {
   return {scores[skipped], scores[scores.size() - 1 - skipped] - scores[skipped]};
 }
 
-/// One pixel for each patch.
+Image side_by_side(const Image& left, const Image& right) {
+  Image both = Image::black(left.width + right.width, left.height);
+  for (int y = 0; y < both.height; ++y) {
+    std::copy(left.pixel(0, y), left.pixel(left.width, y), both.pixel(0, y));
+    std::copy(right.pixel(0, y), right.pixel(right.width, y), both.pixel(left.width, y));
+  }
+  return both;
+}
+
+}  // namespace
+
 Image component_colours(Span<const float> patches, int rows, int columns) {
   Image colours = Image::black(columns, rows);
   std::vector<Vector> points = centred_points(patches, int64_t{rows} * columns);
@@ -108,17 +118,6 @@ Image component_colours(Span<const float> patches, int rows, int columns) {
   }
   return colours;
 }
-
-Image side_by_side(const Image& left, const Image& right) {
-  Image both = Image::black(left.width + right.width, left.height);
-  for (int y = 0; y < both.height; ++y) {
-    std::copy(left.pixel(0, y), left.pixel(left.width, y), both.pixel(0, y));
-    std::copy(right.pixel(0, y), right.pixel(right.width, y), both.pixel(left.width, y));
-  }
-  return both;
-}
-
-}  // namespace
 
 Image draw_features(const Image& photo, Span<const float> patches, int rows, int columns) {
   check_image(photo);

@@ -9,4 +9,7 @@ namespace hexport {
 /// `patches` is [rows * columns, channels]. A small photo is enlarged.
 Image draw_features(const Image& photo, Span<const float> patches, int rows, int columns);
 
+/// Those colours alone, a pixel for each patch.
+Image component_colours(Span<const float> patches, int rows, int columns);
+
 }  // namespace hexport

@@ -63,25 +63,15 @@ def test_two_trained_blocks(hexport, compile_npu, calibration_photos, evaluation
 
 
 def test_dinov2_meets_its_estimate(compile_npu, photos):
-    estimate = compile_npu(DINOV2, "--precision", "w8a16", "--emulate", 0, data=photos).json["estimate"]
+    estimate = compile_npu(DINOV2, "--precision", "w8a16", "--emulate", 0, data=photos / "photo0.png").json["estimate"]
     assert estimate["microseconds"] <= 4000
     assert estimate["uncosted"] == 0
 
 
-@pytest.mark.long
-@pytest.mark.parametrize(("name", "least"), [(DINOV2, 0.997), ("standin", 0.997)])
-def test_whole_models(hexport, compile_npu, calibration_photos, evaluation_photos, request, tmp_path, name, least):
-    checkpoint = request.getfixturevalue("standin") if name == "standin" else name
-    compile_npu(checkpoint, "--precision", "w8a16", "--emulate", 0, data=calibration_photos)
-    photos = evaluation_photos[::32]
-    hexport("run", tmp_path / "m.hxp", *photos, "-o", tmp_path)
-    found = references.token_cosines(checkpoint, photos, tmp_path)
-    print(f"{name}: class token and patches, emulated: {found}")
-    assert min(found) >= least
-
-
 def test_each_size_has_its_own_graph(hexport, compile_npu, tiny_checkpoint, photos, tmp_path):
-    summary = compile_npu(tiny_checkpoint, "--size", "32x32", "--size", "80x56", "--layers", "0").json
+    summary = compile_npu(
+        tiny_checkpoint, "--size", "32x32", "--size", "80x56", "--layers", "0", "--precision", "w8a16"
+    ).json
     assert [entry["name"] for entry in summary["entries"]] == ["32x32", "80x56"]
     assert min(c["cosine"] for entry in summary["entries"] for c in entry["check"]["cosines"]) > 0.999
     hexport("run", tmp_path / "m.hxp", photos / "photo0.png", "-o", tmp_path)

@@ -1,0 +1,33 @@
+#include "compiler/simulation.h"
+
+#include "compiler/bundle_reader.h"
+#include "kernels/kernels.h"
+#include "platform/cpu.h"
+#include "support/failure.h"
+#include "targets/htp/simulate.h"
+
+namespace hexport {
+
+HostMachine::HostMachine(int threads)
+    : Machine{&kernels_for(best_isa())}, pool_(threads > 0 ? threads : available_cores()) {
+  parallel = &pool_;
+}
+
+Simulation::Simulation(const BundleFile& file, uint32_t entry, int threads, const std::vector<Path>& plugins)
+    : graph_(file.entry(entry).quantized() != nullptr ? read_quantized_graph(file, entry) : read_program(file, entry)),
+      machine_(threads) {
+  machine_.call = [file, loaded = std::make_shared<Plugins>(plugins)](int64_t callee, Inputs inputs,
+                                                                      Span<std::byte> results) {
+    const std::optional<CustomOp> op = file.custom_op(callee);
+    if (!op) fail("{} has been stripped of the graph that the simulator runs", file.name());
+    const HexportOperator* code = loaded->find(*op);
+    if (code == nullptr) fail("{} needs a plug-in for {}\n  add --plugin FILE.so", file.name(), qualified_name(*op));
+    PluginCall(*code, *op).compute(inputs, results);
+  };
+}
+
+std::vector<Tensor> Simulation::run(const std::vector<Tensor>& inputs) const {
+  return htp::simulate(graph_, inputs, machine_);
+}
+
+}  // namespace hexport

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/tuning/referee.h"
+#include "quant/transforms/transform.h"
+
+namespace hexport {
+
+struct Transformed {
+  Graph graph;
+  Recipe recipe;
+};
+
+/// Quantizes a float graph roughly, on a few samples, and gives its error on a few held-out ones.
+using Trial = std::function<double(const Graph&)>;
+
+/// Tries the candidates on the referee's model, one on top of another, and keeps those that lower the trial's error.
+Transformed choose_transforms(const Referee& referee, const std::vector<const Transform*>& candidates,
+                              const Trial& trial, Reporter& reporter);
+
+}  // namespace hexport

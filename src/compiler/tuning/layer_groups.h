@@ -1,0 +1,16 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace hexport {
+
+/// Runs of layers that take one precision together. A change of precision converts every value that crosses it, so the
+/// groups are cut where only one does: between a transformer's attention and its MLP, or between a ResNet's blocks.
+struct LayerGroups {
+  std::vector<int> of_node;
+  std::vector<std::string> names;  ///< Of each group's first layer with weights.
+};
+
+LayerGroups group_layers(const Graph& graph);
+
+}  // namespace hexport

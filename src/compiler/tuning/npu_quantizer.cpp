@@ -1,0 +1,77 @@
+#include "compiler/tuning/npu_quantizer.h"
+
+#include "quant/fit_ranges.h"
+#include "quant/gptq.h"
+#include "targets/htp/legalize.h"
+#include "targets/htp/simulate.h"
+
+namespace hexport {
+namespace {
+
+/// Not for the referee to weigh: without it there is no answer at all.
+void avoid_overflow(const Referee& referee, Transformed& model) {
+  Reporter quiet;
+  const Statistics seen =
+      gather_statistics(model.graph, referee.few(referee.fitting()), referee.machine(), {.outliers = true}, quiet);
+  Sites sites = kFitHalf.plan(model.graph, seen);
+  if (sites.empty()) return;
+  model.graph = apply_transform(kFitHalf, model.graph, sites, referee.machine());
+  model.recipe.push_back({std::string(kFitHalf.name), std::move(sites)});
+}
+
+}  // namespace
+
+NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precision, const qnn::Chip& chip,
+                           bool may_narrow, Reporter& reporter)
+    : referee_(referee), chip_(chip) {
+  // Floating point has no use for even ranges, but it too loses digits to a large offset.
+  const bool half = precision.activations == DType::kF16;
+  const auto candidates =
+      half ? std::vector{&kCentreKeys} : std::vector{&kSplitNeurons, &kFoldNorms,   &kRotateStream,    &kScaleTokens,
+                                                     &kCentreKeys,   &kRotateHeads, &kEqualizeChannels};
+  Transformed model =
+      choose_transforms(referee, candidates, [&](const Graph& graph) { return trial(graph, precision); }, reporter);
+  if (half) avoid_overflow(referee, model);
+  legal_ = htp::legalize(std::move(model.graph));
+  recipe_ = std::move(model.recipe);
+  const Wanted wanted{.histograms = precision.activations == DType::kU8 || may_narrow,
+                      .covariances = precision.weights == DType::kI8};
+  statistics_ = gather_statistics(legal_, referee.fitting(), referee.machine(), wanted, reporter);
+  ranges_ = fit_ranges(legal_, statistics_);
+}
+
+double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) const {
+  Reporter quiet;
+  Transformed model{graph};
+  if (precision.activations == DType::kF16) avoid_overflow(referee_, model);
+  const Graph legal = htp::legalize(std::move(model.graph));
+  const Wanted wanted{.histograms = precision.activations == DType::kU8};
+  const Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
+  return score_on_few(htp::quantize(legal, {fit_ranges(legal, seen), std::vector(legal.size(), precision)}, chip_))
+      .error();
+}
+
+Graph NpuQuantizer::quantize(const htp::Precision& precision) {
+  return quantize(std::vector(legal_.size(), precision));
+}
+
+Graph NpuQuantizer::quantize(const std::vector<htp::Precision>& precisions) {
+  const auto rounder = [this](NodeId layer, const WeightGrid& grid) { return round(layer, grid); };
+  return htp::quantize(legal_, {ranges_, precisions, rounder}, chip_);
+}
+
+RoundedLayer NpuQuantizer::round(NodeId layer, const WeightGrid& grid) {
+  if (rounded_.contains(layer) && rounded_[layer].encoding == grid.encoding) return rounded_[layer];
+  const std::vector<NodeId>& inputs = legal_[layer].inputs;
+  const Tensor weights = legal_[inputs[1]].tensor();
+  const Tensor bias = inputs.size() > 2 ? legal_[inputs[2]].tensor() : Tensor::filled({weights.shape()[0]}, 0);
+  const std::shared_ptr<Covariance>& covariance = statistics_[layer].covariance;
+  if (!covariance || grid.encoding.dtype != DType::kI8) return round_to_nearest(weights, bias, grid);
+  return rounded_[layer] = round_by_covariance(weights, bias, grid, *covariance);
+}
+
+Referee::Runner NpuQuantizer::simulator_of(const Graph& quantized) const {
+  return [&](const std::vector<Tensor>& inputs) { return htp::simulate(quantized, inputs, referee_.machine()); };
+}
+
+}  // namespace hexport

@@ -1,0 +1,176 @@
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "compiler/tuning/layer_groups.h"
+#include "compiler/tuning/npu_quantizer.h"
+#include "compiler/tuning/tuned.h"
+
+namespace hexport {
+namespace {
+
+using htp::Precision;
+
+// Rewrites chosen for a precision of its own have not been seen to cut its error to less than this share.
+constexpr double kBestCaseShare = 0.3;
+
+// A mix is worth searching for only if this share of the layers could be narrow. Fewer would not repay the conversions.
+constexpr double kLeastNarrowShare = 0.15;
+
+Tuned result_of(const NpuQuantizer& quantizer, Graph quantized, std::string precision) {
+  Score score = quantizer.score(quantized);
+  return {std::move(quantized), quantizer.float_graph(), quantizer.recipe(), std::move(precision), false,
+          std::move(score)};
+}
+
+Tuned uniform(NpuQuantizer& quantizer, const Precision& precision, Reporter& reporter) {
+  Tuned tuned = result_of(quantizer, quantizer.quantize(precision), std::string(precision.name));
+  reporter.note(fmt::format("{}: cosine {:.5f}, simulated", precision.name, tuned.score.worst().cosine));
+  return tuned;
+}
+
+/// Makes the least sensitive groups of layers narrow, as many as the gate allows.
+class Mixer {
+ public:
+  Mixer(NpuQuantizer& quantizer, const Precision& narrow, const Precision& wide)
+      : quantizer_(quantizer), narrow_(narrow), wide_(wide), groups_(group_layers(quantizer.float_graph())) {}
+
+  /// Mixes that meet the gate: that with most narrow groups, and that with most in one run, which converts least.
+  std::vector<Tuned> search(const Gate& gate, Reporter& reporter) {
+    const std::vector<double> harm = measure_harm(reporter);
+    std::vector<int> by_harm(harm.size()), outwards;
+    std::iota(by_harm.begin(), by_harm.end(), 0);
+    std::ranges::stable_sort(by_harm, {}, [&](int group) { return harm[group]; });
+    for (int low = by_harm[0], high = low + 1; low >= 0 || high < std::ssize(harm);) {
+      outwards.push_back(high == std::ssize(harm) || (low >= 0 && harm[low] <= harm[high]) ? low-- : high++);
+    }
+    std::vector<Tuned> mixes;
+    for (const std::vector<int>& order : {by_harm, outwards}) {
+      if (std::optional<Tuned> mix = longest_passing(order, gate)) mixes.push_back(std::move(*mix));
+      if (by_harm == outwards) break;
+    }
+    return mixes;
+  }
+
+ private:
+  Graph with_narrow(Span<const int> chosen) {
+    std::vector<Precision> precisions;
+    for (const int group : groups_.of_node)
+      precisions.push_back(std::ranges::count(chosen, group) != 0 ? narrow_ : wide_);
+    return quantizer_.quantize(precisions);
+  }
+
+  std::vector<double> measure_harm(Reporter& reporter) {
+    std::vector<double> harm;
+    for (int group = 0; group < std::ssize(groups_.names); ++group) {
+      reporter.progress("weighing layers", group, groups_.names.size(), Reporter::Unit::kItems);
+      harm.push_back(quantizer_.score_on_few(with_narrow({&group, 1})).error());
+    }
+    reporter.progress("weighing layers", harm.size(), harm.size(), Reporter::Unit::kItems);
+    return harm;
+  }
+
+  std::optional<Tuned> longest_passing(Span<const int> order, const Gate& gate) {
+    std::optional<Tuned> best;
+    for (size_t passes = 0, fails = order.size(); fails - passes > 1;) {
+      const size_t count = (passes + fails) / 2;
+      Tuned mix =
+          result_of(quantizer_, with_narrow(order.first(count)),
+                    fmt::format("{} with {} of {} blocks in {}", wide_.name, count, order.size(), narrow_.name));
+      mix.mixed = true;
+      const bool passed = gate.is_safely_met(mix.score);
+      (passed ? passes : fails) = count;
+      if (passed) best = std::move(mix);
+    }
+    return best;
+  }
+
+  NpuQuantizer& quantizer_;
+  const Precision &narrow_, &wide_;
+  LayerGroups groups_;
+};
+
+class PrecisionSearch {
+ public:
+  PrecisionSearch(const Referee& referee, const Gate& gate, const qnn::Chip& chip, const Estimator& estimate,
+                  Reporter& reporter)
+      : referee_(referee),
+        gate_(gate),
+        chip_(chip),
+        estimate_(estimate),
+        reporter_(reporter),
+        usual_(referee, htp::kW8A16, chip, true, reporter) {}
+
+  Tuned run() {
+    Tuned usual = uniform(usual_, htp::kW8A16, reporter_);
+    return gate_.shortfall(usual.score) ? widen(std::move(usual)) : narrow(std::move(usual));
+  }
+
+ private:
+  double allowed_error() const { return 1 - gate_.cosine; }
+
+  Tuned narrow(Tuned usual) {
+    const double error = usual_.score_on_few(usual_.quantize(htp::kW8A8)).error();
+    const double room = allowed_error() - usual.score.error();
+    std::vector<Tuned> passing = {std::move(usual)};
+    if (error * kBestCaseShare < allowed_error()) {
+      Tuned narrowest = tune_for_npu(referee_, htp::kW8A8, chip_, reporter_);
+      if (gate_.is_safely_met(narrowest.score)) return fastest({std::move(narrowest), std::move(passing[0])});
+    }
+    if (error * kLeastNarrowShare < room) {
+      std::ranges::move(Mixer(usual_, htp::kW8A8, htp::kW8A16).search(gate_, reporter_), std::back_inserter(passing));
+    }
+    return fastest(std::move(passing));
+  }
+
+  // fp16 comes last: it is the slowest, and its estimate leaves kernels out, so it cannot be weighed against the
+  // others.
+  Tuned widen(Tuned closest) {
+    for (const Precision* precision : {&htp::kW16A16, &htp::kFp16}) {
+      if (!precision->runs_on(chip_)) continue;
+      Tuned wide = precision == &htp::kFp16 ? tune_for_npu(referee_, *precision, chip_, reporter_)
+                                            : uniform(usual_, *precision, reporter_);
+      if (gate_.shortfall(wide.score)) {
+        if (wide.score.error() < closest.score.error()) closest = std::move(wide);
+        continue;
+      }
+      std::vector<Tuned> passing;
+      if (precision == &htp::kW16A16) passing = Mixer(usual_, htp::kW8A16, *precision).search(gate_, reporter_);
+      passing.push_back(std::move(wide));
+      return fastest(std::move(passing));
+    }
+    return closest;
+  }
+
+  /// Mixing can be slower than not mixing, and 8 bits slower than 16: only the estimate knows.
+  Tuned fastest(std::vector<Tuned> passing) const {
+    std::vector<uint64_t> times(passing.size());
+    for (size_t index = 0; index < passing.size() && passing.size() > 1; ++index) {
+      times[index] = estimate_(passing[index].graph);
+      reporter_.note(fmt::format("{}: estimated at {:.2f} ms", passing[index].precision,
+                                 static_cast<double>(times[index]) / 1000));
+    }
+    return std::move(passing[std::ranges::min_element(times) - times.begin()]);
+  }
+
+  const Referee& referee_;
+  const Gate& gate_;
+  const qnn::Chip& chip_;
+  const Estimator& estimate_;
+  Reporter& reporter_;
+  NpuQuantizer usual_;
+};
+
+}  // namespace
+
+Tuned tune_for_npu(const Referee& referee, const Precision& precision, const qnn::Chip& chip, Reporter& reporter) {
+  NpuQuantizer quantizer(referee, precision, chip, false, reporter);
+  return uniform(quantizer, precision, reporter);
+}
+
+Tuned tune_for_gate(const Referee& referee, const Gate& gate, const qnn::Chip& chip, const Estimator& estimate,
+                    Reporter& reporter) {
+  return PrecisionSearch(referee, gate, chip, estimate, reporter).run();
+}
+
+}  // namespace hexport

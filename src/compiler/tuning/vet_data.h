@@ -1,0 +1,11 @@
+#pragma once
+
+#include "import/source_model.h"
+#include "quant/dataset.h"
+
+namespace hexport {
+
+/// Refuses calibration data that can only give wrong ranges, and warns of data that probably will.
+void vet_calibration_data(const SourceModel& model, const Dataset& data, Reporter& reporter);
+
+}  // namespace hexport

@@ -1,0 +1,160 @@
+#include "compiler/verify.h"
+
+#include <charconv>
+
+#include "compiler/bundle_reader.h"
+#include "compiler/input_file.h"
+#include "compiler/intake.h"
+#include "compiler/simulation.h"
+#include "formats/labels.h"
+#include "graph/work.h"
+#include "ops/layout.h"
+#include "support/failure.h"
+#include "support/text.h"
+#include "targets/htp/legalize.h"
+
+namespace hexport {
+namespace {
+
+constexpr size_t kPicturedPhotos = 4;
+
+/// The bundle's own inputs and outputs say how the model was imported.
+ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyRequest& request) {
+  ModelOptions options{.model = request.model, .import = {.head = request.head}, .extensions = request.extensions};
+  const Signature signature = file.signature(entry);
+  if (std::error_code ignored; std::filesystem::is_regular_file(request.model, ignored)) {
+    for (const auto& [name, type] : signature.inputs) {
+      if (type.rank() > 0) options.import.shapes[name] = type.shape;
+    }
+    return options;
+  }
+  if (const Shape& pixels = signature.inputs.at(0).type.shape; pixels.rank() == 4) {
+    options.sizes = {{static_cast<int>(pixels[3]), static_cast<int>(pixels[2])}};
+  }
+  constexpr std::string_view kLayer = "layer_";
+  for (const auto& [name, type] : file.outputs(entry)) {
+    if (!name.starts_with(kLayer) || !request.head.empty()) continue;
+    std::from_chars(name.data() + kLayer.size(), name.data() + name.size(), options.import.layers.emplace_back());
+  }
+  return options;
+}
+
+void check_same_outputs(const BundleFile& file, uint32_t entry, const SourceModel& model) {
+  std::vector<std::string> ours, theirs;
+  for (const auto& [name, type] : file.outputs(entry)) ours.push_back(name + " " + to_string(type));
+  for (const auto& [name, node] : model.graph.outputs())
+    theirs.push_back(name + " " + to_string(model.graph[node].type));
+  if (ours == theirs) return;
+  fail("{} gives {}, but {} gives {}\n  it was compiled from {}; if that was with a --head, give it here too",
+       file.name(), join(ours), model.name, join(theirs), file->model()->str());
+}
+
+FeatureExample example_of(const InputFile& input, const Preprocessing& steps, PatchGrid grid, const Tensor& expected,
+                          const Tensor& actual) {
+  const auto patches = [&](const Tensor& tokens) {
+    const int64_t count = int64_t{grid.rows} * grid.columns;
+    return evaluate(Slice{1, grid.prefix, count}, {tokens}).reshaped({count, tokens.shape()[2]});
+  };
+  return {input.path().filename(), network_view(*input.photo(), steps), grid, patches(expected), patches(actual)};
+}
+
+class Verifier {
+ public:
+  Verifier(const BundleFile& file, uint32_t entry, const VerifyRequest& request, Reporter& reporter)
+      : file_(file),
+        entry_(entry),
+        request_(request),
+        reporter_(reporter),
+        signature_(file.signature(entry)),
+        files_(list_input_files(request.data)),
+        intake_(options_like(file, entry, request), reporter),
+        model_(intake_.models.front()),
+        simulation_(file, entry, request.threads, request.extensions.plugins) {
+    check_same_outputs(file, entry, model_);
+    model_.labels.clear();
+    for (const flatbuffers::String* label : *file->labels()) model_.labels.push_back(label->str());
+  }
+
+  Verification run(const Referee::Runner& run) && {
+    compare_outputs(run);
+    trace_layers();
+    return std::move(result_);
+  }
+
+ private:
+  std::vector<int64_t> true_classes() const {
+    if (request_.labels.empty()) return {};
+    if (!is_classifier(model_))
+      throw UsageError(fmt::format("--labels is for classifiers, and {} is none", model_.name));
+    return read_labels(request_.labels, files_, model_.labels, file_.outputs(entry_)[0].type.count());
+  }
+
+  void compare_outputs(const Referee::Runner& run) {
+    const std::vector<int64_t> classes = true_classes();
+    Comparison comparison(model_);
+    Verification::Accuracy right;
+    for (size_t index = 0; index < files_.size(); ++index) {
+      reporter_.progress("comparing", index, files_.size(), Reporter::Unit::kItems);
+      const InputFile input(files_[index]);
+      for (size_t sample = 0, count = input.samples(signature_); sample < count; ++sample) {
+        const std::vector<Tensor> inputs = input.load(signature_, sample);
+        const std::vector<Tensor> actual = run(inputs),
+                                  expected = interpret(model_.graph, inputs, simulation_.machine());
+        comparison.add(actual, expected);
+        result_.samples.push_back(input.path().filename().string() + (count > 1 ? fmt::format("[{}]", sample) : ""));
+        if (input.photo()) keep_example(input, actual, expected);
+        if (classes.empty()) continue;
+        right.expected += top_class(expected[0]) == classes[index];
+        right.actual += top_class(actual[0]) == classes[index];
+      }
+    }
+    reporter_.progress("comparing", files_.size(), files_.size(), Reporter::Unit::kItems);
+    result_.score = comparison.score();
+    result_.grids = model_.grids;
+    const auto total = static_cast<double>(result_.score.samples);
+    if (!classes.empty()) result_.accuracy = {right.expected / total, right.actual / total};
+  }
+
+  void keep_example(const InputFile& input, const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+    for (size_t output = 0; output < actual.size() && result_.examples.size() < kPicturedPhotos; ++output) {
+      const auto grid = model_.grids.find(model_.graph.outputs()[output].name);
+      if (grid == model_.grids.end()) continue;
+      result_.examples.push_back(
+          example_of(input, *signature_.preprocessing, grid->second, expected[output], actual[output]));
+      return;
+    }
+  }
+
+  /// The compiler's rewrites change the basis and the scale of inner values, so the float model goes through them too.
+  void trace_layers() {
+    constexpr double kTracedProducts = 2.5e10;  // Four photos of a small ViT.
+    const Recipe recipe = read_recipe(file_, entry_);
+    for (const AppliedTransform& applied : recipe) result_.rewrites.push_back(applied.name);
+    Graph reference = replay(recipe, model_.graph, simulation_.machine());
+    if (file_.entry(entry_).quantized() != nullptr) reference = htp::legalize(std::move(reference));
+    const auto samples =
+        static_cast<size_t>(std::clamp(kTracedProducts / count_multiplications(model_.graph), 1.0, 4.0));
+    result_.layers = compare_layers(reference, simulation_.graph(), spread(dataset_of(files_, signature_), samples),
+                                    simulation_.machine());
+  }
+
+  const BundleFile& file_;
+  uint32_t entry_;
+  const VerifyRequest& request_;
+  Reporter& reporter_;
+  Signature signature_;
+  std::vector<Path> files_;
+  Intake intake_;
+  SourceModel& model_;
+  Simulation simulation_;
+  Verification result_;
+};
+
+}  // namespace
+
+Verification verify(const BundleFile& file, uint32_t entry, const Referee::Runner& run, const VerifyRequest& request,
+                    Reporter& reporter) {
+  return Verifier(file, entry, request, reporter).run(run);
+}
+
+}  // namespace hexport

@@ -1,0 +1,83 @@
+#include "formats/labels.h"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <optional>
+
+#include "support/failure.h"
+
+namespace hexport {
+namespace {
+
+/// The fields that are not empty, unquoted and trimmed.
+std::vector<std::string> fields_of(std::string_view line) {
+  const char separator = line.find('\t') != line.npos ? '\t' : line.find(';') != line.npos ? ';' : ',';
+  std::vector<std::string> fields(1);
+  bool quoted = false;
+  for (size_t at = 0; at < line.size(); ++at) {
+    if (line[at] == '"') quoted = !quoted;
+    if (line[at] == separator && !quoted) {
+      fields.emplace_back();
+    } else if (line[at] != '"' || (quoted && at > 0 && line[at - 1] == '"')) {
+      fields.back() += line[at];
+    }
+  }
+  for (std::string& field : fields) field.erase(field.find_last_not_of(' ') + 1).erase(0, field.find_first_not_of(' '));
+  std::erase(fields, "");
+  return fields;
+}
+
+std::optional<int64_t> class_of(const std::string& text, const std::vector<std::string>& names) {
+  if (double number = 0;
+      std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size()) {
+    if (number >= 0 && number < INT32_MAX && number == static_cast<int32_t>(number))
+      return static_cast<int64_t>(number);
+  }
+  if (std::ranges::count(names, text) != 1) return std::nullopt;
+  return std::ranges::find(names, text) - names.begin();
+}
+
+}  // namespace
+
+std::vector<int64_t> read_labels(const Path& csv, const std::vector<Path>& files, const std::vector<std::string>& names,
+                                 int64_t classes) {
+  std::map<std::string, size_t> by_name;
+  for (size_t index = 0; index < files.size(); ++index) {
+    if (!by_name.emplace(files[index].filename(), index).second) {
+      fail("two inputs are called {}, so {} cannot tell them apart", files[index].filename().string(), csv.string());
+    }
+    by_name.emplace(files[index].stem(), index);
+  }
+
+  const Bytes bytes = map_file(csv);
+  std::string_view text = bytes.text();
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.find('\0') != text.npos) fail("{} is not UTF-8 text\n  save it as CSV UTF-8", csv.string());
+  std::vector<int64_t> labels(files.size(), -1);
+  for (size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
+    std::vector<std::string> fields = fields_of(line);
+    const auto name_in = [](const std::string& field) { return field.substr(field.find_last_of("/\\") + 1); };
+    const auto file =
+        std::ranges::find_if(fields, [&](const std::string& field) { return by_name.contains(name_in(field)); });
+    if (file == fields.end()) continue;
+    int64_t& label = labels[by_name[name_in(*file)]];
+    fields.erase(file);
+    if (fields.size() != 1) fail("{}, line {}: a row must hold just a file and its class", csv.string(), number);
+    const std::optional<int64_t> found = class_of(fields[0], names);
+    if (!found || *found >= classes) {
+      fail("{}, line {}: '{}' is neither an index from 0 to {} nor the name of one class", csv.string(), number,
+           fields[0], classes - 1);
+    }
+    if (label >= 0 && label != *found) fail("{}, line {}: this file already has another class", csv.string(), number);
+    label = *found;
+  }
+  if (const auto missing = std::ranges::find(labels, -1); missing != labels.end()) {
+    fail("{} gives no class for {}", csv.string(), files[missing - labels.begin()].filename().string());
+  }
+  return labels;
+}
+
+}  // namespace hexport

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/verify.h"
+
+namespace hexport::report {
+
+using Facts = std::vector<std::pair<std::string, std::string>>;
+
+/// One HTML page that needs no other file, and runs no script.
+std::string page_of(const std::string& title, const Facts& facts, const Verification& verification);
+
+}  // namespace hexport::report

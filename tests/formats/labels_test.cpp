@@ -1,0 +1,32 @@
+#include "formats/labels.h"
+
+#include "common/expect_failure.h"
+
+namespace hexport {
+namespace {
+
+std::vector<int64_t> labels_in(std::string_view text) {
+  const TemporaryFolder folder;
+  write_file(folder.path() / "labels.csv", bytes_of(text));
+  return read_labels(folder.path() / "labels.csv", {"photos/a.jpg", "photos/b é.png"}, {"cat", "dog, small", "cow"}, 3);
+}
+
+TEST(Labels, AsPeopleSaveThem) {
+  for (const char* text :
+       {"file,class\na.jpg,2\nb é.png,1\nother.jpg,0",
+        "\xEF\xBB\xBF"
+        "a.jpg;2\r\n\r\nb é.png;1.0;;\r\n",
+        "Title\n\"dog, small\",\"x/b é.png\"\n cow , a\n", "C:\\photos\\a.jpg\t2\rb é\tdog, small\r"}) {
+    EXPECT_THAT(labels_in(text), testing::ElementsAre(2, 1)) << text;
+  }
+}
+
+TEST(Labels, NameWhatIsWrong) {
+  EXPECT_FAILURE(labels_in("a.jpg,2\n"), "no class for b é.png");
+  EXPECT_FAILURE(labels_in("\na.jpg,3\n"), "line 2: '3' is neither an index from 0 to 2");
+  EXPECT_FAILURE(labels_in("7,a.jpg,2\n"), "just a file and its class");
+  EXPECT_FAILURE(labels_in("a.jpg,2\na.jpg,1\n"), "already has another class");
+}
+
+}  // namespace
+}  // namespace hexport

@@ -1,0 +1,119 @@
+"""Whole models, calibrated on the calibration photos and measured on the evaluation photos.
+
+These give the figures of docs/quantization.md: run `scripts/test --long -k accuracy`. The float model is hexport's own
+f32, which test_checkpoints.py holds to Transformers.
+"""
+
+import functools
+
+import pytest
+
+import references
+
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("sdk")]
+DINOV2 = "facebook/dinov2-small"
+REGISTERS = "facebook/dinov2-with-registers-small"
+VIT = "google/vit-base-patch16-224"
+LAYERS = ("--layers", "2,5,8,11")
+
+
+@pytest.fixture(scope="module")
+def compiled(hexport, calibration_photos, tmp_path_factory):
+    @functools.cache
+    def run(model, *flags, target="iq-9075", data=(calibration_photos,)):
+        bundle = tmp_path_factory.mktemp("bundle") / "m.hxp"
+        common = ["--target", target, "--calibrate", *data, "--emulate", 0, "-o", bundle, "--json"]
+        summary = hexport("compile", model, *common, *flags).json
+        entry = summary["entries"][0]
+        print(f"\n{model} {' '.join(flags)}: {entry['precision']}; {entry['rewrites']}; {summary.get('estimate')}")
+        return bundle, summary
+
+    return run
+
+
+@pytest.fixture
+def measure(hexport):
+    def run(bundle, model, photos, backend):
+        found = hexport("verify", bundle, "--against", model, *photos, "--backend", backend, "--json").json
+        figures = ", ".join(f"{each['output']} {each['part']} {each['cosine']:.5f}" for each in found["cosines"])
+        print(f"  {backend} on {len(photos)}: {figures}; top-1 {found.get('top1_agreement')}")
+        return found
+
+    return run
+
+
+def cosines(found):
+    return [each["cosine"] for each in found["cosines"]]
+
+
+@pytest.fixture
+def emulate(measure, evaluation_photos):
+    """Runs 8 photos on the emulator, and holds the simulator's error to within a quarter of the emulator's."""
+
+    def run(bundle, model, photos=evaluation_photos[::32]):
+        emulated, simulated = (measure(bundle, model, photos, backend) for backend in ("htp", "sim"))
+        assert [1 - c for c in cosines(simulated)] == pytest.approx([1 - c for c in cosines(emulated)], rel=0.25)
+        return emulated
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "bar"),
+    [
+        pytest.param(DINOV2, ("--precision", "w8a16", *LAYERS), 0.999, id="dinov2-w8a16"),
+        pytest.param(REGISTERS, ("--precision", "w8a16", *LAYERS), 0.998, id="registers-w8a16"),
+        pytest.param("outliers", ("--precision", "w8a16", *LAYERS), 0.998, id="outliers-w8a16"),
+        pytest.param("outliers", ("--precision", "fp16", *LAYERS), 0.998, id="outliers-fp16"),
+        pytest.param(DINOV2, ("--precision", "w8a8"), 0.95, id="dinov2-w8a8"),
+    ],
+)
+def test_features_on_the_npu(compiled, measure, emulate, evaluation_photos, shared, tmp_path, name, flags, bar):
+    model = references.save_standin(shared, tmp_path, "--outliers") if name == "outliers" else name
+    bundle, _ = compiled(model, *flags)
+    assert min(cosines(measure(bundle, model, evaluation_photos, "sim"))) >= bar
+    assert min(cosines(emulate(bundle, model))) >= bar
+
+
+def test_auto_and_the_estimates(compiled, measure, evaluation_photos):
+    narrow, wide = (compiled(DINOV2, "--precision", name)[1]["estimate"] for name in ("w8a8", "w8a16"))
+    assert (wide["microseconds"] <= 4000, wide["uncosted"]) == (True, 0)
+    assert narrow["microseconds"] <= 0.85 * wide["microseconds"]
+    bundle, summary = compiled(DINOV2, "--min-cosine", "0.99")
+    assert min(cosines(measure(bundle, DINOV2, evaluation_photos, "sim"))) >= 0.99
+    assert summary["estimate"]["microseconds"] <= wide["microseconds"]
+
+
+@pytest.mark.parametrize("blocks", [1, 12])
+def test_whole_frames(compiled, measure, emulate, standin, calibration_photos, evaluation_photos, tmp_path, blocks):
+    model = references.save_cut(standin, tmp_path, blocks)
+    data = tuple(sorted(calibration_photos.iterdir())[::8])
+    bundle, _ = compiled(model, "--precision", "w8a16", "--size", "1280x720", data=data)
+    photos = evaluation_photos[::32]
+    assert (
+        min(cosines(emulate(bundle, model, photos[:1]) if blocks == 1 else measure(bundle, model, photos, "sim")))
+        >= 0.997
+    )
+
+
+def test_features_on_the_cpu(compiled, measure, evaluation_photos):
+    bundle, _ = compiled(DINOV2, *LAYERS, target="cpu")
+    found = measure(bundle, DINOV2, evaluation_photos, "cpu")
+    print(f"  first percentile of the patches: {found['cosines'][1]['first_percentile']:.5f}")
+    assert min(cosines(found)) >= 0.997
+    assert found["cosines"][1]["first_percentile"] >= 0.98
+
+
+@pytest.mark.parametrize(
+    ("model", "precision", "bar"),
+    [
+        pytest.param(VIT, "w8a8", 0.92, id="vit-w8a8"),
+        pytest.param(VIT, "w8a16", 0.99, id="vit-w8a16"),
+        pytest.param("timm/resnet18.a1_in1k", "w8a8", 0.96, id="resnet18-w8a8"),
+    ],
+)
+def test_classifiers(compiled, measure, emulate, evaluation_photos, model, precision, bar):
+    bundle, summary = compiled(model, "--precision", precision)
+    assert measure(bundle, model, evaluation_photos, "sim")["top1_agreement"] >= bar
+    assert emulate(bundle, model)["top1_agreement"] >= 7 / 8
+    assert model == VIT or summary["estimate"]["microseconds"] <= 377
