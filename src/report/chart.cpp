@@ -11,8 +11,8 @@ namespace hexport::report {
 namespace {
 
 constexpr double kWidth = 960, kHeight = 330, kLeft = 96, kRight = 950, kTop = 34, kBottom = 220;
-constexpr int kMostDecades = 6;
-constexpr size_t kMostLabels = 24;
+constexpr int kMostDecades = 9;
+constexpr size_t kMostLabels = 24, kLongestLabel = 26;
 
 class Plot {
  public:
@@ -71,8 +71,8 @@ class Plot {
   }
 
   void add_column(size_t index) {
-    const std::string label = escaped(chart_.labels[index]);
-    std::string tip = label;
+    const std::string& name = chart_.labels[index];
+    std::string tip = escaped(name);
     for (const Series& series : chart_.series)
       tip += fmt::format("\n{}: {:.3g}{}", escaped(series.name), series.values[index], chart_.unit);
     const bool marked = static_cast<int>(index) == chart_.marked;
@@ -80,7 +80,7 @@ class Plot {
         marked ? "marked" : "column", x(index) - column_ / 2, kTop, column_, kBottom - kTop, tip);
     if (index % (chart_.labels.size() / kMostLabels + 1) != 0) return;
     add(R"svg(<text class="small" text-anchor="end" transform="translate({:.1f} {}) rotate(-45)">{}</text>)svg",
-        x(index) + 3, kBottom + 10, label);
+        x(index) + 3, kBottom + 10, escaped(name.substr(name.size() - std::min(name.size(), kLongestLabel))));
   }
 
   const Chart& chart_;

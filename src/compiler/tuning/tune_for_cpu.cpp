@@ -11,16 +11,17 @@ namespace hexport {
 namespace {
 
 Graph with_rounded_weights(const Graph& graph, const Statistics& statistics) {
-  return translate(graph, [&](Graph& into, NodeId id, std::vector<Value> inputs) {
-    if (statistics[id].covariance && is_plain_layer(graph, id) && cpu::suits_int8(inputs[1].shape())) {
-      const Tensor weights = inputs[1].tensor();
-      const int64_t channels = weights.shape()[0];
-      const RoundedLayer layer = round_by_covariance(
-          weights, inputs.size() > 2 ? inputs[2].tensor() : Tensor::filled({channels}, 0),
-          cpu::bounded_grid(weights.reshaped({channels, weights.count() / channels})), *statistics[id].covariance);
-      inputs = {inputs[0], into.add_constant(layer.codes, layer.encoding), into.add_constant(layer.bias)};
-    }
-    return into.add_copy(graph[id], inputs);
+  return translate(graph, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
+    const Value copy = into.add_copy(graph[id], inputs);
+    if (!statistics[id].covariance || !is_plain_layer(graph, id) || !cpu::suits_int8(copy)) return copy;
+
+    const Tensor weights = inputs[1].tensor();
+    const int64_t channels = weights.shape()[0];
+    const RoundedLayer layer = round_by_covariance(
+        weights, inputs.size() > 2 ? inputs[2].tensor() : Tensor::filled({channels}, 0),
+        cpu::bounded_grid(weights.reshaped({channels, weights.count() / channels})), *statistics[id].covariance);
+    return add_op(copy.op(),
+                  {inputs[0], into.add_constant(layer.codes, layer.encoding), into.add_constant(layer.bias)});
   });
 }
 
