@@ -4,7 +4,7 @@
 
 namespace hexport {
 
-WeightGrid fit_grid(const Tensor& weights, const Tensor& bias, float input_scale, DType dtype) {
+WeightGrid fit_grid(const Tensor& weights, const Tensor& bias, float input_scale, DType dtype, float least_scale) {
   constexpr float kLargestBiasCode = 0x1p30f;  // Half of i32, which leaves room for the products.
   const int64_t channels = weights.shape()[0], depth = weights.count() / channels;
   WeightGrid grid{{dtype}, symmetric_limit(dtype)};
@@ -13,7 +13,7 @@ WeightGrid fit_grid(const Tensor& weights, const Tensor& bias, float input_scale
     range.include(weights.values().subspan(channel * depth, depth));
     // A channel with tiny weights and an ordinary bias takes a coarser scale, or its bias would saturate.
     const float least = std::abs(bias.values()[channel]) / kLargestBiasCode / input_scale;
-    grid.encoding.scales.push_back(std::max(fit_symmetric_encoding(range, dtype).scale(), least));
+    grid.encoding.scales.push_back(std::max({fit_symmetric_encoding(range, dtype).scale(), least, least_scale}));
   }
   return grid;
 }

@@ -16,7 +16,8 @@ struct WeightGrid {
 };
 
 /// The finest grid that holds the weights. The bias is to be i32, in steps of the input's scale times the channel's.
-WeightGrid fit_grid(const Tensor& weights, const Tensor& bias, float input_scale, DType dtype);
+/// No scale is below `least_scale`.
+WeightGrid fit_grid(const Tensor& weights, const Tensor& bias, float input_scale, DType dtype, float least_scale = 0);
 
 struct RoundedLayer {
   Tensor codes;

@@ -15,8 +15,6 @@
 namespace hexport::htp {
 namespace {
 
-bool rearranges(const Op& op) { return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>(); }
-
 /// Whether the op may be part of turning integer inputs into masks, indices or pixels.
 bool prepares(const Node& node) {
   const Op& op = node.op;
@@ -26,6 +24,8 @@ bool prepares(const Node& node) {
 }
 
 }  // namespace
+
+bool rearranges(const Op& op) { return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>(); }
 
 bool is_conversion(const Graph& graph, NodeId id) {
   const Node& node = graph[id];

@@ -61,7 +61,11 @@ class Quantizer {
     const Node& node = graph_[id];
     if (is_conversion(graph_, id) && node.encoding == inputs[0].node().encoding) return inputs[0];
     // Constants and the host's values stay as they are here: each reader on the NPU encodes them as it needs.
-    if (places_[id] != Place::kNpu || node.encoding) return into.add_copy(node, inputs);
+    if (places_[id] != Place::kNpu || node.encoding) {
+      const Value copy = into.add_copy(node, inputs);
+      if (rearranges(node.op) && !inputs[0].is_constant()) copy.node().encoding = inputs[0].node().encoding;
+      return copy;
+    }
 
     const DType width = width_of(id, inputs);
     adapt_operands(id, width, inputs);
@@ -155,7 +159,11 @@ class Quantizer {
                        inputs[2] ? inputs[2].tensor() : Tensor::filled({weights.type.shape[0]}, 0)};
     if (!weights.encoding) {
       const bool wide = input.dtype == DType::kU16 && choices_.precisions[id].weights == DType::kI16;
-      const WeightGrid grid = fit_grid(weights.tensor(), layer.bias, input.scale(), wide ? DType::kI16 : DType::kI8);
+      // A channel whose sums are scaled to the output by less than about 2^-24 comes out as garbage. At this least
+      // scale a weight's step, times any input, is still only a 64th of the output's.
+      const float least_scale = encoding_of(id, input.dtype).scale() / 64 / (input.scale() * input.highest_code());
+      const WeightGrid grid =
+          fit_grid(weights.tensor(), layer.bias, input.scale(), wide ? DType::kI16 : DType::kI8, least_scale);
       layer = choices_.round ? choices_.round(id, grid) : round_to_nearest(weights.tensor(), layer.bias, grid);
     }
     Encoding bias{DType::kI32, layer.encoding.scales};
@@ -217,8 +225,7 @@ class Quantizer {
 
 bool keeps_encoding(const Op& op) {
   if (const auto pool = op.as<Pool>()) return pool->function == Pool::Function::kMax;
-  return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>() || op.is<Gather>() || op.is<Broadcast>() ||
-         op.is<Pad>() || op.is<Resize>();
+  return rearranges(op) || op.is<Gather>() || op.is<Broadcast>() || op.is<Pad>() || op.is<Resize>();
 }
 
 Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip) {

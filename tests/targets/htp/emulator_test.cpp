@@ -43,6 +43,13 @@ Value pool(Value x, Pool::Function function) {
 
 Value resize(Value x, Resize::Axis axis, Resize::Filter filter) { return add_op(Resize{axis, axis, filter}, {x}); }
 
+/// Each channel's weights are a third of the last one's, as a small LayerScale or a dead neuron can leave them.
+Value dying_channels(Value x) {
+  Tensor weights = Noise()({32, 32});
+  for (int i = 0; i < 32 * 32; ++i) weights.writable()[i] *= std::pow(3.0f, -(i / 32));
+  return linear(x, x.graph().add_constant(weights));
+}
+
 Value masked_attention(Value x) {
   const Value tokens = reshape(x, {1, 64, 32});
   Tensor causal = Tensor::filled({64, 64}, 0);
@@ -73,6 +80,7 @@ const OpCase kOpCases[] = {
     {"square", [](Value x) { return binary(B::kPower, x, scalar(x, 2)); }},
     {"select", [](Value x) { return add_op(Select{}, {binary(B::kLess, x, scalar(x, 0)), x * scalar(x, 0.2f), x}); }},
     {"linear", [](Value x) { return linear(reshape(x, {8, 256}), constant(x, {24, 256}), constant(x, {24})); }},
+    {"dying_channels", dying_channels},
     {"computed_linear", [](Value x) { return linear(x, unary(U::kTanh, slice(reshape(x, {64, 32}), 0, 0, 40))); }},
     {"matmul", [](Value x) { return add_op(MatMul{true}, {x, unary(U::kTanh, x)}); }},
     {"conv", [](Value x) { return convolve(x, {16, 3, 3, 32}, {{{2, 1}, {1, 2}, {1, 2}, {0, 2}}}); }},
