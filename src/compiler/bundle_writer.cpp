@@ -93,7 +93,7 @@ class Writer {
     const auto mean = list<float>(steps.mean), deviation = list<float>(steps.std);
     return stored::CreatePreprocessing(builder_, steps.width, steps.height, steps.resize_width, steps.resize_height,
                                        steps.shortest_edge, static_cast<uint8_t>(steps.filter), steps.resize_in_float,
-                                       steps.rescale, mean, deviation);
+                                       steps.rescale, mean, deviation, steps.crop_rounds_to_even);
   }
 
   /// A program comes with its plan, and a quantized graph without.

@@ -15,7 +15,8 @@ Preprocessing preprocessing_of(const stored::Preprocessing& stored) {
                       .shortest_edge = stored.shortest_edge(),
                       .filter = static_cast<Filter>(stored.filter()),
                       .resize_in_float = stored.resize_in_float(),
-                      .rescale = stored.rescale()};
+                      .rescale = stored.rescale(),
+                      .crop_rounds_to_even = stored.crop_rounds_to_even()};
   std::copy_n(stored.mean()->begin(), std::min(stored.mean()->size(), 3u), steps.mean.begin());
   std::copy_n(stored.std()->begin(), std::min(stored.std()->size(), 3u), steps.std.begin());
   validate(steps);

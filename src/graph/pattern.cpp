@@ -6,7 +6,6 @@
 #include "graph/build.h"
 
 namespace hexport {
-namespace {
 
 /// coefficient * base^exponent * base^exponent..., of patterns or of values.
 template <class Base>
@@ -25,10 +24,6 @@ struct Monomial {
   }
 };
 
-using ValueFactors = std::vector<Monomial<Value>::Factor>;
-
-}  // namespace
-
 struct Pattern::Term {
   enum class Kind : uint8_t { kSymbol, kOp, kProduct };
 
@@ -41,6 +36,7 @@ struct Pattern::Term {
 
 namespace {
 
+using ValueFactors = std::vector<Monomial<Value>::Factor>;
 using TermKind = Pattern::Term::Kind;
 
 Pattern product_of(std::initializer_list<Monomial<Pattern>::Factor> parts) {

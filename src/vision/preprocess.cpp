@@ -21,8 +21,8 @@ std::pair<AxisPlan, AxisPlan> plan_axes(const Image& photo, const Preprocessing&
     if (exact != 0) return exact;
     return steps.shortest_edge == 0 ? side : side * steps.shortest_edge / std::min(photo.width, photo.height);
   };
-  return {{resized(photo.width, steps.resize_width), steps.width},
-          {resized(photo.height, steps.resize_height), steps.height}};
+  return {{resized(photo.width, steps.resize_width), steps.width, steps.crop_rounds_to_even},
+          {resized(photo.height, steps.resize_height), steps.height, steps.crop_rounds_to_even}};
 }
 
 /// Turns interleaved levels into the network's planes.

@@ -33,6 +33,9 @@ struct Preprocessing {
   std::array<float, 3> mean = {0, 0, 0};
   std::array<float, 3> std = {1, 1, 1};
 
+  /// A crop whose margin ends in half a pixel: Transformers rounds it down, and timm, by torchvision, to even.
+  bool crop_rounds_to_even = false;
+
   friend bool operator==(const Preprocessing&, const Preprocessing&) = default;
 };
 

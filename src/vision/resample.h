@@ -11,6 +11,7 @@ namespace hexport {
 struct AxisPlan {
   int64_t resized = 0;
   int kept = 0;
+  bool rounds_to_even = false;  ///< What becomes of a margin of half a pixel. Otherwise it is dropped.
 
   bool leaves_alone(int side) const { return resized == side && kept == side; }
 };

@@ -7,7 +7,7 @@
 #include "common/expect_failure.h"
 #include "common/graphs.h"
 #include "compiler/bundle_reader.h"
-#include "compiler/npu_build.h"
+#include "compiler/quantize_model.h"
 #include "engine/session.h"
 #include "graph/build.h"
 #include "ops/call.h"
@@ -27,11 +27,16 @@ BundleFile compile_elu(const CustomOp& op, const Tensor& sample) {
     std::transform(in[0].as<float>(), in[0].as<float>() + in[0].count(), reinterpret_cast<float*>(out.data()), elu);
   }};
 
-  NpuBuild build(*qnn::find_chip("iq-9075"), "w8a16", 0, 3);
-  build.use_packages({}, {{0, {qnn::abi::kBuiltInPackage, op}}});
-  BundleContents contents{.entries = {{"main"}}, .custom_ops = {op}};
+  const Goal goal{find_target("iq-9075"), "w8a16"};
+  const htp::PackagedCalls calls = {{0, {qnn::abi::kBuiltInPackage, op}}};
+  NpuBuild build(*goal.target.chip, 0, 3);
+  build.use_packages({}, calls);
+  htp::give_calls_to_npu(graph, calls);
   Reporter silent;
-  build.build(graph, {1, [&](size_t) { return std::vector{sample}; }}, machine, silent, contents.entries[0], contents);
+  const Tuned tuned =
+      quantize_model({graph}, {1, [&](size_t) { return std::vector{sample}; }}, goal, &build, machine, silent);
+  BundleContents contents{.entries = {{.name = "main", .quantized = tuned.graph}}, .custom_ops = {op}};
+  build.build(contents.entries[0], contents);
 
   const TemporaryFolder folder;
   OutputFile file(folder.path() / "elu.hxp");

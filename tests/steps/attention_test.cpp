@@ -5,8 +5,6 @@
 namespace hexport {
 namespace {
 
-Noise noise;
-
 // Outputs are means of values up to about 4, under weights whose exponents are off by a few roundings of the scores.
 constexpr double kTolerance = 4 * 16 * kRoundoff;
 

@@ -17,6 +17,8 @@
 
 namespace hexport {
 
+inline Noise noise;
+
 /// Memory that begins or ends at a page which faults. It starts as NaN, so that what is never written shows.
 class GuardedBytes {
  public:

@@ -9,8 +9,6 @@
 namespace hexport {
 namespace {
 
-Noise noise;
-
 struct Weights {
   Tensor panels, scales;
 };

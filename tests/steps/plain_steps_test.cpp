@@ -8,8 +8,6 @@
 namespace hexport {
 namespace {
 
-Noise noise;
-
 // Around the widths of vectors, panels, reductions and blocks.
 constexpr int64_t kWidths[] = {1, 7, 16, 31, 33, 64, 65, 130};
 

@@ -161,8 +161,7 @@ def test_trained_timm_resnet_with_its_own_preprocessing(run_f32, tmp_path):
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     expected = transform(Image.open(tmp_path / "photo.png")).numpy()
-    # Of 235 rows, 224 are kept. hexport rounds the margin of 5.5 down, and torchvision rounds it up.
-    assert np.abs(actual["pixel_values"][0, :, 1:] - expected[:, :-1]).max() < 2.001 / 255 / 0.224
+    assert np.abs(actual["pixel_values"][0] - expected).max() < 2.001 / 255 / 0.224  # The margin is 5.5 rows.
     assert_matches_timm(model, actual)
 
 

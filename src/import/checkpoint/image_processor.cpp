@@ -169,7 +169,8 @@ Preprocessing read_timm_preprocessing(const Settings& config, const ImportOption
   const Settings settings = config.section("pretrained_cfg");
   const Preprocessing steps{.filter = timm_filter(settings),
                             .mean = settings.get("mean", kImageNetMean),
-                            .std = settings.get("std", kImageNetStd)};
+                            .std = settings.get("std", kImageNetStd),
+                            .crop_rounds_to_even = true};
   return validated_steps(
       options.size ? stretched_to(steps, options.size->width, options.size->height) : with_timm_sizes(steps, settings),
       settings);
