@@ -55,9 +55,7 @@ Answer export_command(const ExportOptions& options, Reporter& reporter) {
         "  compile the model again with --target iq-9075, or your chip; `hexport run` takes this bundle as it is",
         bundle.name(), options.kind);
   }
-  std::error_code absent;
-  if (std::filesystem::equivalent(options.bundle, options.output, absent))
-    fail("-o names the bundle itself\n  name another file");
+  refuse_to_overwrite(options.output, {options.bundle});
 
   OutputFile file(options.output);
   Answer answer{{{"kind", options.kind}, {"file", options.output}, {"entry", bundle.entry(entry).name()->str()}}};

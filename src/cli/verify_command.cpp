@@ -55,6 +55,7 @@ class Findings {
     fact("departs", departure != nullptr
                         ? fmt::format("first at {}, by {:.3g}% of its own", departure->name, 100 * departure->own)
                         : "at none of its " + counted(found_.layers.size(), "layer"));
+    if (answer.json["backend"] == "htp") fact("layers", "are the simulator's, as the NPU does not show its own");
     answer.json["layers"] = Json::array();
     for (const LayerError& layer : found_.layers) {
       answer.json["layers"].push_back({{"name", layer.name},
@@ -96,6 +97,7 @@ Answer verify_command(const VerifyOptions& options, Reporter& reporter) {
   Sessions sessions(where);
   const uint32_t entry = sessions.default_entry();
   std::optional<OutputFile> page;
+  refuse_to_overwrite(options.report, {where.bundle, options.against, options.head, options.labels});
   if (!options.report.empty()) page.emplace(options.report);
 
   std::vector<double> times;

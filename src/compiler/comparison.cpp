@@ -1,6 +1,7 @@
 #include "compiler/comparison.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "quant/agreement.h"
 
@@ -8,6 +9,13 @@ namespace hexport {
 namespace {
 
 constexpr size_t kWorstRows = 5;
+
+/// Classes and indices are right or wrong. This is the cosine that they would have as one-hot vectors.
+double share_equal(const Tensor& a, const Tensor& b) {
+  const auto equal = std::transform_reduce(a.values().begin(), a.values().end(), b.values().begin(), 0.0, std::plus(),
+                                           std::equal_to());
+  return a.count() == 0 ? 1 : equal / a.count();
+}
 
 void summarize(std::vector<Agreement::Row> rows, size_t samples, Agreement& agreement) {
   std::vector<double> means(samples);
@@ -42,7 +50,8 @@ void Comparison::add(const std::vector<Tensor>& actual, const std::vector<Tensor
       ours = ours.reshaped({ours.count()});
       theirs = theirs.reshaped({ours.count()});
     }
-    const std::vector<double> cosines = row_cosines(ours, theirs);
+    const std::vector<double> cosines =
+        is_float(expected[output].dtype()) ? row_cosines(ours, theirs) : std::vector{share_equal(ours, theirs)};
     for (int row = 0; row < std::ssize(cosines); ++row) {
       if (row > 0 && row < prefix) continue;  // Registers are the model's scratch, which nobody reads.
       const char* part = prefix == 0 ? "" : row == 0 ? "class" : "patches";

@@ -16,9 +16,11 @@ namespace {
 constexpr double kEmulatedProductsPerSecond = 4e8;  // Measured on ViTs in w8a16, on one core of a 2.6 GHz Xeon.
 constexpr double kLongestDefaultEmulation = 120;    // Seconds.
 
-// One input's error can be a few times the mean. Beyond this the finished bundle is not what was simulated.
-constexpr double kMostErrorOverExpected = 8;
-constexpr double kHarmlessError = 0.005;
+// On the same inputs the emulator's error is within a quarter of the simulator's, beyond the kernels' own ripple.
+constexpr double kMostOverSimulated = 2, kRipple = 1e-4;
+
+// With no data there is no gate. Below this, a head that was trained on float features starts to suffer.
+constexpr double kUntunedWarning = 0.99;
 
 Signature signature_of(const SourceModel& model) {
   Signature signature{.preprocessing = model.preprocessing};
@@ -42,6 +44,7 @@ class Compilation {
 
   CompileReport run() {
     const std::vector<Path> files = list_input_files(options_.calibration);
+    refuse_to_overwrite(options_.output, {options_.model, options_.import.head});
     OutputFile output(options_.output);
     take_in();
     BundleContents contents = describe(intake_->models.front());
@@ -53,10 +56,7 @@ class Compilation {
     write_bundle(contents, output);
 
     const BundleFile bundle(output.contents(), options_.output.string());
-    for (uint32_t entry = 0; entry < entries.size(); ++entry) {
-      entries[entry].check = check(bundle, entry, data[entry]);
-      judge(entries[entry]);
-    }
+    for (uint32_t entry = 0; entry < entries.size(); ++entry) entries[entry].check = check(bundle, entry, data[entry]);
     output.commit();
     return {bundle, data[0].size, std::move(entries)};
   }
@@ -123,33 +123,39 @@ class Compilation {
     const bool emulated = npu_ && qnn::kEmulated;
     const size_t count = std::clamp<size_t>(data.size, 1, std::max(options_.emulate.value_or(1), 1));
     const char* job = emulated ? "checking on the emulator" : "checking";
-    Comparison comparison(model);
+    const Simulation simulation(bundle, entry, options_.threads, options_.extensions.plugins);
+    Comparison real(model), simulated(model);
     for (size_t index = 0; index < count; ++index) {
       reporter_.progress(job, index, count, Reporter::Unit::kItems);
       const std::vector<Tensor> inputs =
           data.size == 0 ? noise_for(signature_of(model)) : data.load(data.size - 1 - index);
-      comparison.add(session.run(inputs), interpret(model.graph, inputs, machine_));
+      const std::vector<Tensor> expected = interpret(model.graph, inputs, machine_);
+      real.add(session.run(inputs), expected);
+      simulated.add(simulation.run(inputs), expected);
     }
     reporter_.progress(job, count, count, Reporter::Unit::kItems);
-    return {comparison.score(), emulated ? "emulated" : "measured",
-            data.size == 0 ? "noise" : counted(count, "calibration input")};
+    Check check{real.score(), emulated ? "emulated" : "measured",
+                data.size == 0 ? "noise" : counted(count, "calibration input")};
+    judge(model, check, simulated.score(), data.size > 0);
+    return check;
   }
 
   /// Qualcomm's compiler has kernels that pass its every check and give wrong answers. Only running them shows it.
-  void judge(const EntryReport& entry) const {
-    const Score &found = entry.check.score, &expected = entry.accuracy.score;
-    if (found.agreements.empty() || found.error() < kHarmlessError) return;
-    const std::string finding =
-        fmt::format("{} has a cosine of {:.4f} with the float model, {} on {}", found.worst().label(),
-                    found.worst().cosine, entry.check.how, entry.check.inputs);
-    if (expected.agreements.empty())
-      return reporter_.warn(finding + "\n  give --calibrate some typical inputs, to tune and check with");
-    if (found.error() < kMostErrorOverExpected * expected.error()) return;
-    const std::string message =
-        fmt::format("{}, far below the {:.4f} that was {}\n  try another --precision or --opt-level", finding,
-                    expected.worst().cosine, entry.accuracy.how);
-    if (goal_.is_strict() && found.worst().cosine < goal_.min_cosine.value_or(1)) throw Failure(message);
-    reporter_.warn(message);
+  void judge(const SourceModel& model, const Check& check, const Score& simulated, bool tuned) const {
+    if (check.score.agreements.empty()) return;
+    const Agreement& worst = check.score.worst();
+    std::string message = fmt::format("{} has a cosine of {:.5f} with the float model, {} on {}", worst.label(),
+                                      worst.cosine, check.how, check.inputs);
+    if (check.score.error() > kMostOverSimulated * simulated.error() + kRipple) {
+      message += fmt::format(
+          ", where it should have {:.5f}\n  one of Qualcomm's kernels goes wrong on this model: try another "
+          "--precision",
+          simulated.worst().cosine);
+      if (goal_.is_strict() && worst.cosine < Gate::of(model, goal_.min_cosine).cosine) throw Failure(message);
+      reporter_.warn(message);
+    } else if (!tuned && worst.cosine < kUntunedWarning) {
+      reporter_.warn(message + "\n  give --calibrate some typical inputs, to tune and check with");
+    }
   }
 
   const CompileOptions& options_;

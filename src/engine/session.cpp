@@ -1,5 +1,7 @@
 #include "engine/session.h"
 
+#include <cmath>
+
 #include "engine/callees.h"
 #include "kernels/kernels.h"
 #include "platform/cpu.h"
@@ -37,6 +39,11 @@ void Session::set_inputs(const std::vector<Tensor>& inputs) {
            to_string(inputs[index].type()));
     }
     std::ranges::copy(inputs[index].bytes().span(), input.data);
+    const auto is_nan = [](float x) { return std::isnan(x); };
+    if (uses_npu() && input.dtype == DType::kF32 &&
+        std::any_of(input.as<float>(), input.as<float>() + input.count(), is_nan)) {
+      fail("the input '{}' holds NaN, which the NPU would take for a number", executor_.input_name(index));
+    }
   }
 }
 

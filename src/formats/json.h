@@ -42,7 +42,7 @@ class Settings {
   }
 
   template <class T>
-  T get(const std::string& key, T fallback) const {
+  T get(const std::string& key, const T& fallback) const {
     return has(key) ? get<T>(key) : fallback;
   }
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "support/failure.h"
 
@@ -28,6 +29,31 @@ std::vector<std::string> fields_of(std::string_view line) {
   return fields;
 }
 
+/// Finds files by the end of a path: by their folder and name if that tells, and else by their name.
+class FileIndex {
+ public:
+  explicit FileIndex(const std::vector<Path>& files) {
+    for (size_t index = 0; index < files.size(); ++index) {
+      for (const Path& name : std::set{files[index].filename(), files[index].stem()}) {
+        for (const Path& key : std::set{name, files[index].parent_path().filename() / name})
+          by_key_[key].push_back(index);
+      }
+    }
+  }
+
+  Span<const size_t> find(std::string text) const {
+    std::ranges::replace(text, '\\', '/');
+    const Path path = text;
+    for (const Path& key : {path.parent_path().filename() / path.filename(), path.filename()}) {
+      if (const auto found = by_key_.find(key); found != by_key_.end()) return found->second;
+    }
+    return {};
+  }
+
+ private:
+  std::map<Path, std::vector<size_t>> by_key_;
+};
+
 std::optional<int64_t> class_of(const std::string& text, const std::vector<std::string>& names) {
   if (double number = 0;
       std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size()) {
@@ -42,14 +68,7 @@ std::optional<int64_t> class_of(const std::string& text, const std::vector<std::
 
 std::vector<int64_t> read_labels(const Path& csv, const std::vector<Path>& files, const std::vector<std::string>& names,
                                  int64_t classes) {
-  std::map<std::string, size_t> by_name;
-  for (size_t index = 0; index < files.size(); ++index) {
-    if (!by_name.emplace(files[index].filename(), index).second) {
-      fail("two inputs are called {}, so {} cannot tell them apart", files[index].filename().string(), csv.string());
-    }
-    by_name.emplace(files[index].stem(), index);
-  }
-
+  const FileIndex index(files);
   const Bytes bytes = map_file(csv);
   std::string_view text = bytes.text();
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
@@ -59,11 +78,12 @@ std::vector<int64_t> read_labels(const Path& csv, const std::vector<Path>& files
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
     std::vector<std::string> fields = fields_of(line);
-    const auto name_in = [](const std::string& field) { return field.substr(field.find_last_of("/\\") + 1); };
     const auto file =
-        std::ranges::find_if(fields, [&](const std::string& field) { return by_name.contains(name_in(field)); });
+        std::ranges::find_if(fields, [&](const std::string& field) { return !index.find(field).empty(); });
     if (file == fields.end()) continue;
-    int64_t& label = labels[by_name[name_in(*file)]];
+    if (index.find(*file).size() > 1)
+      fail("{}, line {}: several inputs are called {}\n  give its folder too", csv.string(), number, *file);
+    int64_t& label = labels[index.find(*file)[0]];
     fields.erase(file);
     if (fields.size() != 1) fail("{}, line {}: a row must hold just a file and its class", csv.string(), number);
     const std::optional<int64_t> found = class_of(fields[0], names);

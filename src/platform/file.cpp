@@ -85,6 +85,13 @@ void write_file(const Path& path, ByteSpan bytes) {
   file.commit();
 }
 
+void refuse_to_overwrite(const Path& output, std::initializer_list<Path> inputs) {
+  for (const Path& input : inputs) {
+    if (std::error_code ignored; equivalent(output, input, ignored))
+      fail("writing {} would destroy an input\n  choose another name", output.string());
+  }
+}
+
 void make_folder(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -40,6 +40,9 @@ class OutputFile {
 
 void write_file(const Path& path, ByteSpan bytes);
 
+/// Fails if `output` is one of the files that the job reads.
+void refuse_to_overwrite(const Path& output, std::initializer_list<Path> inputs);
+
 /// Creates a folder and its parents, where they are missing.
 void make_folder(const Path& path);
 

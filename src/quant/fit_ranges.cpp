@@ -31,7 +31,12 @@ Range telling_inputs(Unary::Function function, bool wide) {
 class RangeFitter {
  public:
   RangeFitter(const Graph& graph, const Statistics& statistics, bool wide)
-      : graph_(graph), statistics_(statistics), wide_(wide), needed_(graph.size()), ranges_(graph.size()) {}
+      : graph_(graph),
+        statistics_(statistics),
+        wide_(wide),
+        needed_(graph.size()),
+        computed_with_(graph.size()),
+        ranges_(graph.size()) {}
 
   /// Readers come first, so that each value knows all that is needed of it.
   std::vector<Range> run() && {
@@ -40,7 +45,9 @@ class RangeFitter {
       const Node& node = graph_[id];
       ranges_[id] = fit(id);
       for (const NodeId input : node.inputs) {
-        if (input != kNoNode) needed_[input] = hull(needed_[input], needed_of(input, id));
+        if (input == kNoNode) continue;
+        needed_[input] = hull(needed_[input], needed_of(input, id));
+        if (computed_with_[id] || !moves_values(node.op)) computed_with_[input] = true;
       }
     }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) share_range_with_inputs(id);
@@ -54,6 +61,7 @@ class RangeFitter {
     Range range = seen.range;
     if (wide_ && node.role != Node::Role::kConstant) range = {range.low * kHeadroom, range.high * kHeadroom};
     if (node.op.is<Softmax>()) range.high = std::min(range.high, 1.0f);
+    if (const auto bounds = bounds_of(node.op)) range = intersection(range, hull(*bounds, {}));
     range = intersection(range, needed_[id]);
     const bool by_error = !wide_ && !seen.histogram.empty() && range.finite() && seen.least_row_peak == HUGE_VALF;
     return by_error ? seen.histogram.best_range(range, 255) : range;
@@ -63,15 +71,11 @@ class RangeFitter {
     return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>() || op.is<Broadcast>() || op.is<Concat>();
   }
 
-  static bool bounds_values(const Op& op) {
-    return op.is<Clip>() || (op.is<Unary>() && op.as<Unary>()->function == Unary::Function::kRelu);
-  }
-
   /// The values of `input` that `reader` can tell apart.
   Range needed_of(NodeId input, NodeId reader) const {
     const Node& node = graph_[reader];
     if (moves_values(node.op)) return needed_[reader];
-    if (bounds_values(node.op)) return ranges_[reader];
+    if (bounds_of(node.op)) return ranges_[reader];
     if (const auto unary = node.op.as<Unary>()) return telling_inputs(unary->function, wide_);
     if (const auto softmax = node.op.as<Softmax>()) {
       // All the scores that saturate, together, must weigh less than the rounding of the output.
@@ -86,10 +90,11 @@ class RangeFitter {
     return kEverything;
   }
 
-  /// What goes into a Concat or a ReLU, and nowhere else, is made in that range at once: then those only copy.
+  /// What goes into a Concat or a ReLU, and nowhere else, is made in that range at once: then those only copy. The
+  /// parts of an output keep their own, as boxes in pixels beside scores below 1 must.
   void share_range_with_inputs(NodeId id) {
     const Node& node = graph_[id];
-    if (!moves_values(node.op) && !bounds_values(node.op)) return;
+    if (!(moves_values(node.op) && computed_with_[id]) && !bounds_of(node.op)) return;
     for (const NodeId input : node.inputs) {
       if (graph_.uses(input) == 1) ranges_[input] = ranges_[id];
     }
@@ -99,10 +104,16 @@ class RangeFitter {
   const Statistics& statistics_;
   bool wide_;
   std::vector<Range> needed_;
+  std::vector<bool> computed_with_;  // As opposed to only moved into an output.
   std::vector<Range> ranges_;
 };
 
 }  // namespace
+
+std::optional<Range> bounds_of(const Op& op) {
+  if (const auto clip = op.as<Clip>()) return Range{clip->low, clip->high};
+  return op == Op(Unary{Unary::Function::kRelu}) ? std::optional(Range{0, HUGE_VALF}) : std::nullopt;
+}
 
 FittedRanges fit_ranges(const Graph& graph, const Statistics& statistics) {
   FittedRanges ranges{RangeFitter(graph, statistics, false).run(), RangeFitter(graph, statistics, true).run()};

@@ -19,4 +19,7 @@ struct FittedRanges {
 /// for unseen inputs, and 8 bits keep what gives the least error by the value's histogram, if there is one.
 FittedRanges fit_ranges(const Graph& graph, const Statistics& statistics);
 
+/// What a Clip or a ReLU limits its input to; nothing for any other op.
+std::optional<Range> bounds_of(const Op& op);
+
 }  // namespace hexport

@@ -5,10 +5,11 @@
 namespace hexport {
 namespace {
 
-std::vector<int64_t> labels_in(std::string_view text) {
+std::vector<int64_t> labels_in(std::string_view text,
+                               const std::vector<Path>& files = {"photos/a.jpg", "photos/b é.png"}) {
   const TemporaryFolder folder;
   write_file(folder.path() / "labels.csv", bytes_of(text));
-  return read_labels(folder.path() / "labels.csv", {"photos/a.jpg", "photos/b é.png"}, {"cat", "dog, small", "cow"}, 3);
+  return read_labels(folder.path() / "labels.csv", files, {"cat", "dog, small", "cow"}, 3);
 }
 
 TEST(Labels, AsPeopleSaveThem) {
@@ -19,6 +20,11 @@ TEST(Labels, AsPeopleSaveThem) {
         "Title\n\"dog, small\",\"x/b é.png\"\n cow , a\n", "C:\\photos\\a.jpg\t2\rb é\tdog, small\r"}) {
     EXPECT_THAT(labels_in(text), testing::ElementsAre(2, 1)) << text;
   }
+}
+
+TEST(Labels, TellNamesakesApartByTheirFolders) {
+  EXPECT_THAT(labels_in("b/1.png,0\na/1.png,2", {"x/a/1.png", "x/b/1.png"}), testing::ElementsAre(2, 0));
+  EXPECT_FAILURE(labels_in("1.png,0", {"x/a/1.png", "x/b/1.png"}), "give its folder too");
 }
 
 TEST(Labels, NameWhatIsWrong) {

@@ -122,6 +122,7 @@ def test_a_failed_write_leaves_the_old_file(hexport, tiny_checkpoint, tmp_path):
     done = hexport(*command, old, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))
     assert f"cannot write {old}: File too large" in done.stderr
     assert "No such file or directory" in hexport(*command, tmp_path / "missing/m.hxp", status=1).stderr
+    assert "would destroy an input" in hexport("compile", old, "--target", "cpu", "-o", old, status=1).stderr
     assert "it is a folder" in hexport(*command, tmp_path, status=1).stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 

@@ -71,7 +71,7 @@ def test_one_size_is_chosen(hexport, tiny_checkpoint, tmp_path):
     hexport("compile", tiny_checkpoint, *flags, "-o", tmp_path / "m.hxp")
     command = ["export", tmp_path / "m.hxp", "--as", "onnx-qdq", "-o"]
     assert "16x16, 32x24" in hexport(*command, tmp_path / "m.onnx", status=2).stderr
-    assert "the bundle itself" in hexport(*command, tmp_path / "m.hxp", "--size", "16x16", status=1).stderr
+    assert "would destroy an input" in hexport(*command, tmp_path / "m.hxp", "--size", "16x16", status=1).stderr
     path = export(hexport, tmp_path / "m.hxp", "onnx-qdq", tmp_path, "--size", "32x24")
     assert onnxruntime.InferenceSession(path).get_inputs()[0].shape == [1, 3, 24, 32]
 

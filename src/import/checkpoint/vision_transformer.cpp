@@ -8,8 +8,7 @@
 
 namespace hexport {
 
-VisionTransformer::VisionTransformer(Network& network, VitSettings settings)
-    : network_(network), settings_(std::move(settings)) {
+VisionTransformer::VisionTransformer(Network& network, VitSettings settings) : network_(network), settings_(settings) {
   Value tokens = assemble_tokens(embed_patches());
   if (settings_.rope) rope_ = add_rope_tables(network_, *settings_.rope, grid_, tokens.shape()[2], settings_.heads);
   for (int64_t index = 0; index < settings_.blocks; ++index) {

@@ -1,8 +1,10 @@
 #include "graph/build.h"
 #include "graph/interpreter.h"
+#include "ops/conv.h"
 #include "ops/gather.h"
 #include "ops/layout.h"
 #include "ops/normalize.h"
+#include "ops/pool.h"
 #include "ops/product.h"
 #include "ops/resize.h"
 #include "targets/htp/legalize.h"
@@ -65,6 +67,29 @@ Value expand_pad(const Pad& pad, Value x) {
   return x;
 }
 
+/// With more padding on one side than on the other, QNN's mean is garbage. So the padding goes first, and each mean is
+/// then corrected by the share of its window that was real.
+Value expand_mean_pool(const Pool& pool, Value x) {
+  const Window& window = pool.window;
+  if (pool.function == Pool::Function::kMax || window.pads_before == window.pads_after) return {};
+  const Pad pad{Dims{0} + window.pads_before + Dims{0}, Dims{0} + window.pads_after + Dims{0}};
+  const Pool inner{Pool::Function::kMean, pool.kernel, {window.strides, window.dilations}};
+  const Value means = add_op(inner, {add_op(pad, {x})});
+  if (pool.function == Pool::Function::kMeanWithPadding) return means;
+  const Value ones = x.graph().add_constant(Tensor::filled({1, x.shape()[1], x.shape()[2], 1}, 1));
+  return means * (scalar(x, 1) / add_op(inner, {add_op(pad, {ones})}));
+}
+
+/// QNN has strides and dilations, but not both at once.
+Value expand_conv(const Conv& conv, Value root) {
+  if (conv.window.strides.count() == 1 || conv.window.dilations.count() == 1) return {};
+  Conv dense = conv;
+  dense.window.strides = {1, 1};
+  Value y = add_op(dense, root.inputs());
+  for (const int axis : {1, 2}) y = add_op(Slice{axis, 0, root.shape()[axis], conv.window.strides[axis - 1]}, {y});
+  return y;
+}
+
 Value expand_backward_slice(const Slice& slice, Value x) {
   std::vector<int32_t> indices(slice.count);
   for (int64_t i = 0; i < slice.count; ++i) indices[i] = static_cast<int32_t>(slice.start + i * slice.step);
@@ -85,6 +110,8 @@ Value expand_missing_ops(Value root) {
   if (root.is<Unary>()) return expand_unary(root, x);
   if (is(root, Binary::Function::kPower)) return expand_power(x, second);
   if (const auto norm = root.as<Norm>()) return expand_norm(*norm, x, second, third);
+  if (const auto pool = root.as<Pool>()) return expand_mean_pool(*pool, x);
+  if (const auto conv = root.as<Conv>()) return expand_conv(*conv, root);
   if (const auto pad = root.as<Pad>(); pad && pad->value != 0) return expand_pad(*pad, x);
   if (const auto slice = root.as<Slice>(); slice && slice->step <= 0) return expand_backward_slice(*slice, x);
   if (root.is<Resize>() && !resize_mode_of(root.op(), x.shape())) return expand_resize(*root.as<Resize>(), x);

@@ -23,6 +23,13 @@ bool prepares(const Node& node) {
          op.is<Concat>() || op.is<Reduce>();
 }
 
+/// Whether the op may be part of putting results together as outputs, or of turning them into classes or indices.
+bool finishes(const Node& node, bool stays_float) {
+  if (node.op.is<Call>() || node.op.is<Part>()) return false;
+  return rearranges(node.op) || node.op.is<Concat>() || node.type.dtype != DType::kF32 ||
+         (node.op.is<Reduce>() && !stays_float);
+}
+
 }  // namespace
 
 bool rearranges(const Op& op) { return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>(); }
@@ -72,11 +79,15 @@ std::vector<Place> place_nodes(const Graph& graph) {
     places[id] = why_not_on_npu(graph, id) ? Place::kFallback : Place::kNpu;
   }
 
-  std::vector<bool> computed_with(graph.size());
+  std::vector<bool> reaches_npu(graph.size()), stays_float(graph.size());
+  for (const GraphOutput& output : graph.outputs()) stays_float[output.node] = true;
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    if (rearranges(graph[id].op) && !computed_with[id]) places[id] = Place::kHost;
-    for (const NodeId input : graph[id].inputs) {
-      if (input != kNoNode && places[id] == Place::kNpu) computed_with[input] = true;
+    const Node& node = graph[id];
+    if (!reaches_npu[id] && finishes(node, stays_float[id])) places[id] = Place::kHost;
+    for (const NodeId input : node.inputs) {
+      if (input == kNoNode) continue;
+      if (reaches_npu[id] || places[id] == Place::kNpu) reaches_npu[input] = true;
+      if (node.type.dtype == DType::kF32 && stays_float[id]) stays_float[input] = true;
     }
   }
   return places;

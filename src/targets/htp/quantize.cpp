@@ -12,6 +12,7 @@
 #include "ops/normalize.h"
 #include "ops/pool.h"
 #include "ops/product.h"
+#include "ops/reduce.h"
 #include "ops/resize.h"
 #include "support/failure.h"
 #include "targets/htp/placement.h"
@@ -37,8 +38,21 @@ struct Form {
 };
 
 /// Whether the op's output is some of its inputs' elements, or bounds.
-bool passes_values(const Op& op) {
-  return keeps_encoding(op) || op.is<Concat>() || op.is<Clip>() || op == Op(Unary{Unary::Function::kRelu});
+bool passes_values(const Op& op) { return keeps_encoding(op) || op.is<Concat>() || bounds_of(op); }
+
+/// Qualcomm's compiler folds a clip into the layer before it, and then counts on the encoding to do the clipping. Where
+/// that reaches beyond a bound, a minimum or a maximum has to.
+Value bound_explicitly(Value clip) {
+  const Encoding encoding = clip.node().encoding;
+  const Range held = range_of(encoding), bounds = *bounds_of(clip.op());
+  Value value = clip.input(0);
+  const auto limit = [&](Binary::Function function, float bound) {
+    value = binary(function, value, clip.graph().add_constant(encoding.quantize(Tensor::scalar(bound)), encoding));
+    value.node().encoding = encoding;
+  };
+  if (held.low < bounds.low - encoding.scale()) limit(Binary::Function::kMax, bounds.low);
+  if (held.high > bounds.high + encoding.scale()) limit(Binary::Function::kMin, bounds.high);
+  return value == clip.input(0) ? clip : value;
 }
 
 bool applies(const Node& node, Unary::Function function) { return node.op == Op(Unary{function}); }
@@ -74,7 +88,7 @@ class Quantizer {
     value.node().encoding = keeps_encoding(node.op) ? inputs[0].node().encoding : encoding_of(id, width);
     if (node.op.is<Norm>() && !node.op.as<Norm>()->center && width == DType::kU8)
       return round_instead_of_truncating(value);
-    return value;
+    return width != DType::kF16 && bounds_of(node.op) ? bound_explicitly(value) : value;
   }
 
  private:
@@ -224,6 +238,9 @@ class Quantizer {
 }  // namespace
 
 bool keeps_encoding(const Op& op) {
+  if (const auto reduce = op.as<Reduce>()) {
+    return reduce->function == Reduce::Function::kMin || reduce->function == Reduce::Function::kMax;
+  }
   if (const auto pool = op.as<Pool>()) return pool->function == Pool::Function::kMax;
   return rearranges(op) || op.is<Gather>() || op.is<Broadcast>() || op.is<Pad>() || op.is<Resize>();
 }

@@ -3,7 +3,7 @@
 namespace hexport::onnx {
 
 const Operator* find_operator(std::string_view name) {
-  static const auto kByName = [] {
+  static const auto by_name = [] {
     std::unordered_map<std::string_view, const Operator*> all;
     for (const Operators family :
          {activation_operators(), arithmetic_operators(), attention_operators(), constant_operators(),
@@ -14,8 +14,8 @@ const Operator* find_operator(std::string_view name) {
     }
     return all;
   }();
-  const auto found = kByName.find(name);
-  return found == kByName.end() ? nullptr : found->second;
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
 }
 
 }  // namespace hexport::onnx
