@@ -93,7 +93,7 @@ std::string OnnxWriter::constant(const Tensor& tensor) {
   for (const int64_t extent : tensor.shape()) out.add_int64(kDims, extent);
   out.add_int32(kElementType, onnx_element_type(tensor.dtype()));
   out.add_string(kName, name);
-  out.add_bytes(kRawData, tensor.bytes().text().data(), tensor.bytes().size());
+  out.add_bytes(kRawData, tensor.view().as<char>(), tensor.bytes().size());
   return name;
 }
 

@@ -7,7 +7,7 @@
 namespace hexport {
 namespace {
 
-const Type& validated(const Type& type) {
+Type validated(const Type& type) {
   if (const Status status = type.validate(); !status) check(status, to_string(type.shape));
   return type;
 }

@@ -28,7 +28,7 @@ template <class S>
   // Floats near kRounder are in the order of their bits, which are cheaper to clamp.
   using Bits = typename S::I;
   const Bits least = __builtin_bit_cast(Bits, splat<S>(kRounder));
-  for_each_place<S>(count, [=](auto at) {
+  for_each_place<S>(count, [inverse, zero, least, x, codes](auto at) {
     const Bits rounded = __builtin_bit_cast(Bits, S::fma(at.read(x), inverse, zero));
     const Bits code = min<S>(max<S>(rounded, least), least + UINT8_MAX);
     if (at.count == S::kLanes) return S::store_low_bytes(codes + at.offset, code);

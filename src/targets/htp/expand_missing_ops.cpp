@@ -80,9 +80,9 @@ Value expand_mean_pool(const Pool& pool, Value x) {
   return means * (scalar(x, 1) / add_op(inner, {add_op(pad, {ones})}));
 }
 
-/// QNN has strides and dilations, but not both at once.
+/// QNN's depthwise convolution has strides and dilations, but not both at once.
 Value expand_conv(const Conv& conv, Value root) {
-  if (conv.window.strides.count() == 1 || conv.window.dilations.count() == 1) return {};
+  if (root.input(1).shape()[3] > 1 || conv.window.strides.count() == 1 || conv.window.dilations.count() == 1) return {};
   Conv dense = conv;
   dense.window.strides = {1, 1};
   Value y = add_op(dense, root.inputs());

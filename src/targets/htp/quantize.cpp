@@ -172,7 +172,9 @@ class Quantizer {
     RoundedLayer layer{weights.stored, weights.encoding,
                        inputs[2] ? inputs[2].tensor() : Tensor::filled({weights.type.shape[0]}, 0)};
     if (!weights.encoding) {
-      const bool wide = input.dtype == DType::kU16 && choices_.precisions[id].weights == DType::kI16;
+      // With 16-bit weights a dilated convolution is 2% off, which is worse than 8-bit weights are.
+      const bool dilated = graph_[id].op.as<Conv>().value_or(Conv()).window.dilations.count() > 1;
+      const bool wide = input.dtype == DType::kU16 && choices_.precisions[id].weights == DType::kI16 && !dilated;
       // A channel whose sums are scaled to the output by less than about 2^-24 comes out as garbage. At this least
       // scale a weight's step, times any input, is still only a 64th of the output's.
       const float least_scale = encoding_of(id, input.dtype).scale() / 64 / (input.scale() * input.highest_code());

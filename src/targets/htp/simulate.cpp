@@ -1,6 +1,7 @@
 #include "targets/htp/simulate.h"
 
 #include <cmath>
+#include <map>
 
 #include "base/half.h"
 #include "ops/conv.h"
@@ -44,6 +45,22 @@ void sag(Span<float> values) {
   for (float& x : values) x *= 1 - 14.0f / UINT16_MAX;
 }
 
+/// In fp16 a GELU is folded into the layer before it, as a coarse curve that is ReLU beyond 3.
+void coarsen_gelu(Span<const float> inputs, Span<float> values) {
+  // Its measured error, in ten-thousandths, in each eighth from -3 to 3.
+  constexpr int8_t kErrors[48] = {1, -27, -34, -28, -19, -10, -4, -3, -7, -13, -19, -24, -25, -23, -15, -4,
+                                  9, 22,  32,  24,  0,   -6,  -4, -1, 0,  -2,  -4,  4,   29,  37,  30,  17,
+                                  5, -5,  -12, -13, -10, -4,  3,  10, 14, 14,  10,  3,   -7,  -11, -4,  26};
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float x = inputs[i];
+    values[i] = std::abs(x) < 2.999f ? values[i] + 1e-4f * kErrors[static_cast<int>((x + 3) * 8)] : std::max(x, 0.0f);
+  }
+}
+
+bool is_gelu(const Node& node) { return node.op == Op(Unary{Unary::Function::kGelu}); }
+
+bool has_weights(const Node& node) { return node.op.is<Linear>() || node.op.is<Conv>(); }
+
 void round_to(const Encoding& encoding, float offset, Span<float> values) {
   if (encoding.scales.empty()) {
     for (float& x : values) x = from_half(to_half(x));
@@ -59,15 +76,20 @@ void round_to(const Encoding& encoding, float offset, Span<float> values) {
 
 std::vector<Tensor> simulate(const Graph& quantized, const std::vector<Tensor>& inputs, const Machine& machine,
                              const Observer& observe) {
+  std::map<NodeId, Tensor> half_layers;  // The results that a GELU may be folded into.
   return interpret(quantized, inputs, machine, [&](NodeId id, Tensor& value) {
     const Node& node = quantized[id];
     if (node.op && node.encoding) {
-      if (node.op.is<Linear>() || node.op.is<Conv>() || node.op.is<MatMul>())
-        truncate_sums(quantized, node, value.writable());
-      if (node.encoding.dtype == DType::kU16 && node.op == Op(Unary{Unary::Function::kGelu})) sag(value.writable());
+      const DType width = node.encoding.dtype;
+      if (has_weights(node) || node.op.is<MatMul>()) truncate_sums(quantized, node, value.writable());
+      if (is_gelu(node) && width == DType::kU16) sag(value.writable());
+      if (is_gelu(node) && half_layers.contains(node.inputs[0]))
+        coarsen_gelu(half_layers[node.inputs[0]].values(), value.writable());
+      for (const NodeId input : node.inputs) half_layers.erase(input);
       round_to(node.encoding, rounding_offset(node), value.writable());
     }
     if (observe) observe(id, value);
+    if (has_weights(node) && node.encoding.dtype == DType::kF16 && quantized.uses(id) == 1) half_layers[id] = value;
   });
 }
 

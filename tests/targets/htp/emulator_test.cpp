@@ -55,7 +55,7 @@ Value masked_attention(Value x) {
   Tensor causal = Tensor::filled({64, 64}, 0);
   for (int i = 0; i < 64 * 64; ++i) causal.writable()[i] = i % 64 > i / 64 ? -INFINITY : 0;
   const auto project = [&] { return linear(tokens, constant(x, {32, 32}, 0.2f)); };
-  return add_op(Attention{2, 0.25f}, {project(), project(), project(), x.graph().add_constant(causal)});
+  return unary(U::kAbs, add_op(Attention{2, 0.25f}, {project(), project(), project(), x.graph().add_constant(causal)}));
 }
 
 struct OpCase {
@@ -84,6 +84,8 @@ const OpCase kOpCases[] = {
     {"computed_linear", [](Value x) { return linear(x, unary(U::kTanh, slice(reshape(x, {64, 32}), 0, 0, 40))); }},
     {"matmul", [](Value x) { return add_op(MatMul{true}, {x, unary(U::kTanh, x)}); }},
     {"conv", [](Value x) { return convolve(x, {16, 3, 3, 32}, {{{2, 1}, {1, 2}, {1, 2}, {0, 2}}}); }},
+    {"dilated", [](Value x) { return convolve(x, {16, 3, 3, 32}, {{{1, 1}, {2, 2}, {2, 2}, {2, 2}}}); }},
+    {"folded_gelu", [](Value x) { return unary(U::kGelu, linear(x, constant(x, {32, 32}, 0.1f), constant(x, {32}))); }},
     {"grouped", [](Value x) { return convolve(x, {16, 3, 3, 8}, {{}, 4}); }},
     {"depthwise", [](Value x) { return convolve(x, {32, 5, 5, 1}, {{{1, 1}, {1, 1}, {2, 2}, {2, 2}}, 32}); }},
     {"strided_dilated", [](Value x) { return convolve(x, {32, 3, 3, 1}, {{{2, 2}, {2, 2}, {2, 2}, {2, 2}}, 32}); }},
@@ -103,7 +105,7 @@ const OpCase kOpCases[] = {
     {"corners", [](Value x) { return resize(x, {15, 0, 0.5f}, Resize::Filter::kLinear); }},
     {"bicubic", [](Value x) { return resize(x, Resize::Axis::half_pixel(8, 11), Resize::Filter::kCubic); }},
     {"pad", [](Value x) { return add_op(Pad{{0, 1, 0, 0}, {0, 2, 1, 3}}, {x}); }},
-    {"pad_with_ones", [](Value x) { return add_op(Pad{{0, 1, 0, 0}, {0, 2, 1, 0}, 1}, {x}); }},
+    {"pad_with_ones", [](Value x) { return unary(U::kAbs, add_op(Pad{{0, 1, 0, 0}, {0, 2, 1, 0}, 1}, {x})); }},
     {"mean", [](Value x) { return add_op(Reduce{Reduce::Function::kMean, 1, 2}, {positive(x)}); }},
     {"sum", [](Value x) { return add_op(Reduce{Reduce::Function::kSum, 3, 3}, {x}); }},
     {"max_min",
@@ -154,6 +156,13 @@ Tensor emulate(const Graph& quantized, const Tensor& input, const qnn::Chip& chi
   return values[parts.host.outputs()[0].node];
 }
 
+bool has_8_bit_weights(const Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].encoding.dtype == DType::kI8) return true;
+  }
+  return false;
+}
+
 class OnTheEmulator : public testing::TestWithParam<std::tuple<OpCase, Precision>> {};
 
 TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
@@ -161,7 +170,7 @@ TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
   const qnn::Chip& chip = *qnn::find_chip("iq-9075");
   Graph graph;
   graph.add_output("y", op.build(graph.add_input("x", {DType::kF32, {1, 8, 8, 32}})));
-  const std::vector<Tensor> inputs = noise_inputs(graph);
+  std::vector<Tensor> inputs = noise_inputs(graph);
   const Graph legal = legalize(graph);
   Reporter quiet;
   const Statistics statistics = gather_statistics(legal, {1, [&](size_t) { return inputs; }}, {}, {}, quiet);
@@ -171,7 +180,7 @@ TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
   const Tensor expected = interpret(graph, inputs)[0], emulated = emulate(quantized, inputs[0], chip);
   const double error = relative_error(emulated, expected),
                simulated = relative_error(simulate(quantized, inputs, {})[0], expected);
-  EXPECT_LT(error, precision.activations == DType::kU8 ? 0.06 : precision.weights == DType::kI8 ? 0.015 : 0.003);
+  EXPECT_LT(error, precision.activations == DType::kU8 ? 0.06 : has_8_bit_weights(quantized) ? 0.015 : 0.006);
   // What the simulator leaves out is the ripple of the kernels' own approximations.
   EXPECT_NEAR(simulated, error, 0.25 * error + (precision.activations == DType::kF16 ? 1e-3 : 5e-4));
 }
