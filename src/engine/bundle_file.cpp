@@ -50,19 +50,19 @@ BundleFile::BundleFile(Bytes bytes, std::string name) : bytes_(std::move(bytes))
   bundle_ = *opened;
 }
 
-Signature BundleFile::signature(uint32_t index) const {
+Signature BundleFile::signature(uint32_t entry) const {
   Signature signature;
-  for (const stored::Node* node : *entry(index).program()->nodes()) {
+  for (const stored::Node* node : *this->entry(entry).program()->nodes()) {
     if (node->role() == stored::Role::Input)
       signature.inputs.push_back({node->name()->str(), unwrap(type_of(*node), name_)});
   }
-  if (const stored::Preprocessing* steps = entry(index).preprocessing())
+  if (const stored::Preprocessing* steps = this->entry(entry).preprocessing())
     signature.preprocessing = preprocessing_of(*steps);
   return signature;
 }
 
-std::vector<Port> BundleFile::outputs(uint32_t index) const {
-  const stored::Graph& program = *entry(index).program();
+std::vector<Port> BundleFile::outputs(uint32_t entry) const {
+  const stored::Graph& program = *this->entry(entry).program();
   std::vector<Port> ports;
   for (const stored::Output* output : *program.outputs()) {
     if (static_cast<uint32_t>(output->node()) >= program.nodes()->size())
@@ -72,9 +72,9 @@ std::vector<Port> BundleFile::outputs(uint32_t index) const {
   return ports;
 }
 
-std::vector<int64_t> BundleFile::callees(uint32_t index) const {
+std::vector<int64_t> BundleFile::callees(uint32_t entry) const {
   std::vector<int64_t> called;
-  for (const stored::Node* node : *entry(index).program()->nodes()) {
+  for (const stored::Node* node : *this->entry(entry).program()->nodes()) {
     if (node->role() != stored::Role::Op || OpId{node->op()} != Call::kId) continue;
     called.push_back(unwrap(decode<Call>(span_of(node->attributes())), name_).callee);
   }
@@ -96,9 +96,9 @@ std::optional<CustomOp> BundleFile::custom_op(int64_t index) const {
   return op;
 }
 
-std::vector<std::pair<int64_t, const stored::NpuGraph*>> BundleFile::npu_graphs(uint32_t index) const {
+std::vector<std::pair<int64_t, const stored::NpuGraph*>> BundleFile::npu_graphs(uint32_t entry) const {
   std::vector<std::pair<int64_t, const stored::NpuGraph*>> graphs;
-  for (const int64_t called : callees(index)) {
+  for (const int64_t called : callees(entry)) {
     if (const stored::NpuGraph* graph = callee(called).npu()) graphs.emplace_back(called, graph);
   }
   return graphs;

@@ -183,10 +183,12 @@ class OpWriter {
   }
 
   static W::Attributes attributes_of(const Window& window, const Dims& kernel) {
-    return {{"kernel_shape", W::integers(kernel)},
-            {"strides", W::integers(window.strides)},
-            {"dilations", W::integers(window.dilations)},
-            {"pads", W::integers(window.pads_before + window.pads_after)}};
+    W::Attributes attributes = {{"kernel_shape", W::integers(kernel)},
+                                {"strides", W::integers(window.strides)},
+                                {"pads", W::integers(window.pads_before + window.pads_after)}};
+    // ONNX Runtime fuses a quantized AveragePool into an operator that refuses this attribute, even at its default.
+    if (window.dilations.count() > 1) attributes["dilations"] = W::integers(window.dilations);
+    return attributes;
   }
 
   Name write(const Conv& op) {

@@ -18,7 +18,11 @@ T reduce_line(Reduce::Function function, const T* x, int64_t count, int64_t stri
   switch (function) {
     case Reduce::Function::kSum: return T(sum());
     case Reduce::Function::kMean:
-      return Limits::is_integer ? T(int64_t(sum()) / std::max<int64_t>(count, 1)) : T(sum() / count);
+      if constexpr (Limits::is_integer) {
+        return T(int64_t(sum()) / std::max<int64_t>(count, 1));
+      } else {
+        return T(sum() / count);
+      }
     case Reduce::Function::kProduct: return T(fold(Total{1}, [](Total a, Total b) { return a * b; }));
     case Reduce::Function::kMin:
       return fold(Limits::is_integer ? Limits::max() : Limits::infinity(), [](T a, T b) { return std::min(a, b); });

@@ -82,7 +82,9 @@ def compile_for_npu(hexport, example, folder, *flags, **options):
 def split(hexport, example, sdk, tmp_path_factory):
     folder = tmp_path_factory.mktemp("split")
     assert "--allow-cpu-fallback" in compile_for_npu(hexport, example, folder, status=1).stderr
-    return folder / "m.hxp", compile_for_npu(hexport, example, folder, "--allow-cpu-fallback").json
+    return folder / "m.hxp", compile_for_npu(
+        hexport, example, folder, "--allow-cpu-fallback", "--precision", "w8a16"
+    ).json
 
 
 def test_the_example_runs_split_between_npu_and_cpu(hexport, example, split):

@@ -1,10 +1,11 @@
 """What the host does at the edges of the NPU's graph."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
-from onnx_graphs import graph, node, noise, save
+from onnx_graphs import graph, node, noise, port, save
 
 pytestmark = pytest.mark.usefixtures("sdk")
 SHAPE = [1, 8, 16, 16]
@@ -14,8 +15,8 @@ SHAPE = [1, 8, 16, 16]
 def emulated(hexport, tmp_path):
     """Compiles with the defaults. Gives the emulator's output, ONNX Runtime's, and the summary."""
 
-    def run(nodes, **constants):
-        model = save(tmp_path, graph(nodes, {"x": SHAPE}, **constants))
+    def run(nodes, outputs="y", **constants):
+        model = save(tmp_path, graph(nodes, {"x": SHAPE}, outputs, **constants))
         np.save(tmp_path / "data.npy", noise(16, *SHAPE[1:]))
         np.save(tmp_path / "x.npy", x := noise(*SHAPE))
         flags = ["--target", "iq-9075", "--calibrate", tmp_path / "data.npy", "--json"]
@@ -39,7 +40,9 @@ def test_scores_survive_beside_boxes(emulated):
 
 def test_an_argmax_needs_no_fallback(emulated):
     actual, expected, summary = emulated(
-        [node("Conv", "x w", "scores"), node("ArgMax", "scores", axis=1)], w=noise(21, 8, 1, 1)
+        [node("Conv", "x w", "scores"), node("ArgMax", "scores", axis=1)],
+        [port("y", dtype=onnx.TensorProto.INT64)],
+        w=noise(21, 8, 1, 1),
     )
     assert summary["npu"]["graphs"] == 1
     assert (actual == expected).mean() >= 0.99

@@ -59,7 +59,7 @@ def test_the_simulator_errs_as_the_emulator_does(hexport, compile_npu, tiny_chec
 
 
 def test_auto_takes_the_fastest_that_meets_the_gate(compile_npu, tiny_checkpoint):
-    size = ["--size", "64x64", "--emulate", 0]
+    size = ["--size", "128x128", "--emulate", 0]
     uniform = {
         name: compile_npu(tiny_checkpoint, "--precision", name, *size).json for name in ("w8a8", "w8a16", "w16a16")
     }

@@ -40,9 +40,12 @@ float rounding_offset(const Node& node) {
   return wide && node.op.is<Softmax>() ? 0.5f : 0;
 }
 
-/// The 16-bit GELU comes from a table that falls short in proportion to the result, by 14 steps at the largest.
-void sag(Span<float> values) {
-  for (float& x : values) x *= 1 - 14.0f / UINT16_MAX;
+/// The 16-bit GELU leans towards zero by half a step, but by no more than about 0.0018, which tells where one huge
+/// neuron makes the steps coarse. Its straight part also falls short, by 14 steps at the largest.
+void truncate_gelu(float step, Span<float> values) {
+  constexpr float kMostLean = 0.0018f, kStraightFrom = 4, kGain = 1 - 14.0f / UINT16_MAX;
+  const float lean = std::min(step / 2, kMostLean);
+  for (float& x : values) x = x > kStraightFrom ? x * kGain : x - std::clamp(x, -lean, lean);
 }
 
 /// In fp16 a GELU is folded into the layer before it, as a coarse curve that is ReLU beyond 3.
@@ -82,7 +85,7 @@ std::vector<Tensor> simulate(const Graph& quantized, const std::vector<Tensor>& 
     if (node.op && node.encoding) {
       const DType width = node.encoding.dtype;
       if (has_weights(node) || node.op.is<MatMul>()) truncate_sums(quantized, node, value.writable());
-      if (is_gelu(node) && width == DType::kU16) sag(value.writable());
+      if (is_gelu(node) && width == DType::kU16) truncate_gelu(node.encoding.scale(), value.writable());
       if (is_gelu(node) && half_layers.contains(node.inputs[0]))
         coarsen_gelu(half_layers[node.inputs[0]].values(), value.writable());
       for (const NodeId input : node.inputs) half_layers.erase(input);
