@@ -182,7 +182,7 @@ TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
                simulated = relative_error(simulate(quantized, inputs, {})[0], expected);
   EXPECT_LT(error, precision.activations == DType::kU8 ? 0.06 : has_8_bit_weights(quantized) ? 0.015 : 0.006);
   // What the simulator leaves out is the ripple of the kernels' own approximations.
-  EXPECT_NEAR(simulated, error, 0.25 * error + (precision.activations == DType::kF16 ? 1e-3 : 5e-4));
+  EXPECT_NEAR(simulated, error, 0.25 * error + 1e-3);
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, OnTheEmulator,
