@@ -10,7 +10,7 @@ Graph legalize(Graph graph);
 
 // The rewrites that it is made of.
 
-/// Attention's scale goes into the queries, and its mask becomes finite.
+/// Attention's scale goes into the queries, its mask becomes finite, and the values of a long row are centred.
 Value tame_attention(Value root);
 
 /// Rope becomes products with tables as wide as its input.

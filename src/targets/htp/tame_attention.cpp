@@ -2,6 +2,7 @@
 
 #include "graph/build.h"
 #include "ops/attention.h"
+#include "ops/reduce.h"
 #include "targets/htp/legalize.h"
 
 namespace hexport::htp {
@@ -9,6 +10,7 @@ namespace hexport::htp {
 // Unscaled scores are the first thing to overflow fp16: queries and keys near 40 at a depth of 64 are enough.
 Value tame_attention(Value root) {
   constexpr float kMasked = -1e4f;  // As good as minus infinity to Softmax, and it leaves fp16 room to add a score.
+  constexpr int64_t kManyKeys = 512;
   const auto attention = root.as<Attention>();
   if (!attention) return {};
   std::vector<Value> inputs = root.inputs();
@@ -22,7 +24,14 @@ Value tame_attention(Value root) {
   }
   if (root.input(3))
     inputs[3] = add_op(Clip{kMasked, FLT_MAX}, {kept == 1 ? inputs[3] : inputs[3] * scalar(root, 1 / kept)});
-  return add_op(Attention{attention->heads, kept}, inputs);
+  if (inputs[2].shape()[1] < kManyKeys || inputs.size() > 3 || inputs[2].shape()[2] != root.shape()[2]) {
+    return add_op(Attention{attention->heads, kept}, inputs);
+  }
+  // Softmax truncates each weight, so a row of thousands loses a few percent, spread evenly over the keys. Attending to
+  // the values less their mean, and adding that back, gives the lost weight to the mean instead of to nothing.
+  const Value mean = add_op(Reduce{Reduce::Function::kMean, 1, 1}, {inputs[2]});
+  inputs[2] = inputs[2] - mean;
+  return add_op(Attention{attention->heads, kept}, inputs) + mean;
 }
 
 }  // namespace hexport::htp
