@@ -2,7 +2,7 @@
 
 #include "graph/build.h"
 #include "ops/attention.h"
-#include "ops/reduce.h"
+#include "ops/product.h"
 #include "targets/htp/legalize.h"
 
 namespace hexport::htp {
@@ -29,7 +29,9 @@ Value tame_attention(Value root) {
   }
   // Softmax truncates each weight, so a row of thousands loses a few percent, spread evenly over the keys. Attending to
   // the values less their mean, and adding that back, gives the lost weight to the mean instead of to nothing.
-  const Value mean = add_op(Reduce{Reduce::Function::kMean, 1, 1}, {inputs[2]});
+  const int64_t keys = inputs[2].shape()[1];
+  const Value shares = root.graph().add_constant(Tensor::filled({1, 1, keys}, 1.0f / keys));
+  const Value mean = add_op(MatMul{}, {shares, inputs[2]});  // ReduceMean would cost nearly as much as the attention.
   inputs[2] = inputs[2] - mean;
   return add_op(Attention{attention->heads, kept}, inputs) + mean;
 }
