@@ -20,6 +20,10 @@ const Kernels& kernels_for(Isa isa) {
 #ifdef __x86_64__
     case Isa::kAvx2: return avx2::kernels();
     case Isa::kAvx512Vnni: return avx512_vnni::kernels();
+#elif defined(__aarch64__)
+    case Isa::kNeon: return arm::neon_kernels();
+    case Isa::kDotProduct: return arm::dot_product_kernels();
+    case Isa::kI8mm: return arm::i8mm_kernels();
 #endif
     default: return portable::kernels();
   }

@@ -14,5 +14,10 @@ const Kernels& kernels();
 namespace avx512_vnni {
 const Kernels& kernels();
 }
+namespace arm {
+const Kernels& neon_kernels();
+const Kernels& dot_product_kernels();
+const Kernels& i8mm_kernels();
+}  // namespace arm
 
 }  // namespace hexport

@@ -1,6 +1,7 @@
 #include "platform/cpu.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/utsname.h>
 
 #include <fstream>
@@ -17,6 +18,10 @@ std::vector<Isa> supported_isas() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return isas;
   isas.push_back(Isa::kAvx2);
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::kAvx512Vnni);
+#elif defined(__aarch64__)
+  isas.push_back(Isa::kNeon);
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::kDotProduct);
+  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) isas.push_back(Isa::kI8mm);
 #endif
   return isas;
 }

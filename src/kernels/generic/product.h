@@ -82,17 +82,21 @@ void multiply_blocks(const Product& p, int64_t panel_stride) {
       tiles.left = p.left + strip.row * p.left_stride_bytes;
       tiles.ahead = tiles.panels + (panels + share % kBlockPanels) * panel_stride + share / kBlockPanels * part_bytes;
       if (!p.out_is_cached) prefetch_strip<S>(p, strip);
-      multiply_tiles<S, Words>(tiles, 0, strip.rows, panels);
+      if constexpr (requires { &Words::multiply_strip; }) {  // Words whose instructions do not suit multiply_tile.
+        Words::multiply_strip(tiles, strip.rows, strip.columns, p.totals + column);
+      } else {
+        multiply_tiles<S, Words>(tiles, 0, strip.rows, panels);
+      }
       with_activation<S>(p.activation, [&](auto activate) {
-        finish_strip<S, std::is_same_v<Words, Int8Words<S>>>(p, strip, tiles, activate);
+        finish_strip<S, !std::is_same_v<Words, FloatWords<S>>>(p, strip, tiles, activate);
       });
     }
   }
 }
 
-template <class S>
+template <class S, class Words>
 void multiply_int8(const Product& product) {
-  if (product.rows > 0) multiply_blocks<S, Int8Words<S>>(product, product.words * kLineBytes);
+  if (product.rows > 0) multiply_blocks<S, Words>(product, product.words * kLineBytes);
 }
 
 /// A deep product is a sum of shallow ones, each of which has the one before as its residual.

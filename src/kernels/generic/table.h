@@ -9,14 +9,14 @@
 
 namespace hexport::generic {
 
-template <class S>
+template <class S, class Int8 = Int8Words<S>>
 consteval Kernels table(Isa isa) {
   return {.isa = isa,
           .pack = pack<S>,
           .multiply_f32 = multiply_f32<S>,
           .quantize_rows = quantize_rows<S>,
           .dequantize_rows = dequantize_rows<S>,
-          .multiply_int8 = multiply_int8<S>,
+          .multiply_int8 = multiply_int8<S, Int8>,
           .find_extremes = find_extremes<S>,
           .quantize = quantize<S>,
           .copy_runs = copy_runs<S>,
