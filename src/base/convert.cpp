@@ -2,6 +2,10 @@
 
 #include <cstring>
 
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+
 #include "base/half.h"
 
 namespace hexport {
@@ -60,6 +64,24 @@ void pass_through(View from, MutableView to, Wide (*widen)(Stored) = [](Stored x
   }
 }
 
+#ifdef __aarch64__
+constexpr int64_t kVectorFloats = 4;
+
+/// A board does this to every frame at the edges of an fp16 graph. There are at least kVectorFloats elements, so the
+/// last vector can overlap the one before.
+template <class From, class Change>
+void convert_vectors(View from, MutableView to, Change change) {
+  using To = decltype(change(From{}));
+  const auto convert_at = [&](int64_t first) {
+    store(to.data + first * (sizeof(To) / kVectorFloats), 0,
+          change(load<From>(from.data + first * (sizeof(From) / kVectorFloats), 0)));
+  };
+  const int64_t last = from.count() - kVectorFloats;
+  for (int64_t first = 0; first < last; first += kVectorFloats) convert_at(first);
+  convert_at(last);
+}
+#endif
+
 }  // namespace
 
 void convert(View from, MutableView to) {
@@ -67,6 +89,13 @@ void convert(View from, MutableView to) {
     std::copy_n(from.data, from.bytes(), to.data);
     return;
   }
+#ifdef __aarch64__
+  const auto is = [&](DType a, DType b) { return from.dtype == a && to.dtype == b && from.count() >= kVectorFloats; };
+  if (is(DType::kF32, DType::kF16))
+    return convert_vectors<float32x4_t>(from, to, [](auto x) { return vcvt_f16_f32(x); });
+  if (is(DType::kF16, DType::kF32))
+    return convert_vectors<float16x4_t>(from, to, [](auto x) { return vcvt_f32_f16(x); });
+#endif
   switch (from.dtype) {
     case DType::kF32: return pass_through<float, double>(from, to);
     case DType::kF16:

@@ -42,7 +42,7 @@ void Quantize::reference(Inputs in, MutableView out) const {
   with_code_type(dtype, [&]<class Code>(Code) {
     const auto lowest = static_cast<float>(std::numeric_limits<Code>::min() - zero_point);
     const auto highest = static_cast<float>(std::numeric_limits<Code>::max() - zero_point);
-    std::transform(in[0].as<float>(), in[0].as<float>() + out.count(), out.as<Code>(), [&](float x) {
+    std::transform(in[0].as<float>(), in[0].as<float>() + out.count(), out.as<Code>(), [=, *this](float x) {
       // In this order NaN becomes the lowest code.
       const float steps = round_to_even(std::min(highest, std::max(lowest, x / scale)));
       return static_cast<Code>(static_cast<int32_t>(steps) + zero_point);
@@ -59,7 +59,7 @@ Result<Type> Dequantize::infer(Inputs in) const {
 void Dequantize::reference(Inputs in, MutableView out) const {
   with_code_type(in[0].dtype, [&]<class Code>(Code) {
     std::transform(in[0].as<Code>(), in[0].as<Code>() + out.count(), out.as<float>(),
-                   [&](Code code) { return static_cast<float>(code - static_cast<int32_t>(zero_point)) * scale; });
+                   [*this](Code code) { return static_cast<float>(code - static_cast<int32_t>(zero_point)) * scale; });
   });
 }
 

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <vector>
 
 #include "base/convert.h"
 
@@ -39,6 +40,21 @@ TEST(Convert, TruncatesAndSaturatesFloats) {
   convert({{DType::kF32, {4}}, reinterpret_cast<const std::byte*>(from)},
           {{DType::kI64, {4}}, reinterpret_cast<std::byte*>(to)});
   EXPECT_EQ(std::vector(to, to + 4), (std::vector<int64_t>{-2, 2, INT64_MAX, 0}));
+}
+
+TEST(Half, ConvertsTensorsAsItDoesElements) {
+  std::vector<float> floats{-0.0f, 65519.0f, -65520.0f, INFINITY};
+  for (uint16_t bits = 0; bits < 0x7BFF; ++bits) floats.push_back((from_half(bits) + from_half(bits + 1)) / 2);
+  const Shape shape{std::ssize(floats)};  // Not whole vectors.
+  std::vector<uint16_t> halves(floats.size());
+  std::vector<float> back(floats.size());
+  const auto bytes = [](auto& values) { return reinterpret_cast<std::byte*>(values.data()); };
+  convert({{DType::kF32, shape}, bytes(floats)}, {{DType::kF16, shape}, bytes(halves)});
+  convert({{DType::kF16, shape}, bytes(halves)}, {{DType::kF32, shape}, bytes(back)});
+  for (size_t i = 0; i < floats.size(); ++i) {
+    ASSERT_EQ(halves[i], to_half(floats[i]));
+    ASSERT_EQ(back[i], from_half(halves[i]));
+  }
 }
 
 TEST(Type, RefusesSizesThatWouldOverflow) {

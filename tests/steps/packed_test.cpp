@@ -73,7 +73,7 @@ TEST(QuantizeRows, DoesNotHideWhatIsNotFinite) {
 
 TEST(PackedLinear, AtTheEdgesOfTiles) {
   for (const bool int8 : {false, true}) {
-    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 13}) {
+    for (const int64_t rows : {1, 2, 3, 4, 5, 6, 9, 12, 13}) {
       for (const int64_t columns : {1, 16, 41, 64, 81}) {
         const auto [panels, scales] = random_weights(int8, columns, 21);
         const Tensor x = noise({rows, 21});
@@ -126,6 +126,18 @@ TEST(PackedLinear, IsExactAtTheBoundWithTheLargestActivations) {
     const Tensor x = quantized(Tensor::filled({kMaxInt8Depth}, 255));
     const double total = std::accumulate(codes.begin(), codes.end(), 0.0) * kMaxInt8Depth / 8;
     EXPECT_EQ(StepCase(PackedLinear{1}, {x, panels, scales}).run().values()[0], 255 * total / 32);
+  }
+}
+
+TEST(PackedLinear, IsExactAtTheBoundWhenSignedActivationsMatchTheWeights) {
+  constexpr int64_t kRows = 11, kColumns = 21, kDepth = 2056;  // Arm takes the depth in slices of 1024.
+  constexpr int kCodes[] = {127, 1, -128, 0, -128, 0, 1, 127};
+  const auto [panels, scales] = int8_weights(kColumns, kDepth, 1, [&](int64_t k) { return kCodes[k % 8]; });
+  Tensor x = Tensor::filled({kRows, kDepth}, 0);
+  for (int64_t i = 0; i < x.count(); ++i) x.writable()[i] = kCodes[i % 8] > 0 ? 255 : 0;
+  const Tensor y = StepCase(PackedLinear{kColumns}, {quantized(x), panels, scales}).run();
+  for (int64_t i = 0; i < y.count(); ++i) {
+    EXPECT_EQ(y.values()[i], 255.0f * 256 * (kDepth / 8) * scales.values()[i % kColumns]);
   }
 }
 
