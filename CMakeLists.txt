@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(hexport VERSION 0.1.0 LANGUAGES CXX)
 
+option(HEXPORT_TOOLCHAIN "Build the compiler and the hexport program, besides what ships on a device" ON)
 option(HEXPORT_TESTS "Build the unit tests" OFF)
 option(HEXPORT_WERROR "Treat warnings as errors" OFF)
 

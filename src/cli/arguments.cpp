@@ -5,12 +5,11 @@
 #include <charconv>
 
 #include "cli/console.h"
+#include "engine/session.h"
 #include "support/failure.h"
 
 namespace hexport::cli {
 namespace {
-
-constexpr int kMaxThreads = 256;
 
 ImageSize parse_size(const std::string& text) {
   const char* const end = text.data() + text.size();

@@ -45,10 +45,4 @@ void Console::progress(std::string_view job, uint64_t done, uint64_t total, Unit
   }
 }
 
-std::string printable(std::string_view text) {
-  std::string shown(text);
-  std::ranges::replace_if(shown, [](unsigned char c) { return c != '\n' && c != '\t' && std::iscntrl(c) != 0; }, '?');
-  return shown;
-}
-
 }  // namespace hexport::cli

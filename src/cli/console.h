@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "platform/stopwatch.h"
+#include "platform/terminal.h"
 #include "support/reporter.h"
 
 namespace hexport::cli {
@@ -37,8 +38,5 @@ class Console final : public Reporter {
   Stopwatch since_start_;
   Stopwatch since_drawn_;
 };
-
-/// Text from a file with its control characters replaced, so that it cannot steer the terminal.
-std::string printable(std::string_view text);
 
 }  // namespace hexport::cli

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "cli/sessions.h"
-#include "formats/npy.h"
+#include "engine/output_folder.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "vision/image_file.h"
@@ -13,22 +13,6 @@ namespace {
 
 constexpr size_t kTopClasses = 5;
 
-/// A model names its tensors as it likes, "/encoder/out" included.
-std::string as_file_name(std::string name) {
-  std::ranges::replace(name, '/', '_');
-  return name + ".npy";
-}
-
-void check_distinct_stems(const std::vector<Path>& files) {
-  std::map<Path, Path> by_stem;
-  for (const Path& file : files) {
-    const auto [first, added] = by_stem.emplace(file.stem(), file);
-    if (added) continue;
-    fail("the outputs of {} and {} would share the folder '{}'\n  rename one, or run them with separate -o folders",
-         first->second.string(), file.string(), file.stem().string());
-  }
-}
-
 class Runner {
  public:
   Runner(const RunOptions& options, Reporter& reporter)
@@ -36,12 +20,12 @@ class Runner {
 
   Answer run() && {
     const std::vector<Path> files = list_input_files(options_.inputs);
-    check_distinct_stems(files);
+    const OutputFolder folders(options_.output, files);
     if (options_.picture && !pictured_output(0))
       reporter_.warn("this model has no patch features for --picture to draw");
     for (size_t done = 0; done < files.size(); ++done) {
       reporter_.progress("running", done, files.size(), Reporter::Unit::kItems);
-      run_file(InputFile(files[done]));
+      run_file(open_input(files[done]), folders);
     }
     reporter_.progress("running", files.size(), files.size(), Reporter::Unit::kItems);
     const std::string where = sessions_.describe_backend(answer_.json);
@@ -62,7 +46,7 @@ class Runner {
     return std::nullopt;
   }
 
-  void run_file(const InputFile& input) {
+  void run_file(const InputFile& input, const OutputFolder& folders) {
     const uint32_t entry = sessions_.entry_for(input);
     const Signature signature = file().signature(entry);
     const size_t samples = input.samples(signature);
@@ -70,9 +54,7 @@ class Runner {
       const std::vector<Tensor> inputs = input.load(signature, sample);
       const std::vector<Tensor> outputs = sessions_.run(entry, inputs);
 
-      Path folder = options_.output / input.path().stem();
-      if (samples > 1) folder /= std::to_string(sample);
-      make_folder(folder);
+      const Path folder = folders.make(input.path(), sample, samples);
       Json& result = results_.emplace_back(Json{{"input", input.path()}, {"entry", file().entry(entry).name()->str()}});
       answer_.text += input.path().string() + "\n";
       result["outputs"] = save(file().outputs(entry), outputs, folder, "output");
@@ -85,8 +67,7 @@ class Runner {
   Json save(const std::vector<Port>& ports, const std::vector<Tensor>& tensors, const Path& folder, const char* role) {
     Json paths;
     for (size_t index = 0; index < ports.size(); ++index) {
-      const Path path = folder / as_file_name(ports[index].name);
-      write_npy(path, tensors[index].view());
+      const Path path = save_tensor(folder, ports[index], tensors[index]);
       paths[ports[index].name] = path;
       answer_.row(role, fmt::format("{} {}", path.string(), to_string(tensors[index].type())));
     }

@@ -1,7 +1,5 @@
 #include "cli/sessions.h"
 
-#include <cmath>
-
 #include "platform/cpu.h"
 #include "qnn/sdk.h"
 #include "support/failure.h"
@@ -38,24 +36,7 @@ Sessions::Sessions(const SessionOptions& options)
   if (options.size) chosen_ = entry_of_size(file_, *options.size);
 }
 
-uint32_t Sessions::entry_for(const InputFile& input) const {
-  if (chosen_) return *chosen_;
-  const auto misfit = [&](uint32_t entry) {
-    const Signature signature = file_.signature(entry);
-    try {
-      input.samples(signature);
-    } catch (const Failure&) {
-      return HUGE_VAL;
-    }
-    if (!input.photo()) return 0.0;
-    const double across = std::log(1.0 * input.photo()->width / signature.preprocessing->width);
-    const double down = std::log(1.0 * input.photo()->height / signature.preprocessing->height);
-    return std::abs(across) + std::abs(down);
-  };
-  uint32_t best = 0;
-  for (uint32_t entry = 1; entry < file_.entry_count(); ++entry) best = misfit(entry) < misfit(best) ? entry : best;
-  return best;
-}
+uint32_t Sessions::entry_for(const InputFile& input) const { return chosen_ ? *chosen_ : input.best_entry(file_); }
 
 Session& Sessions::operator[](uint32_t entry) {
   return sessions_.try_emplace(entry, file_, entry, threads_, extensions_).first->second;
@@ -74,11 +55,9 @@ std::string Sessions::describe_backend(Json& json) {
   const Session& session = sessions_.begin()->second;
   json["backend"] = session.uses_npu() ? "htp" : "cpu";
   json["emulated"] = session.uses_npu() && qnn::kEmulated;
-  if (session.uses_npu()) {
-    return fmt::format("{}the NPU of {}", qnn::kEmulated ? "Qualcomm's emulator of " : "", file_->target()->str());
-  }
-  json.update({{"cpu", cpu_name()}, {"isa", name_of(session.isa())}, {"threads", session.threads()}});
-  return fmt::format("the CPU ({}, {})", name_of(session.isa()), counted(session.threads(), "thread"));
+  if (!session.uses_npu())
+    json.update({{"cpu", cpu_name()}, {"isa", name_of(session.isa())}, {"threads", session.threads()}});
+  return session.describe_backend();
 }
 
 }  // namespace hexport::cli

@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "compiler/input_file.h"
+#include "compiler/samples.h"
 #include "compiler/simulation.h"
 #include "engine/session.h"
 
@@ -24,7 +24,7 @@ class Sessions {
   /// The entry that `--size` names, or else the first.
   uint32_t default_entry() const { return chosen_.value_or(0); }
 
-  /// Without `--size`: for arrays the entry that they fit, and for a photo the one closest to its size.
+  /// The entry that `--size` names, or else the one that suits the input.
   uint32_t entry_for(const InputFile& input) const;
 
   Session& operator[](uint32_t entry);

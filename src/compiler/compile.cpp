@@ -1,7 +1,7 @@
 #include "compiler/compile.h"
 
-#include "compiler/input_file.h"
 #include "compiler/quantize_model.h"
+#include "compiler/samples.h"
 #include "compiler/simulation.h"
 #include "compiler/survey.h"
 #include "engine/session.h"

@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "compiler/bundle_reader.h"
-#include "compiler/input_file.h"
 #include "compiler/intake.h"
+#include "compiler/samples.h"
 #include "compiler/simulation.h"
 #include "formats/labels.h"
 #include "graph/work.h"
@@ -95,7 +95,7 @@ class Verifier {
     Verification::Accuracy right;
     for (size_t index = 0; index < files_.size(); ++index) {
       reporter_.progress("comparing", index, files_.size(), Reporter::Unit::kItems);
-      const InputFile input(files_[index]);
+      const InputFile input = open_input(files_[index]);
       for (size_t sample = 0, count = input.samples(signature_); sample < count; ++sample) {
         const std::vector<Tensor> inputs = input.load(signature_, sample);
         const std::vector<Tensor> actual = run(inputs),

@@ -5,6 +5,7 @@
 #include "engine/callees.h"
 #include "kernels/kernels.h"
 #include "platform/cpu.h"
+#include "qnn/sdk.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -28,6 +29,11 @@ Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions&
 Session::~Session() = default;
 
 bool Session::uses_npu() const { return callees_->uses_npu(); }
+
+std::string Session::describe_backend() const {
+  if (!uses_npu()) return fmt::format("the CPU ({}, {})", name_of(isa_), counted(threads(), "thread"));
+  return fmt::format("{}the NPU of {}", qnn::kEmulated ? "Qualcomm's emulator of " : "", file_->target()->str());
+}
 
 void Session::set_inputs(const std::vector<Tensor>& inputs) {
   if (inputs.size() != executor_.input_count())

@@ -12,6 +12,9 @@ namespace hexport {
 
 class Callees;
 
+/// The most that a user may ask for: more than any machine that this is for has cores.
+inline constexpr int kMaxThreads = 256;
+
 /// One entry of a bundle, ready to run where it was compiled for. All its memory is taken here, and none during a run.
 class Session {
  public:
@@ -22,6 +25,9 @@ class Session {
   bool uses_npu() const;
   Isa isa() const { return isa_; }
   int threads() const { return pool_.workers(); }
+
+  /// In words: "the CPU (avx2, 2 threads)".
+  std::string describe_backend() const;
 
   /// Copies in a tensor for each of the signature's inputs.
   void set_inputs(const std::vector<Tensor>& inputs);

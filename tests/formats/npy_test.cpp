@@ -1,8 +1,7 @@
-#include "formats/npy.h"
-
 #include <zip.h>
 
 #include "common/expect_failure.h"
+#include "formats/npz.h"
 #include "formats/scratch_file.h"
 
 namespace hexport {

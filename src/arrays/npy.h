@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "platform/file.h"
 #include "support/tensor.h"
 
@@ -11,8 +9,8 @@ namespace hexport {
 /// The tensor refers to the mapped file where that needs no change.
 Tensor read_npy(const Path& path);
 
-/// Reads the arrays that `numpy.savez` or `numpy.savez_compressed` wrote, in their order.
-std::vector<NamedTensor> read_npz(const Path& path);
+/// The same from memory. `source` is what errors call it.
+Tensor parse_npy(const Bytes& file, std::string_view source);
 
 /// NumPy has no bf16: convert that first.
 void write_npy(const Path& path, View array);

@@ -1,10 +1,13 @@
 #pragma once
 
 #include "engine/bundle_file.h"
-#include "quant/dataset.h"
 #include "vision/image.h"
 
 namespace hexport {
+
+/// By the extension: .npz; and that or .npy.
+bool is_archive(const Path& path);
+bool holds_arrays(const Path& path);
 
 /// The files that arguments name. A folder stands for the photos and arrays in and below it, in order of name; hidden
 /// and unrelated files are passed over, and a folder with none is an error.
@@ -14,7 +17,9 @@ std::vector<Path> list_input_files(const std::vector<Path>& arguments);
 /// hold several samples along their first.
 class InputFile {
  public:
+  /// Reads a photo or an .npy. An archive needs a library that devices lack, so the caller brings its arrays.
   explicit InputFile(Path path);
+  InputFile(Path path, std::vector<NamedTensor> arrays) : path_(std::move(path)), arrays_(std::move(arrays)) {}
 
   const Path& path() const { return path_; }
   const std::optional<Image>& photo() const { return photo_; }
@@ -24,6 +29,9 @@ class InputFile {
 
   std::vector<Tensor> load(const Signature& signature, size_t sample) const;
 
+  /// For arrays the entry that they fit, and for a photo the one closest to its size.
+  uint32_t best_entry(const BundleFile& bundle) const;
+
  private:
   const Tensor& array_for(const Port& input, const Signature& signature) const;
 
@@ -31,10 +39,5 @@ class InputFile {
   std::optional<Image> photo_;
   std::vector<NamedTensor> arrays_;
 };
-
-Dataset dataset_of(const std::vector<Path>& files, const Signature& signature);
-
-/// One seeded sample, for timing and for when the user gave none: Gaussian floats, and integers that are all 1.
-std::vector<Tensor> noise_for(const Signature& signature);
 
 }  // namespace hexport

@@ -1,4 +1,4 @@
-#include "formats/npy.h"
+#include "arrays/npy.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,6 @@
 #include <set>
 
 #include "base/arena.h"
-#include "formats/zip_archive.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -154,6 +153,8 @@ std::string_view header_text(std::string_view file, std::string_view source) {
   return file.substr(kLengthOffset + length_size, length);
 }
 
+}  // namespace
+
 Tensor parse_npy(const Bytes& file, std::string_view source) {
   const std::string_view text = header_text(file.text(), source);
   const Header header(text, source);
@@ -170,23 +171,7 @@ Tensor parse_npy(const Bytes& file, std::string_view source) {
   return array.to(array.dtype());  // Aligns it.
 }
 
-}  // namespace
-
 Tensor read_npy(const Path& path) { return parse_npy(map_file(path), path.string()); }
-
-std::vector<NamedTensor> read_npz(const Path& path) {
-  constexpr std::string_view kExtension = ".npy";
-  const ZipArchive archive(map_file(path), path.string());
-  std::vector<NamedTensor> arrays;
-  for (const ZipArchive::Entry& entry : archive.entries()) {
-    std::string name = entry.name;
-    if (name.starts_with("__MACOSX/") || !name.ends_with(kExtension)) continue;
-    name.resize(name.size() - kExtension.size());
-    arrays.push_back({name, parse_npy(archive.read(entry), fmt::format("\"{}\" in {}", name, path.string()))});
-  }
-  if (arrays.empty()) fail("{} holds no arrays", path.string());
-  return arrays;
-}
 
 void write_npy(const Path& path, View array) {
   const Spelling* spelling = std::ranges::find(kSpellings, array.dtype, &Spelling::dtype);

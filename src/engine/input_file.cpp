@@ -1,9 +1,8 @@
-#include "compiler/input_file.h"
+#include "engine/input_file.h"
 
-#include <random>
+#include <cmath>
 
-#include "formats/npy.h"
-#include "graph/interpreter.h"
+#include "arrays/npy.h"
 #include "ops/layout.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -17,8 +16,6 @@ namespace fs = std::filesystem;
 bool has_extension(const Path& path, std::string_view extension) {
   return lower_case(path.extension().string()) == extension;
 }
-
-bool holds_arrays(const Path& path) { return has_extension(path, ".npy") || has_extension(path, ".npz"); }
 
 std::vector<Path> files_below(const Path& folder) {
   std::vector<Path> files;
@@ -49,10 +46,19 @@ int64_t samples_in(const Shape& array, const Shape& shape) {
 
 /// Preprocessing gives [1, 3, height, width], but a model that comes from TensorFlow is channel-last.
 Tensor in_layout_of(const Port& input, const Tensor& image) {
-  return image.shape() == input.type.shape ? image : evaluate(Transpose{{0, 2, 3, 1}}, {image});
+  if (image.shape() == input.type.shape) return image;
+  const Transpose channels_last{{0, 2, 3, 1}};
+  const View operands[] = {image.view()};
+  Tensor moved(unwrap(channels_last.infer(Inputs(operands)), input.name));
+  channels_last.reference(Inputs(operands), moved.mutable_view());
+  return moved;
 }
 
 }  // namespace
+
+bool is_archive(const Path& path) { return has_extension(path, ".npz"); }
+
+bool holds_arrays(const Path& path) { return has_extension(path, ".npy") || is_archive(path); }
 
 std::vector<Path> list_input_files(const std::vector<Path>& arguments) {
   std::vector<Path> files;
@@ -68,8 +74,8 @@ std::vector<Path> list_input_files(const std::vector<Path>& arguments) {
 InputFile::InputFile(Path path) : path_(std::move(path)) {
   if (!holds_arrays(path_)) {
     photo_ = read_image(path_);
-  } else if (has_extension(path_, ".npz")) {
-    arrays_ = read_npz(path_);
+  } else if (is_archive(path_)) {
+    fail("{} is an archive, which a device cannot read\n  save the array as .npy", path_.string());
   } else {
     arrays_ = {{"", read_npy(path_)}};
   }
@@ -120,29 +126,22 @@ std::vector<Tensor> InputFile::load(const Signature& signature, size_t sample) c
   return tensors;
 }
 
-Dataset dataset_of(const std::vector<Path>& files, const Signature& signature) {
-  std::vector<std::pair<Path, size_t>> samples;
-  for (const Path& file : files) {
-    const size_t count = holds_arrays(file) ? InputFile(file).samples(signature) : 1;
-    for (size_t sample = 0; sample < count; ++sample) samples.emplace_back(file, sample);
-  }
-  return {samples.size(), [samples, signature, open = std::optional<InputFile>()](size_t index) mutable {
-            const auto& [file, sample] = samples[index];
-            if (!open || open->path() != file) open.emplace(file);
-            return open->load(signature, sample);
-          }};
-}
-
-std::vector<Tensor> noise_for(const Signature& signature) {
-  std::mt19937 generator(1);
-  std::normal_distribution<float> normal;
-  std::vector<Tensor> tensors;
-  for (const Port& input : signature.inputs) {
-    Tensor values = Tensor::filled(input.type.shape, 1);
-    if (is_float(input.type.dtype)) std::ranges::generate(values.writable(), [&] { return normal(generator); });
-    tensors.push_back(values.to(input.type.dtype));
-  }
-  return tensors;
+uint32_t InputFile::best_entry(const BundleFile& bundle) const {
+  const auto misfit = [&](uint32_t entry) {
+    const Signature signature = bundle.signature(entry);
+    try {
+      samples(signature);
+    } catch (const Failure&) {
+      return HUGE_VAL;
+    }
+    if (!photo_) return 0.0;
+    const double across = std::log(1.0 * photo_->width / signature.preprocessing->width);
+    const double down = std::log(1.0 * photo_->height / signature.preprocessing->height);
+    return std::abs(across) + std::abs(down);
+  };
+  uint32_t best = 0;
+  for (uint32_t entry = 1; entry < bundle.entry_count(); ++entry) best = misfit(entry) < misfit(best) ? entry : best;
+  return best;
 }
 
 }  // namespace hexport

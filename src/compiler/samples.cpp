@@ -1,0 +1,36 @@
+#include "compiler/samples.h"
+
+#include <random>
+
+#include "formats/npz.h"
+
+namespace hexport {
+
+InputFile open_input(const Path& path) { return is_archive(path) ? InputFile(path, read_npz(path)) : InputFile(path); }
+
+Dataset dataset_of(const std::vector<Path>& files, const Signature& signature) {
+  std::vector<std::pair<Path, size_t>> samples;
+  for (const Path& file : files) {
+    const size_t count = holds_arrays(file) ? open_input(file).samples(signature) : 1;
+    for (size_t sample = 0; sample < count; ++sample) samples.emplace_back(file, sample);
+  }
+  return {samples.size(), [samples, signature, open = std::optional<InputFile>()](size_t index) mutable {
+            const auto& [file, sample] = samples[index];
+            if (!open || open->path() != file) open = open_input(file);
+            return open->load(signature, sample);
+          }};
+}
+
+std::vector<Tensor> noise_for(const Signature& signature) {
+  std::mt19937 generator(1);
+  std::normal_distribution<float> normal;
+  std::vector<Tensor> tensors;
+  for (const Port& input : signature.inputs) {
+    Tensor values = Tensor::filled(input.type.shape, 1);
+    if (is_float(input.type.dtype)) std::ranges::generate(values.writable(), [&] { return normal(generator); });
+    tensors.push_back(values.to(input.type.dtype));
+  }
+  return tensors;
+}
+
+}  // namespace hexport

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "engine/input_file.h"
+#include "quant/dataset.h"
+
+namespace hexport {
+
+/// Any input file, including the .npz archives that a device cannot read.
+InputFile open_input(const Path& path);
+
+Dataset dataset_of(const std::vector<Path>& files, const Signature& signature);
+
+/// One seeded sample, for timing and for when the user gave none: Gaussian floats, and integers that are all 1.
+std::vector<Tensor> noise_for(const Signature& signature);
+
+}  // namespace hexport
