@@ -95,7 +95,7 @@ TEST(Transforms, RotationLeavesOnlyPlainNormsAndOneMoreProduct) {
   EXPECT_EQ(count_ops<Linear>(rotated), count_ops<Linear>(source) + 1);
   for (NodeId id = 0; id < rotated.size(); ++id) {
     if (const auto norm = rotated[id].op.as<Norm>()) {
-      EXPECT_FALSE(norm->center);
+      EXPECT_TRUE(norm->center);
       EXPECT_EQ(rotated[id].inputs.size(), 1);
     }
   }

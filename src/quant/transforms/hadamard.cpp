@@ -57,4 +57,22 @@ Tensor hadamard(int64_t size) {
   return matrix;
 }
 
+// A reflection brings the turned row of ones back to where it was.
+Tensor hadamard_keeping_means(int64_t size) {
+  Tensor matrix = hadamard(size);
+  const auto at = [&](int64_t row, int64_t column) -> float& { return matrix.writable()[row * size + column]; };
+  std::vector<double> normal(size, -1), shadow(size);
+  double squared_length = 0;
+  for (int64_t row = 0; row < size; ++row) {
+    for (int64_t column = 0; column < size; ++column) normal[row] += at(row, column);
+    for (int64_t column = 0; column < size; ++column) shadow[column] += normal[row] * at(row, column);
+    squared_length += normal[row] * normal[row];
+  }
+  for (int64_t row = 0; row < size && squared_length > 0; ++row) {
+    for (int64_t column = 0; column < size; ++column)
+      at(row, column) -= static_cast<float>(2 * normal[row] * shadow[column] / squared_length);
+  }
+  return matrix;
+}
+
 }  // namespace hexport

@@ -9,4 +9,7 @@ namespace hexport {
 /// of two times 1, 12, 20, 44, 60, 72...), and otherwise has such blocks along its diagonal.
 Tensor hadamard(int64_t size);
 
+/// That matrix, slightly bent so that it leaves a row of equal numbers as it is, and so commutes with LayerNorm.
+Tensor hadamard_keeping_means(int64_t size);
+
 }  // namespace hexport

@@ -63,7 +63,7 @@ Sites plan_streams(const Graph& graph, const Statistics& /*statistics*/) {
   return sites;
 }
 
-/// What is written is centred first, so that LayerNorm is RMSNorm, which commutes with a rotation.
+/// Each norm stays of its kind. A centred stream would allow RMSNorm for LayerNorm, but on the NPU that is far slower.
 class Rotation {
  public:
   explicit Rotation(const Graph& graph) : graph_(graph), readers_(readers_of(graph)) {
@@ -81,7 +81,7 @@ class Rotation {
     if (read_in_.contains(id)) return normalize(id, inputs);
     if (node.op.is<Linear>() && affine_.contains(node.inputs[0])) {
       absorb_affine(inputs, affine_[node.inputs[0]][1], affine_[node.inputs[0]][2]);
-      inputs[1] = linear(inputs[1], matrix(into, {inputs[0].shape()[-1], false}));
+      inputs[1] = linear(inputs[1], matrix(into, read_in_[node.inputs[0]]));
       if (!inputs[2]) inputs.pop_back();
     }
     if (written_in_.contains(id)) {
@@ -101,19 +101,19 @@ class Rotation {
     Value& known = matrices_[basis];
     if (known) return known;
     const auto [width, centred] = basis;
-    const Value turn = into.add_constant(hadamard(width));
+    const Value turn = into.add_constant(centred ? hadamard_keeping_means(width) : hadamard(width));
     return known = centred ? turn - linear(turn, into.add_constant(Tensor::filled({1, width}, 1.0f / width))) : turn;
   }
 
   /// Where anything but Linears reads the norm, one more product turns it back.
   Value normalize(NodeId id, std::vector<Value> inputs) {
     inputs.resize(3);
-    const Value normed = add_op(Norm{graph_[id].op.as<Norm>()->epsilon, false}, {inputs[0]});
+    const Value normed = add_op(graph_[id].op, {inputs[0]});
     if (only_linears_read(graph_, id, readers_[id])) {
       affine_[id] = inputs;
       return normed;
     }
-    const Value turn = matrix(normed.graph(), {read_in_[id].first, false});
+    const Value turn = matrix(normed.graph(), read_in_[id]);
     return linear(normed, transpose(inputs[1] ? turn * inputs[1] : turn, {1, 0}), inputs[2]);
   }
 
