@@ -128,6 +128,7 @@ class Parser {
       command.add_option(name, list, description)->delimiter(',')->allow_extra_args(false)->type_name(example);
     };
     add_list("--layers", import.layers, "Blocks, from 0, whose normed patch features become outputs", "2,5,8,11");
+    add_list("--outputs", import.outputs, "The outputs to keep; what only the others need is dropped", "NAME,NAME");
     command.add_option("--head", import.head, "An ONNX head whose inputs are the model's outputs, by name")
         ->type_name("FILE.onnx");
     add_repeated(command, "--shape", "ONNX: pin an input's shape, or a free dimension (seq=128); repeat it for several",

@@ -1,5 +1,6 @@
 #include "import/source_model.h"
 
+#include "graph/outputs.h"
 #include "import/checkpoint/architectures.h"
 #include "import/head.h"
 #include "import/onnx/import.h"
@@ -25,12 +26,24 @@ SourceModel import_backbone(const std::string& model, const ImportOptions& optio
   return source;
 }
 
+void keep_outputs(SourceModel& model, const std::vector<std::string>& wanted) {
+  std::vector<std::string> names;
+  std::ranges::transform(model.graph.outputs(), std::back_inserter(names), &GraphOutput::name);
+  std::vector<GraphOutput> kept;
+  for (const size_t index : find_outputs(names, wanted)) kept.push_back(model.graph.outputs()[index]);
+  model.graph = with_outputs(model.graph, kept);
+  std::erase_if(model.grids, [&](const auto& grid) { return std::ranges::count(wanted, grid.first) == 0; });
+}
+
 }  // namespace
 
 SourceModel import_model(const std::string& model, const ImportOptions& options, Reporter& reporter) {
-  SourceModel backbone = import_backbone(model, options, reporter);
-  if (options.head.empty()) return backbone;
-  return join_head(std::move(backbone), options, reporter);
+  ImportOptions whole = options;  // With a head, the outputs to keep are among the head's.
+  if (!options.head.empty()) whole.outputs.clear();
+  SourceModel source = import_backbone(model, whole, reporter);
+  if (!options.head.empty()) source = join_head(std::move(source), whole, reporter);
+  if (!options.outputs.empty() && source.obstacles.empty()) keep_outputs(source, options.outputs);
+  return source;
 }
 
 }  // namespace hexport

@@ -27,9 +27,10 @@ struct PatchGrid {
 };
 
 struct ImportOptions {
-  std::optional<ImageSize> size;  ///< Run the network on whole photos at this size, instead of its own.
-  std::vector<int> layers;        ///< Blocks, from 0, whose normed patch features become outputs too.
-  std::string head;               ///< An ONNX file whose inputs are outputs of the model, by name.
+  std::optional<ImageSize> size;     ///< Run the network on whole photos at this size, instead of its own.
+  std::vector<int> layers;           ///< Blocks, from 0, whose normed patch features become outputs too.
+  std::string head;                  ///< An ONNX file whose inputs are outputs of the model, by name.
+  std::vector<std::string> outputs;  ///< Those to keep; with none, all.
 
   // For ONNX models.
   std::map<std::string, Shape> shapes;  ///< By input; or, with one extent, by the name of a free dimension.

@@ -69,3 +69,11 @@ def test_the_cpu_takes_what_the_npu_lacks_only_when_allowed(hexport, sdk, tmp_pa
     split = hexport(*command, "--allow-cpu-fallback", "--json").json["split"]
     assert (split["npu_graphs"], nodes(split["cpu_nodes"])) == (2, {"atanh"})
     assert references.relative_error(run_hexport(hexport, tmp_path / "m.hxp", X)["y"], run_onnx(model, X)["y"]) < 0.02
+
+
+def test_an_obstacle_goes_with_the_output_that_needs_it(hexport, troubled):
+    assert nodes(hexport("check", troubled, "--outputs", "a,c", "--json", status=1).json["obstacles"]) == {
+        "swirl",
+        "acosh",
+    }
+    assert hexport("check", troubled, "--outputs", "c", "--target", "cpu", "--json").json["obstacles"] == []

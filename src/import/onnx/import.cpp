@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "import/onnx/order.h"
 #include "import/onnx/photos.h"
 #include "import/onnx/translator.h"
 #include "support/failure.h"
@@ -40,7 +41,8 @@ void translate_model(const onnx::Model& model, const ImportOptions& options, Sou
 SourceModel import_onnx(const Path& path, const ImportOptions& options, Reporter& reporter) {
   if (!options.layers.empty())
     throw UsageError("--layers is for checkpoints\n  export the ONNX model with those layers as outputs");
-  const onnx::Model model = onnx::read_model(path);
+  onnx::Model model = onnx::read_model(path);
+  if (!options.outputs.empty()) onnx::drop_other_outputs(model.graph, options.outputs);
   if (model.opset > kNewestOpset)
     reporter.warn(fmt::format("{} is of opset {}, and is read as opset {}", path.string(), model.opset, kNewestOpset));
 

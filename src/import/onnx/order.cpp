@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "graph/outputs.h"
 #include "support/failure.h"
 
 namespace hexport::onnx {
@@ -78,5 +80,23 @@ class NodeSorter {
 }  // namespace
 
 void order_nodes(GraphProto& graph) { NodeSorter(graph).sort(); }
+
+void drop_other_outputs(GraphProto& graph, const std::vector<std::string>& wanted) {
+  std::vector<std::string> names;
+  for (const ValueInfo& output : graph.outputs) names.emplace_back(output.name);
+  std::vector<ValueInfo> kept;
+  for (const size_t index : find_outputs(names, wanted)) kept.push_back(graph.outputs[index]);
+  std::ranges::copy(std::exchange(graph.outputs, kept), std::back_inserter(graph.value_info));
+
+  std::unordered_set<std::string_view> needed(wanted.begin(), wanted.end());
+  std::vector<NodeProto> nodes;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](auto name) { return !name.empty() && needed.contains(name); }))
+      continue;
+    for (const std::string_view name : names_read_by(*node)) needed.insert(name);
+    nodes.push_back(std::move(*node));
+  }
+  graph.nodes.assign(std::move_iterator(nodes.rbegin()), std::move_iterator(nodes.rend()));
+}
 
 }  // namespace hexport::onnx

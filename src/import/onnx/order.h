@@ -8,4 +8,7 @@ namespace hexport::onnx {
 /// captures. Fails on a cycle, and on a name that is defined twice.
 void order_nodes(GraphProto& graph);
 
+/// Drops the other outputs of an ordered graph, and the nodes that only they need, which so cannot be obstacles.
+void drop_other_outputs(GraphProto& graph, const std::vector<std::string>& wanted);
+
 }  // namespace hexport::onnx

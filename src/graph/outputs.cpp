@@ -1,0 +1,31 @@
+#include "graph/outputs.h"
+
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace hexport {
+
+Graph with_outputs(const Graph& graph, const std::vector<GraphOutput>& outputs) {
+  Graph copy;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    std::vector<Value> inputs;
+    for (const NodeId input : graph[id].inputs) inputs.push_back(copy.value(input));
+    copy.add_copy(graph[id], inputs);
+  }
+  for (const auto& [name, node] : outputs) copy.add_output(name, copy.value(node));
+  return copy.pruned();
+}
+
+std::vector<size_t> find_outputs(const std::vector<std::string>& names, const std::vector<std::string>& wanted) {
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(names, name) == 0)
+      throw UsageError(fmt::format("the model has no output named '{}'\n  it has {}", name, join(names)));
+  }
+  std::vector<size_t> found;
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (std::ranges::count(wanted, names[index]) != 0) found.push_back(index);
+  }
+  return found;
+}
+
+}  // namespace hexport
