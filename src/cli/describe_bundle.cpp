@@ -46,6 +46,21 @@ void describe_split(const BundleFile& file, uint32_t entry, Json& json, Answer& 
   describe_fallbacks(fallbacks, answer);
 }
 
+void describe_traffic(const BundleFile& file, uint32_t entry, Json& json, Answer& answer) {
+  uint64_t read = 0, written = 0, spilled = 0, filled = 0;
+  for (const auto& [callee, graph] : file.npu_graphs(entry)) {
+    const stored::Traffic* traffic = graph->traffic();
+    if (traffic == nullptr) return;
+    read += traffic->read_bytes(), written += traffic->written_bytes();
+    spilled += traffic->spill_bytes(), filled += traffic->fill_bytes();
+  }
+  if (read == 0) return;
+  json["traffic"] = {
+      {"read_bytes", read}, {"written_bytes", written}, {"spill_bytes", spilled}, {"fill_bytes", filled}};
+  answer.row("DDR traffic", fmt::format("{} read and {} written a run, by Qualcomm's compiler; {} spilled",
+                                        format_size(read), format_size(written), format_size(spilled)));
+}
+
 void describe_plugins(const BundleFile& file, Answer& answer) {
   std::set<std::string> needed;
   for (const int64_t callee : file.callees(0)) {
@@ -65,6 +80,8 @@ Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   for (const AppliedTransform& applied : read_recipe(file, entry)) rewrites.push_back(applied.name);
   json["rewrites"] = rewrites;
   if (!rewrites.empty()) answer.row("rewrites", join(rewrites));
+  json["formulation"] = read_formulation(file, entry);
+  if (!json["formulation"].empty()) answer.row("written as", join(json["formulation"]));
   const Signature signature = file.signature(entry);
   if (signature.preprocessing) describe_preprocessing(*signature.preprocessing, json, answer);
   describe_ports(signature.inputs, "input", json, answer);
@@ -75,13 +92,14 @@ Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   if (const Json estimate = estimate_of(file, entry); !estimate.is_null()) {
     json["estimate"] = estimate;
     const auto uncosted = estimate["uncosted"].get<size_t>();
-    answer.row("estimate",
-               fmt::format("{:.2f} ms by Qualcomm's compiler, not measured; {} spilled{}",
-                           estimate["microseconds"].get<double>() / 1000, format_size(estimate["spill_bytes"]),
-                           uncosted == 0 ? "" : "; too low, as it leaves out " + counted(uncosted, "kernel")));
+    answer.row(
+        "estimate",
+        fmt::format("{:.2f} ms by Qualcomm's compiler, not measured{}", estimate["microseconds"].get<double>() / 1000,
+                    uncosted == 0 ? "" : "; too low, as it leaves out " + counted(uncosted, "kernel")));
   } else if (!file.npu_graphs(entry).empty()) {
     answer.row("estimate", "none: Qualcomm's compiler has no cost model for this chip");
   }
+  describe_traffic(file, entry, json, answer);
   return json;
 }
 
@@ -188,7 +206,7 @@ Answer describe_bundle(const BundleFile& file) {
 
   Json entries;
   for (uint32_t entry = 0; entry < file.entry_count(); ++entry) entries.push_back(describe_entry(file, entry, answer));
-  for (const char* key : {"inputs", "outputs", "estimate", "split"}) {
+  for (const char* key : {"inputs", "outputs", "estimate", "traffic", "split"}) {
     if (entries[0].contains(key)) answer.json[key] = entries[0][key];
   }
   answer.json["entries"] = entries;

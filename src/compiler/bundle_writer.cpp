@@ -78,8 +78,9 @@ class Writer {
     });
     const auto rewrites = each(entry.recipe, [&](const AppliedTransform& item) { return rewrite(item); });
     const auto precision = text(entry.precision);
+    const auto formulation = builder_.CreateVectorOfStrings(entry.formulation);
     return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks, precision,
-                               rewrites);
+                               rewrites, formulation);
   }
 
   Offset<stored::Rewrite> rewrite(const AppliedTransform& applied) {
@@ -180,13 +181,15 @@ class Writer {
         builder_.CreateVectorOfStrings(std::vector(callee.op_packages.begin(), callee.op_packages.end()));
     Offset<stored::Estimate> estimate;
     if (const auto& e = callee.compiled.estimate) {
-      estimate = stored::CreateEstimate(builder_, e->microseconds, e->cycles, e->spill_bytes, e->fill_bytes,
-                                        e->read_bytes, e->written_bytes, e->uncosted);
+      estimate = stored::CreateEstimate(builder_, e->microseconds, e->cycles, e->spill_bytes, e->uncosted);
     }
+    Offset<stored::Traffic> traffic;
+    if (const auto& t = callee.compiled.traffic)
+      traffic = stored::CreateTraffic(builder_, t->read_bytes, t->written_bytes, t->spill_bytes, t->fill_bytes);
     return stored::CreateCallee(
         builder_, stored::CreateNpuGraph(builder_, sections_.size() - 1, name, inputs, outputs,
                                          callee.context.soc_model, callee.context.arch, info.vtcm_megabytes,
-                                         info.optimization_level, build, estimate, packages));
+                                         info.optimization_level, build, estimate, packages, traffic));
   }
 
   flatbuffers::FlatBufferBuilder builder_;

@@ -27,6 +27,7 @@ struct BundleEntry {
   std::vector<Obstacle> fallbacks;
   std::string precision;
   Recipe recipe;
+  std::vector<std::string> formulation;
 };
 
 /// What runtime/bundle.fbs describes.

@@ -90,7 +90,8 @@ class Compilation {
                       .grids = model.grids,
                       .fallbacks = survey_.fallbacks[contents.entries.size()],
                       .precision = tuned.precision,
-                      .recipe = std::move(tuned.recipe)};
+                      .recipe = std::move(tuned.recipe),
+                      .formulation = htp::names_of(tuned.formulation)};
     if (npu_) {
       reporter_.note(fmt::format("compiling for {} (HTP v{}) with Qualcomm's compiler", goal_.target.chip->name,
                                  goal_.target.chip->arch));

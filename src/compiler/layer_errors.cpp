@@ -2,8 +2,7 @@
 
 #include <map>
 
-#include "ops/conv.h"
-#include "ops/product.h"
+#include "graph/layer.h"
 #include "targets/htp/placement.h"
 #include "targets/htp/simulate.h"
 
@@ -55,7 +54,7 @@ std::string name_for(const Graph& reference, NodeId id, const std::map<std::stri
   };
   for (NodeId at = id; std::ranges::any_of(reference[at].inputs, fused);) {
     at = *std::ranges::find_if(reference[at].inputs, fused);
-    if (reference[at].op.is<Linear>() || reference[at].op.is<Conv>()) return reference[at].name;
+    if (is_layer(reference[at])) return reference[at].name;
   }
   return reference[id].name;
 }

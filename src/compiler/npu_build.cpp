@@ -37,14 +37,17 @@ void NpuBuild::build(BundleEntry& entry, BundleContents& contents) const {
   entry.program = std::move(parts.host);
 }
 
-uint64_t NpuBuild::estimate(const Graph& quantized) const {
+qnn::Estimate NpuBuild::estimate(const Graph& quantized) const {
   const qnn::Chip& judge = chip_.has_estimate ? chip_ : *qnn::find_chip("iq-9075");
   const qnn::CompileOptions options{judge.soc_model, options_.vtcm_megabytes, options_.optimization_level};
-  uint64_t microseconds = 0;
+  qnn::Estimate total;
   for (const Graph& part : htp::partition(quantized, 0).npu) {
-    microseconds += compile(part, "candidate", options).compiled.estimate.value_or(qnn::Estimate()).microseconds;
+    const qnn::Estimate estimate = compile(part, "candidate", options).compiled.estimate.value_or(qnn::Estimate());
+    total.microseconds += estimate.microseconds;
+    total.cycles += estimate.cycles;
+    total.uncosted += estimate.uncosted;
   }
-  return microseconds;
+  return total;
 }
 
 NpuCallee NpuBuild::compile(const Graph& graph, const std::string& name, const qnn::CompileOptions& options) const {

@@ -19,8 +19,10 @@ class NpuBuild {
   /// Makes the entry's program from its quantized graph, and adds what the program calls.
   void build(BundleEntry& entry, BundleContents& contents) const;
 
-  /// In microseconds. For a chip that Qualcomm has no estimate of, the IQ-9075's stands in.
-  uint64_t estimate(const Graph& quantized) const;
+  const qnn::Chip& chip() const { return chip_; }
+
+  /// For a chip that Qualcomm has no estimate of, the IQ-9075's stands in.
+  qnn::Estimate estimate(const Graph& quantized) const;
 
  private:
   NpuCallee compile(const Graph& graph, const std::string& name, const qnn::CompileOptions& options) const;

@@ -1,6 +1,7 @@
 #include "compiler/quantize_model.h"
 
 #include "compiler/layer_errors.h"
+#include "compiler/tuning/choose_formulation.h"
 #include "compiler/tuning/vet_data.h"
 #include "ops/cast.h"
 #include "support/failure.h"
@@ -22,14 +23,16 @@ const htp::Precision* precision_of_source(const Graph& graph) {
   return precision;
 }
 
-Tuned without_data(const Graph& graph, const htp::Precision& precision, const qnn::Chip& chip) {
+Tuned without_data(const Graph& graph, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter) {
   if (precision.activations != DType::kF16 && precision_of_source(graph) == nullptr) {
     fail("{} needs sample inputs to choose its ranges\n  add --calibrate with a folder of a few dozen typical photos",
          precision.name);
   }
-  const Graph legal = htp::legalize(graph);
-  return {.graph = htp::quantize(legal, {.precisions = std::vector(legal.size(), precision)}, chip),
-          .precision = std::string(precision.name)};
+  const htp::Formulation formulation = choose_formulation(graph, precision, npu, reporter);
+  const Graph legal = htp::legalize(graph, formulation);
+  return {.graph = htp::quantize(legal, {.precisions = std::vector(legal.size(), precision)}, npu.chip()),
+          .precision = std::string(precision.name),
+          .formulation = formulation};
 }
 
 std::string layers_to_blame(const Tuned& tuned, const Referee& referee) {
@@ -74,15 +77,14 @@ Tuned quantize_model(const SourceModel& model, const Dataset& data, const Goal& 
     precision = goal.precision == "auto" ? precision_of_source(model.graph)
                                          : std::ranges::find(htp::kPrecisions, name, &htp::Precision::name);
     if (data.size == 0)
-      return without_data(model.graph, precision != nullptr ? *precision : htp::kW8A16, *goal.target.chip);
+      return without_data(model.graph, precision != nullptr ? *precision : htp::kW8A16, *npu, reporter);
   }
 
   vet_calibration_data(model, data, reporter);
   const Referee referee(model, data, machine);
   Tuned tuned = npu == nullptr         ? tune_for_cpu(referee, reporter)
-                : precision != nullptr ? tune_for_npu(referee, *precision, *goal.target.chip, reporter)
-                                       : tune_for_gate(referee, Gate::of(model, goal.min_cosine), *goal.target.chip,
-                                                       std::bind_front(&NpuBuild::estimate, npu), reporter);
+                : precision != nullptr ? tune_for_npu(referee, *precision, *npu, reporter)
+                                       : tune_for_gate(referee, Gate::of(model, goal.min_cosine), *npu, reporter);
   const bool searched = npu != nullptr && precision == nullptr;
   hold_to_gate(tuned, referee, {goal.target, searched ? "auto" : tuned.precision, goal.min_cosine}, reporter);
   tuned.reference = {};

@@ -22,6 +22,7 @@ constexpr size_t kPicturedPhotos = 4;
 ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyRequest& request) {
   ModelOptions options{.model = request.model, .import = {.head = request.head}, .extensions = request.extensions};
   const Signature signature = file.signature(entry);
+  for (const Port& output : file.outputs(entry)) options.import.outputs.push_back(output.name);
   if (std::error_code ignored; std::filesystem::is_regular_file(request.model, ignored)) {
     for (const auto& [name, type] : signature.inputs) {
       if (type.rank() > 0) options.import.shapes[name] = type.shape;
@@ -37,6 +38,15 @@ ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyRe
     std::from_chars(name.data() + kLayer.size(), name.data() + name.size(), options.import.layers.emplace_back());
   }
   return options;
+}
+
+Intake intake_like(const BundleFile& file, uint32_t entry, const VerifyRequest& request, Reporter& reporter) {
+  try {
+    return {options_like(file, entry, request), reporter};
+  } catch (const UsageError& mismatch) {
+    fail("{} does not match {}: {}\n  it was compiled from {}; if that was with a --head, give it here too",
+         file.name(), request.model, mismatch.what(), file->model()->str());
+  }
 }
 
 void check_same_outputs(const BundleFile& file, uint32_t entry, const SourceModel& model) {
@@ -67,7 +77,7 @@ class Verifier {
         reporter_(reporter),
         signature_(file.signature(entry)),
         files_(list_input_files(request.data)),
-        intake_(options_like(file, entry, request), reporter),
+        intake_(intake_like(file, entry, request, reporter)),
         model_(intake_.models.front()),
         simulation_(file, entry, request.threads, request.extensions.plugins) {
     check_same_outputs(file, entry, model_);
@@ -131,7 +141,8 @@ class Verifier {
     const Recipe recipe = read_recipe(file_, entry_);
     for (const AppliedTransform& applied : recipe) result_.rewrites.push_back(applied.name);
     Graph reference = replay(recipe, model_.graph, simulation_.machine());
-    if (file_.entry(entry_).quantized() != nullptr) reference = htp::legalize(std::move(reference));
+    if (file_.entry(entry_).quantized() != nullptr)
+      reference = htp::legalize(std::move(reference), htp::formulation_named(read_formulation(file_, entry_)));
     const auto samples =
         static_cast<size_t>(std::clamp(kTracedProducts / count_multiplications(model_.graph), 1.0, 4.0));
     result_.layers = compare_layers(reference, simulation_.graph(), spread(dataset_of(files_, signature_), samples),

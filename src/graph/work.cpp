@@ -1,7 +1,7 @@
 #include "graph/work.h"
 
+#include "graph/layer.h"
 #include "ops/attention.h"
-#include "ops/conv.h"
 #include "ops/product.h"
 
 namespace hexport {
@@ -12,7 +12,7 @@ double count_multiplications(const Graph& graph) {
     const Node& node = graph[id];
     const auto results = static_cast<double>(node.type.count());
     const auto operand = [&](size_t index) { return graph[node.inputs[index]].type.shape; };
-    if (node.op.is<Linear>() || node.op.is<Conv>()) total += results * operand(1).count_after(0);
+    if (is_layer(node)) total += results * operand(1).count_after(0);
     if (node.op.is<MatMul>()) total += results * operand(0)[-1];
     if (node.op.is<Attention>()) total += 2 * results * operand(1)[1];
   }

@@ -132,10 +132,7 @@ struct Config {
 struct ProfileEvent {
   enum Type : uint32_t {
     kEstimatedCycles = 2006,
-    kReadBytes = 2011,
-    kFillBytes = 2012,
     kSpillBytes = 2013,
-    kWrittenBytes = 2016,
     kUncostedKernels = 2017,
     kEstimatedMicroseconds = 2019,
   };
@@ -260,6 +257,7 @@ inline constexpr Function<Handle /*context*/, const char*, Handle*> kGraphRetrie
 inline constexpr Function<Handle, const Tensor*, uint32_t, Tensor*, uint32_t, Handle /*profile*/, Handle /*signal*/> kGraphExecute{21};
 inline constexpr Function<Handle /*graph*/, Tensor*> kTensorCreate{24};
 inline constexpr Function<LogCallback, uint32_t /*level*/, Handle*> kLogCreate{25};
+inline constexpr Function<Handle, uint32_t /*level*/> kLogSetLevel{26};
 inline constexpr Function<Handle> kLogFree{27};
 inline constexpr Function<Handle /*backend*/, uint32_t /*level*/, Handle*> kProfileCreate{28};
 inline constexpr Function<Handle, const uint64_t**, uint32_t*> kProfileGetEvents{30};

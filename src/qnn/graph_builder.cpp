@@ -17,9 +17,6 @@ void read_events(const Library& library, Span<const uint64_t> ids, Estimate& est
       case abi::ProfileEvent::kEstimatedMicroseconds: estimate.microseconds = event.value; break;
       case abi::ProfileEvent::kEstimatedCycles: estimate.cycles = event.value; break;
       case abi::ProfileEvent::kSpillBytes: estimate.spill_bytes += event.value; break;
-      case abi::ProfileEvent::kFillBytes: estimate.fill_bytes += event.value; break;
-      case abi::ProfileEvent::kReadBytes: estimate.read_bytes += event.value; break;
-      case abi::ProfileEvent::kWrittenBytes: estimate.written_bytes += event.value; break;
       case abi::ProfileEvent::kUncostedKernels: estimate.uncosted += event.value; break;
       default: break;
     }
@@ -37,6 +34,16 @@ std::optional<Estimate> read_estimate(const Library& library, abi::Handle profil
   Estimate estimate;
   read_events(library, {ids, count}, estimate);
   return estimate.cycles == 0 ? std::nullopt : std::optional(estimate);
+}
+
+/// For every chip, the compiler logs this when it is done.
+std::optional<Traffic> traffic_in(const std::map<std::string, uint64_t>& figures) {
+  try {
+    return Traffic{figures.at("read_total_bytes"), figures.at("write_total_bytes"), figures.at("spill_bytes"),
+                   figures.at("fill_bytes")};
+  } catch (const std::out_of_range&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -137,14 +144,15 @@ Compiled GraphBuilder::finalize() {
   abi::Handle handle = nullptr;
   library_.call("create a profile", abi::kProfileCreate, library_.backend(), abi::kProfileBasic, &handle);
   const Owned profile = library_.own(handle, abi::kProfileFree);
-  library_.call("compile for the NPU", abi::kGraphFinalize, graph_, profile.get(), nullptr);
+  const std::optional<Traffic> traffic = traffic_in(library_.logged_figures(
+      [&] { library_.call("compile for the NPU", abi::kGraphFinalize, graph_, profile.get(), nullptr); }));
 
   uint64_t size = 0;
   library_.call("save the context", abi::kContextGetBinarySize, context_.get(), &size);
   const auto binary = allocate_aligned(size);
   std::fill_n(binary.get(), size, std::byte{0});
   library_.call("save the context", abi::kContextGetBinary, context_.get(), binary.get(), size, &size);
-  return {{binary, {binary.get(), size}}, read_estimate(library_, profile.get())};
+  return {{binary, {binary.get(), size}}, read_estimate(library_, profile.get()), traffic};
 }
 
 }  // namespace hexport::qnn

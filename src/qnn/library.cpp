@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <charconv>
 #include <mutex>
 
 #include "platform/environment.h"
@@ -15,12 +16,21 @@ namespace {
 struct Log {
   std::mutex mutex;
   std::vector<std::string> errors;
+  std::map<std::string, uint64_t> figures;
   bool echo = environment("HEXPORT_QNN_LOG").has_value();
 };
 
 Log& the_log() {
   static Log log;
   return log;
+}
+
+void note_figure(std::string_view line, Log& log) {
+  const std::string_view word = line.substr(line.find_last_of(" \n") + 1);
+  const size_t equals = word.find('=');
+  if (equals != std::string_view::npos)
+    std::from_chars(word.data() + equals + 1, word.data() + word.size(),
+                    log.figures[std::string(word.substr(0, equals))]);
 }
 
 void on_log(const char* format, uint32_t level, uint64_t /*timestamp*/, va_list arguments) {
@@ -32,6 +42,7 @@ void on_log(const char* format, uint32_t level, uint64_t /*timestamp*/, va_list 
   Log& log = the_log();
   const std::lock_guard lock(log.mutex);
   if (log.echo) fmt::print(stderr, "qnn: {}\n", line);
+  note_figure(line, log);
   constexpr size_t kMostLines = 6;  // The cause comes first; hundreds of lines on what is supported may follow.
   const bool harmless = line.find("GraphHtpSettings option 66") != std::string_view::npos;  // Said of every graph.
   if (level != abi::kLogErrors || harmless || line.empty() || log.errors.size() == kMostLines) return;
@@ -81,6 +92,14 @@ Owned Library::create_device(uint32_t soc_model) const {
 std::vector<std::string> Library::logged_errors() {
   const std::lock_guard lock(the_log().mutex);
   return the_log().errors;
+}
+
+std::map<std::string, uint64_t> Library::logged_figures(const std::function<void()>& calls) const {
+  try_call(abi::kLogSetLevel, log_.get(), abi::kLogInfo);
+  calls();
+  if (!the_log().echo) try_call(abi::kLogSetLevel, log_.get(), abi::kLogErrors);
+  const std::lock_guard lock(the_log().mutex);
+  return std::exchange(the_log().figures, {});
 }
 
 void Library::forget_log() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -44,6 +45,9 @@ class Library {
 
   /// The errors that the library logged during the last call.
   static std::vector<std::string> logged_errors();
+
+  /// The lines of the form `name=number` that the library logs, if asked to say more, during some calls.
+  std::map<std::string, uint64_t> logged_figures(const std::function<void()>& calls) const;
 
  private:
   static void forget_log();

@@ -83,17 +83,24 @@ struct Estimate {
   uint64_t microseconds = 0;
   uint64_t cycles = 0;
   uint64_t spill_bytes = 0;
-  uint64_t fill_bytes = 0;
+
+  uint64_t uncosted = 0;  ///< Kernels that it has no model of. With any, the time is too low.
+};
+
+/// The bytes that one run moves between the NPU and main memory. Spills and fills are of what does not fit its own.
+struct Traffic {
   uint64_t read_bytes = 0;
   uint64_t written_bytes = 0;
-  uint64_t uncosted = 0;  ///< Kernels that it has no model of. With any, the time is too low.
+  uint64_t spill_bytes = 0;
+  uint64_t fill_bytes = 0;
 };
 
 struct Compiled {
   Bytes binary;
   std::optional<Estimate> estimate;  ///< Only some chips have one.
+  std::optional<Traffic> traffic;
 
-  void fields(auto&& visit) { visit(binary, estimate); }
+  void fields(auto&& visit) { visit(binary, estimate, traffic); }
 };
 
 struct GraphInfo {

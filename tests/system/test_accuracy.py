@@ -77,7 +77,7 @@ def test_features_on_the_npu(compiled, measure, emulate, evaluation_photos, shar
 
 def test_auto_and_the_estimates(compiled, measure, evaluation_photos):
     narrow, wide = (compiled(DINOV2, "--precision", name)[1]["estimate"] for name in ("w8a8", "w8a16"))
-    assert (wide["microseconds"] <= 4000, wide["uncosted"]) == (True, 0)
+    assert (wide["microseconds"] <= 2800, wide["uncosted"]) == (True, 0)
     assert narrow["microseconds"] <= 0.85 * wide["microseconds"]
     bundle, summary = compiled(DINOV2, "--min-cosine", "0.99")
     assert min(cosines(measure(bundle, DINOV2, evaluation_photos, "sim"))) >= 0.99

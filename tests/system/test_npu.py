@@ -44,6 +44,7 @@ def test_the_emulator_agrees_with_transformers(hexport, compile_npu, photos, tmp
     summary = compile_npu(checkpoint, "--precision", precision, target=target).json
     assert summary["npu"]["graphs"] == 1
     assert ("estimate" in summary) == (target == "iq-9075")
+    assert summary["traffic"]["read_bytes"] > 0
     assert (summary["check"]["inputs"], summary["check"]["how"]) == (1, "emulated")
 
     done = hexport("run", tmp_path / "m.hxp", photos / "photo1.png", "-o", tmp_path, "--json").json
@@ -64,8 +65,34 @@ def test_two_trained_blocks(hexport, compile_npu, calibration_photos, evaluation
 
 def test_dinov2_meets_its_estimate(compile_npu, photos):
     estimate = compile_npu(DINOV2, "--precision", "w8a16", "--emulate", 0, data=photos / "photo0.png").json["estimate"]
-    assert estimate["microseconds"] <= 4000
+    assert estimate["microseconds"] <= 2800
     assert estimate["uncosted"] == 0
+
+
+def test_the_cheapest_formulation_is_kept_for_every_chip(compile_npu, standin, photos, tmp_path):
+    checkpoint = references.save_cut(standin, tmp_path / "cut", blocks=1)
+    flags = ["--precision", "w8a16", "--emulate", 0]
+    ours, other = (
+        compile_npu(checkpoint, *flags, target=target, data=photos / "photo0.png").json
+        for target in ("iq-9075", "sm8750")
+    )
+    assert "patches cut on the host" in ours["entries"][0]["formulation"]
+    assert other["entries"][0]["formulation"] == ours["entries"][0]["formulation"]
+    weights = 12 * 384 * 384 + 768 * 384  # A block's, and the patch embedding's.
+    assert weights < other["traffic"]["read_bytes"] < 3 * weights
+    assert ours["traffic"]["spill_bytes"] == ours["estimate"]["spill_bytes"]
+
+
+def test_outputs_that_nobody_wants_are_dropped(hexport, compile_npu, tiny_checkpoint, photos, tmp_path):
+    flags = ["--precision", "w8a16", "--emulate", 0, "--layers", 0]
+    whole = compile_npu(tiny_checkpoint, *flags).json
+    part = compile_npu(tiny_checkpoint, *flags, "--outputs", "layer_0").json
+    assert [output["name"] for output in part["outputs"]] == ["layer_0"]
+    assert part["estimate"]["cycles"] < 0.8 * whole["estimate"]["cycles"]
+    hexport("verify", tmp_path / "m.hxp", "--against", tiny_checkpoint, photos, "--min-cosine", 0.999)
+    error = compile_npu(tiny_checkpoint, "--outputs", "logits", status=2).json["error"]
+    assert "no output named 'logits'" in error
+    assert "last_hidden_state, pooler_output" in error
 
 
 def test_each_size_has_its_own_graph(hexport, compile_npu, tiny_checkpoint, photos, tmp_path):

@@ -1,15 +1,12 @@
 #include "compiler/tuning/layer_groups.h"
 
-#include "ops/conv.h"
-#include "ops/product.h"
+#include "graph/layer.h"
 #include "targets/htp/placement.h"
 
 namespace hexport {
 namespace {
 
 constexpr int kMostGroups = 32;  // Each costs a trial.
-
-bool has_weights(const Node& node) { return node.op.is<Linear>() || node.op.is<Conv>(); }
 
 }  // namespace
 
@@ -20,21 +17,21 @@ LayerGroups group_layers(const Graph& graph) {
   std::vector<NodeId> last_read(graph.size());
   int layers = 0;
   for (NodeId id = 0; id < end; ++id) {
-    layers += has_weights(graph[id]);
+    layers += is_layer(graph[id]);
     for (const NodeId input : graph[id].inputs) {
       if (input != kNoNode && places[input] == htp::Place::kNpu) last_read[input] = id;
     }
   }
 
-  LayerGroups groups{std::vector<int>(graph.size()), {""}};
+  LayerGroups groups{std::vector<int>(graph.size()), 1};
   NodeId busy_until = 0;
   for (NodeId id = 0, layers_here = 0; id < end; ++id) {
-    groups.of_node[id] = static_cast<int>(groups.names.size()) - 1;
-    if (has_weights(graph[id]) && layers_here++ == 0) groups.names.back() = graph[id].name;
+    groups.of_node[id] = groups.count - 1;
+    layers_here += is_layer(graph[id]);
     const bool only_value_alive = busy_until <= id && last_read[id] > id;
-    const bool ends_layer = graph.uses(id) > 1 || (last_read[id] > id && has_weights(graph[last_read[id]]));
+    const bool ends_layer = graph.uses(id) > 1 || (last_read[id] > id && is_layer(graph[last_read[id]]));
     if (only_value_alive && ends_layer && layers_here >= std::max(layers / kMostGroups, 1)) {
-      groups.names.emplace_back();
+      ++groups.count;
       layers_here = 0;
     }
     busy_until = std::max(busy_until, last_read[id]);

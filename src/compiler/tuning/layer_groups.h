@@ -8,7 +8,7 @@ namespace hexport {
 /// groups are cut where only one does: between a transformer's attention and its MLP, or between a ResNet's blocks.
 struct LayerGroups {
   std::vector<int> of_node;
-  std::vector<std::string> names;  ///< Of each group's first layer with weights.
+  int count = 0;
 };
 
 LayerGroups group_layers(const Graph& graph);

@@ -1,5 +1,6 @@
 #include "compiler/tuning/npu_quantizer.h"
 
+#include "graph/layer.h"
 #include "quant/fit_ranges.h"
 #include "quant/gptq.h"
 #include "targets/htp/legalize.h"
@@ -21,9 +22,11 @@ void avoid_overflow(const Referee& referee, Transformed& model) {
 
 }  // namespace
 
-NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precision, const qnn::Chip& chip,
+NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu,
                            bool may_narrow, Reporter& reporter)
-    : referee_(referee), chip_(chip) {
+    : referee_(referee),
+      chip_(npu.chip()),
+      formulation_(choose_formulation(referee.model().graph, precision, npu, reporter)) {
   // Floating point has no use for even ranges, but it too loses digits to a large offset.
   const bool half = precision.activations == DType::kF16;
   const auto candidates =
@@ -32,7 +35,7 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
   Transformed model =
       choose_transforms(referee, candidates, [&](const Graph& graph) { return trial(graph, precision); }, reporter);
   if (half) avoid_overflow(referee, model);
-  legal_ = htp::legalize(std::move(model.graph));
+  legal_ = htp::legalize(std::move(model.graph), formulation_);
   recipe_ = std::move(model.recipe);
   const Wanted wanted{.histograms = precision.activations == DType::kU8 || may_narrow,
                       .covariances = precision.weights == DType::kI8};
@@ -44,7 +47,7 @@ double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) 
   Reporter quiet;
   Transformed model{graph};
   if (precision.activations == DType::kF16) avoid_overflow(referee_, model);
-  const Graph legal = htp::legalize(std::move(model.graph));
+  const Graph legal = htp::legalize(std::move(model.graph), formulation_);
   const Wanted wanted{.histograms = precision.activations == DType::kU8};
   const Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
   return score_on_few(htp::quantize(legal, {fit_ranges(legal, seen), std::vector(legal.size(), precision)}, chip_))
@@ -62,9 +65,7 @@ Graph NpuQuantizer::quantize(const std::vector<htp::Precision>& precisions) {
 
 RoundedLayer NpuQuantizer::round(NodeId layer, const WeightGrid& grid) {
   if (rounded_.contains(layer) && rounded_[layer].encoding == grid.encoding) return rounded_[layer];
-  const std::vector<NodeId>& inputs = legal_[layer].inputs;
-  const Tensor weights = legal_[inputs[1]].tensor();
-  const Tensor bias = inputs.size() > 2 ? legal_[inputs[2]].tensor() : Tensor::filled({weights.shape()[0]}, 0);
+  const Tensor weights = legal_[legal_[layer].inputs[1]].tensor(), bias = bias_of(legal_, layer);
   const std::shared_ptr<Covariance>& covariance = statistics_[layer].covariance;
   if (!covariance || grid.encoding.dtype != DType::kI8) return round_to_nearest(weights, bias, grid);
   return rounded_[layer] = round_by_covariance(weights, bias, grid, *covariance);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/tuning/choose_formulation.h"
 #include "compiler/tuning/choose_transforms.h"
 #include "targets/htp/quantize.h"
 
@@ -10,11 +11,12 @@ namespace hexport {
 class NpuQuantizer {
  public:
   /// With `may_narrow` it also gathers what 8-bit activations need.
-  NpuQuantizer(const Referee& referee, const htp::Precision& precision, const qnn::Chip& chip, bool may_narrow,
+  NpuQuantizer(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu, bool may_narrow,
                Reporter& reporter);
 
   const Graph& float_graph() const { return legal_; }
   const Recipe& recipe() const { return recipe_; }
+  const htp::Formulation& formulation() const { return formulation_; }
 
   /// With a precision for each node of the float graph.
   Graph quantize(const std::vector<htp::Precision>& precisions);
@@ -31,6 +33,7 @@ class NpuQuantizer {
 
   const Referee& referee_;
   const qnn::Chip& chip_;
+  htp::Formulation formulation_;
   Graph legal_;
   Recipe recipe_;
   Statistics statistics_;

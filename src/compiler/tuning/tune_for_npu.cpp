@@ -20,7 +20,7 @@ constexpr double kLeastNarrowShare = 0.15;
 Tuned result_of(const NpuQuantizer& quantizer, Graph quantized, std::string precision) {
   Score score = quantizer.score(quantized);
   return {std::move(quantized), quantizer.float_graph(), quantizer.recipe(), std::move(precision), false,
-          std::move(score)};
+          std::move(score),     quantizer.formulation()};
 }
 
 Tuned uniform(NpuQuantizer& quantizer, const Precision& precision, Reporter& reporter) {
@@ -62,8 +62,8 @@ class Mixer {
 
   std::vector<double> measure_harm(Reporter& reporter) {
     std::vector<double> harm;
-    for (int group = 0; group < std::ssize(groups_.names); ++group) {
-      reporter.progress("weighing layers", group, groups_.names.size(), Reporter::Unit::kItems);
+    for (int group = 0; group < groups_.count; ++group) {
+      reporter.progress("weighing layers", group, groups_.count, Reporter::Unit::kItems);
       harm.push_back(quantizer_.score_on_few(with_narrow({&group, 1})).error());
     }
     reporter.progress("weighing layers", harm.size(), harm.size(), Reporter::Unit::kItems);
@@ -92,14 +92,12 @@ class Mixer {
 
 class PrecisionSearch {
  public:
-  PrecisionSearch(const Referee& referee, const Gate& gate, const qnn::Chip& chip, const Estimator& estimate,
-                  Reporter& reporter)
+  PrecisionSearch(const Referee& referee, const Gate& gate, const NpuBuild& npu, Reporter& reporter)
       : referee_(referee),
         gate_(gate),
-        chip_(chip),
-        estimate_(estimate),
+        npu_(npu),
         reporter_(reporter),
-        usual_(referee, htp::kW8A16, chip, true, reporter) {}
+        usual_(referee, htp::kW8A16, npu, true, reporter) {}
 
   Tuned run() {
     Tuned usual = uniform(usual_, htp::kW8A16, reporter_);
@@ -114,7 +112,7 @@ class PrecisionSearch {
     const double room = allowed_error() - usual.score.error();
     std::vector<Tuned> passing = {std::move(usual)};
     if (error * kBestCaseShare < allowed_error()) {
-      Tuned narrowest = tune_for_npu(referee_, htp::kW8A8, chip_, reporter_);
+      Tuned narrowest = tune_for_npu(referee_, htp::kW8A8, npu_, reporter_);
       if (gate_.is_safely_met(narrowest.score)) return fastest({std::move(narrowest), std::move(passing[0])});
     }
     if (error * kLeastNarrowShare < room) {
@@ -127,8 +125,8 @@ class PrecisionSearch {
   // others.
   Tuned widen(Tuned closest) {
     for (const Precision* precision : {&htp::kW16A16, &htp::kFp16}) {
-      if (!precision->runs_on(chip_)) continue;
-      Tuned wide = precision == &htp::kFp16 ? tune_for_npu(referee_, *precision, chip_, reporter_)
+      if (!precision->runs_on(npu_.chip())) continue;
+      Tuned wide = precision == &htp::kFp16 ? tune_for_npu(referee_, *precision, npu_, reporter_)
                                             : uniform(usual_, *precision, reporter_);
       if (gate_.shortfall(wide.score)) {
         if (wide.score.error() < closest.score.error()) closest = std::move(wide);
@@ -146,7 +144,7 @@ class PrecisionSearch {
   Tuned fastest(std::vector<Tuned> passing) const {
     std::vector<uint64_t> times(passing.size());
     for (size_t index = 0; index < passing.size() && passing.size() > 1; ++index) {
-      times[index] = estimate_(passing[index].graph);
+      times[index] = npu_.estimate(passing[index].graph).microseconds;
       reporter_.note(fmt::format("{}: estimated at {:.2f} ms", passing[index].precision,
                                  static_cast<double>(times[index]) / 1000));
     }
@@ -155,22 +153,20 @@ class PrecisionSearch {
 
   const Referee& referee_;
   const Gate& gate_;
-  const qnn::Chip& chip_;
-  const Estimator& estimate_;
+  const NpuBuild& npu_;
   Reporter& reporter_;
   NpuQuantizer usual_;
 };
 
 }  // namespace
 
-Tuned tune_for_npu(const Referee& referee, const Precision& precision, const qnn::Chip& chip, Reporter& reporter) {
-  NpuQuantizer quantizer(referee, precision, chip, false, reporter);
+Tuned tune_for_npu(const Referee& referee, const Precision& precision, const NpuBuild& npu, Reporter& reporter) {
+  NpuQuantizer quantizer(referee, precision, npu, false, reporter);
   return uniform(quantizer, precision, reporter);
 }
 
-Tuned tune_for_gate(const Referee& referee, const Gate& gate, const qnn::Chip& chip, const Estimator& estimate,
-                    Reporter& reporter) {
-  return PrecisionSearch(referee, gate, chip, estimate, reporter).run();
+Tuned tune_for_gate(const Referee& referee, const Gate& gate, const NpuBuild& npu, Reporter& reporter) {
+  return PrecisionSearch(referee, gate, npu, reporter).run();
 }
 
 }  // namespace hexport

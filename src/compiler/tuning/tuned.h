@@ -1,8 +1,10 @@
 #pragma once
 
 #include "compiler/gate.h"
+#include "compiler/npu_build.h"
 #include "compiler/tuning/referee.h"
 #include "quant/transforms/transform.h"
+#include "targets/htp/formulation.h"
 #include "targets/htp/precision.h"
 
 namespace hexport {
@@ -15,17 +17,14 @@ struct Tuned {
   std::string precision;  ///< Its name, or a mix in words.
   bool mixed = false;
   Score score;  ///< On the held-out data: simulated for the NPU, measured for the CPU.
+  htp::Formulation formulation;
 };
 
 Tuned tune_for_cpu(const Referee& referee, Reporter& reporter);
 
-Tuned tune_for_npu(const Referee& referee, const htp::Precision& precision, const qnn::Chip& chip, Reporter& reporter);
-
-/// Qualcomm's estimate of a quantized graph's time, in microseconds.
-using Estimator = std::function<uint64_t(const Graph& quantized)>;
+Tuned tune_for_npu(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter);
 
 /// The precision, or mix of two, with the lowest estimate that meets the gate; if none does, the most accurate.
-Tuned tune_for_gate(const Referee& referee, const Gate& gate, const qnn::Chip& chip, const Estimator& estimate,
-                    Reporter& reporter);
+Tuned tune_for_gate(const Referee& referee, const Gate& gate, const NpuBuild& npu, Reporter& reporter);
 
 }  // namespace hexport

@@ -1,17 +1,8 @@
 #include "quant/transforms/layers.h"
 
-#include "ops/conv.h"
 #include "ops/product.h"
 
 namespace hexport {
-
-bool is_plain_layer(const Graph& graph, NodeId id) {
-  const Node& node = graph[id];
-  return (node.op.is<Linear>() || node.op.is<Conv>()) &&
-         std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](NodeId input) {
-           return graph[input].role == Node::Role::kConstant && !graph[input].encoding;
-         });
-}
 
 bool is_private_linear(const Graph& graph, NodeId id) {
   return graph[id].op.is<Linear>() && graph.uses(id) == 1 && is_plain_layer(graph, id);

@@ -1,15 +1,13 @@
 #pragma once
 
-// Arithmetic on a layer's weights, for transforms. A "layer" is a Linear or a Conv; its inputs are x, weights and bias.
+// Arithmetic on a layer's weights, for transforms.
 
 #include "graph/build.h"
+#include "graph/layer.h"
 
 namespace hexport {
 
-/// Whether it is a layer whose weights we may change: constant, and not quantized by the model's author.
-bool is_plain_layer(const Graph& graph, NodeId id);
-
-/// Also a Linear, and read only once.
+/// Whether it is a plain Linear that is read only once.
 bool is_private_linear(const Graph& graph, NodeId id);
 
 /// For each node, the ops that read it; kNoNode stands for an output.

@@ -1,6 +1,6 @@
 #include "graph/build.h"
+#include "graph/layer.h"
 #include "ops/attention.h"
-#include "ops/product.h"
 #include "targets/htp/legalize.h"
 
 namespace hexport::htp {
@@ -19,7 +19,7 @@ Value swap_halves(Value x, int64_t axis, int64_t depth) {
 }  // namespace
 
 // QNN's own RotaryEmbedding has no cost model, so its time cannot be known without a board.
-Value expand_rope(Value root) {
+Value expand_rope(Formulation::Rotation how, Value root) {
   if (!root.is<Rope>()) return {};
   const Value x = root.input(0);
   const int64_t tokens = x.shape()[-2], depth = root.input(1).shape()[1];
@@ -31,12 +31,17 @@ Value expand_rope(Value root) {
   std::fill_n(signs.writable().begin(), depth / 2, -1.0f);
   const Value cos = widen(root.input(1)), sin = widen(root.input(2) * root.graph().add_constant(signs));
 
-  // The matrix unit is idle more than the vector units are: projecting twice costs less than moving the halves.
-  if (x.is<Linear>() && x.input(1).is_constant()) {
-    const Value bias = x.input(2) ? swap_halves(x.input(2), 0, depth) : Value();
-    return x * cos + linear(x.input(0), swap_halves(x.input(1), 0, depth), bias) * sin;
-  }
-  return x * cos + swap_halves(x, -1, depth) * sin;
+  using enum Formulation::Rotation;
+  if (how == kSwappedHalves || !is_plain_linear(x)) return x * cos + swap_halves(x, -1, depth) * sin;
+
+  // The matrix unit is idle more than the vector units are, so projecting twice can cost less than moving the halves.
+  const Value source = x.input(0), weights = x.input(1), bias = x.graph().add_constant(bias_of(x.graph(), x.id()));
+  const Value swapped_weights = swap_halves(weights, 0, depth), swapped_bias = swap_halves(bias, 0, depth);
+  if (how == kSecondProjection) return x * cos + linear(source, swapped_weights, swapped_bias) * sin;
+  const Value both = linear(source, concat({weights, swapped_weights}, 0), concat({bias, swapped_bias}, 0));
+  const Value terms = both * concat({cos, sin}, -1);
+  const int64_t width = x.shape()[-1];
+  return slice(terms, -1, 0, width) + slice(terms, -1, width, width);
 }
 
 }  // namespace hexport::htp

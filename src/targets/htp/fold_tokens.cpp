@@ -1,4 +1,4 @@
-// The NPU works on tiles of 8 x 8 positions, so a row of tokens [1, n, c] fills an eighth of each. Folded to
+// The NPU works on tiles that are 8 positions high, so a row of tokens [1, n, c] fills an eighth of each. Folded to
 // [1, 8, ceil(n / 8), c] it fills them all. The few tokens that round n up are copies of real ones, so they disturb no
 // range; keys and values are unfolded, so they are never attended to.
 
@@ -17,14 +17,13 @@
 namespace hexport::htp {
 namespace {
 
-constexpr int64_t kTileHeight = 8;
-
 class Folder {
  public:
-  explicit Folder(const Graph& graph) : graph_(graph) {
+  Folder(const Graph& graph, const Formulation& formulation)
+      : graph_(graph), rows_(formulation.token_rows), multiple_(rows_ * formulation.row_multiple) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const Shape& shape = graph[id].type.shape;
-      if (graph[id].op.is<Attention>() && shape[0] == 1 && shape[1] >= kTileHeight) lengths_.insert(shape[1]);
+      if (graph[id].op.is<Attention>() && shape[0] == 1 && shape[1] >= multiple_) lengths_.insert(shape[1]);
     }
   }
 
@@ -32,19 +31,26 @@ class Folder {
     const Node& node = graph_[id];
     if (const auto attention = node.op.as<Attention>(); attention && inputs.size() <= 4)
       return attend(*attention, inputs);
-    if (!holds_tokens(node.type.shape) || !acts_on_each_token(node)) return into.add_copy(node, inputs);
-    const size_t operands = node.op.is<Binary>() ? 2 : 1;
+    if (!holds_tokens(node.type)) return into.add_copy(node, inputs);
+    if (auto part = node.op.as<Slice>(); part && part->axis == 2) {
+      part->axis = 3;  // Both forms are offered, and the one that nothing reads is pruned.
+      const Value folded = add_op(*part, {fold(inputs[0])}), plain = into.add_copy(node, inputs);
+      folded_[plain.id()] = folded;
+      return plain;
+    }
+    const bool joins_channels = node.op == Op(Concat{2});
+    if (!joins_channels && !acts_on_each_token(node)) return into.add_copy(node, inputs);
+    const size_t operands = joins_channels || node.op.is<Binary>() ? inputs.size() : 1;
     for (size_t i = 0; i < operands; ++i) inputs[i] = fold(inputs[i]);
-    return unfold(into.add_copy(node, inputs), node.type.shape[1]);
+    return unfold(joins_channels ? concat(inputs, 3) : into.add_copy(node, inputs), node.type.shape[1]);
   }
 
  private:
-  bool holds_tokens(const Shape& shape) const {
-    return shape.rank() == 3 && shape[0] == 1 && lengths_.contains(shape[1]);
+  bool holds_tokens(const Type& type) const {
+    return type.dtype == DType::kF32 && type.rank() == 3 && type.shape[0] == 1 && lengths_.contains(type.shape[1]);
   }
 
   static bool acts_on_each_token(const Node& node) {
-    if (node.type.dtype != DType::kF32) return false;
     return node.op.is<Linear>() || node.op.is<Norm>() || node.op.is<Unary>() || node.op.is<Binary>() ||
            node.op.is<Clip>() || (node.op.is<Cast>() && node.encoding);
   }
@@ -54,9 +60,9 @@ class Folder {
     if (x.rank() < 2 || x.shape()[-2] == 1) return x;
     Value& folded = folded_[x.id()];
     if (folded) return folded;
-    const int64_t tokens = x.shape()[-2], extra = round_up(tokens, kTileHeight) - tokens;
+    const int64_t tokens = x.shape()[-2], extra = round_up(tokens, multiple_) - tokens;
     const Value padded = extra == 0 ? x : concat({x, slice(x, -2, tokens - extra, extra)}, -2);
-    return folded = reshape(padded, {1, kTileHeight, (tokens + extra) / kTileHeight, x.shape()[-1]});
+    return folded = reshape(padded, {1, rows_, (tokens + extra) / rows_, x.shape()[-1]});
   }
 
   Value unfold(Value folded, int64_t tokens) {
@@ -65,48 +71,42 @@ class Folder {
     return x;
   }
 
-  static Value as_one_row(Value x) { return reshape(x, {x.shape()[0], 1, x.shape()[1], x.shape()[2]}); }
+  /// [batch, n, heads * d] as [batch, heads, n, d].
+  static Value by_head(Value x, int64_t heads) {
+    const Shape shape = x.shape();
+    if (heads == 1) return reshape(x, {shape[0], 1, shape[1], shape[2]});
+    return transpose(reshape(x, {shape[0], shape[1], heads, shape[2] / heads}), {0, 2, 1, 3});
+  }
 
   /// By now its mask is in the units of the unscaled scores.
   Value attend(const Attention& attention, const std::vector<Value>& inputs) {
+    const int64_t heads = attention.heads;
     const Shape shape = inputs[0].shape();
-    const bool folds = holds_tokens(shape);
-    const Value queries = folds ? fold(inputs[0]) : as_one_row(inputs[0]);
-    const Value keys = as_one_row(inputs[1]), values = as_one_row(inputs[2]);
-    const int64_t depth = shape[2] / attention.heads, shared = keys.shape()[3] / depth;
-    const int64_t value_depth = values.shape()[3] / shared;
-
-    std::vector<Value> heads;
-    Value mask;
-    for (int64_t head = 0; head < attention.heads; ++head) {
-      const int64_t source = head / (attention.heads / shared);
-      Value scores =
-          add_op(MatMul{true}, {slice(queries, 3, head * depth, depth), slice(keys, 3, source * depth, depth)});
-      if (inputs.size() == 4) {
-        const bool by_head = inputs[3].rank() >= 3 && inputs[3].shape()[-3] > 1;
-        if (by_head || head == 0) mask = shape_mask(by_head ? slice(inputs[3], -3, head, 1) : inputs[3], folds);
-        scores = scores + mask;
-      }
-      const Value weights = add_op(Softmax{attention.scale}, {scores});
-      heads.push_back(add_op(MatMul{}, {weights, slice(values, 3, source * value_depth, value_depth)}));
-    }
-    const Value mixed = concat(heads, 3);
-    return folds ? unfold(mixed, shape[1]) : reshape(mixed, shape.with(2, mixed.shape()[3]));
+    const bool folds = heads == 1 && holds_tokens(inputs[0].type());
+    const Value queries = folds ? fold(inputs[0]) : by_head(inputs[0], heads);
+    Value scores = add_op(MatMul{true}, {queries, by_head(inputs[1], heads)});
+    if (inputs.size() == 4) scores = scores + shape_mask(inputs[3], folds);
+    const Value weights = add_op(Softmax{attention.scale}, {scores});
+    const Value mixed = add_op(MatMul{}, {weights, by_head(inputs[2], heads)});
+    if (folds) return unfold(mixed, shape[1]);
+    return reshape(heads == 1 ? mixed : transpose(mixed, {0, 2, 1, 3}), shape.with(2, -1));
   }
 
   Value shape_mask(Value mask, bool folds) {
     const Shape shape = Shape::filled(4 - mask.rank(), 1) + mask.shape();
-    mask = reshape(mask, shape);
-    return folds && shape[2] > 1 ? fold(reshape(mask, shape.part(1, 4))) : mask;
+    return folds && shape[2] > 1 ? fold(reshape(mask, shape.part(1, 4))) : reshape(mask, shape);
   }
 
   const Graph& graph_;
+  int64_t rows_, multiple_;
   std::set<int64_t> lengths_;
   std::map<NodeId, Value> folded_;
 };
 
 }  // namespace
 
-Graph fold_tokens(const Graph& graph) { return translate(graph, Folder(graph)); }
+Graph fold_tokens(const Graph& graph, const Formulation& formulation) {
+  return translate(graph, Folder(graph, formulation));
+}
 
 }  // namespace hexport::htp

@@ -36,11 +36,18 @@ Value narrow_indices(Value root) {
 
 }  // namespace
 
-Graph legalize(Graph graph) {
+Graph legalize(Graph graph, const Formulation& formulation) {
   rewrite_once(graph, {keep_source_encoding, narrow_indices, tame_attention});
   rewrite(graph, {fold_constants, fold_into_weights});
-  rewrite(graph, {fold_constants, expand_rope, expand_missing_ops, reduce_rank, merge_layout_ops});
-  graph = fold_tokens(graph);
+  rewrite(graph, {fold_constants, expand_missing_ops, reduce_rank, merge_layout_ops});
+  if (formulation.host_cuts_patches) rewrite_once(graph, {cut_patches});
+  rewrite(graph, {fold_constants, std::bind_front(split_heads, formulation.heads)});
+  rewrite_once(graph, {std::bind_front(expand_rope, formulation.rotation)});
+  graph = fold_tokens(graph, formulation);
+  share_duplicates(graph);  // All blocks then read one copy of RoPE's tables.
+  rewrite(graph, {fold_constants, merge_layout_ops});
+  if (!formulation.merged_projections) return graph;
+  graph = merge_projections(std::move(graph));
   rewrite(graph, {fold_constants, merge_layout_ops});
   return graph;
 }

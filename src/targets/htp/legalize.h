@@ -1,20 +1,18 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "targets/htp/formulation.h"
 
 namespace hexport::htp {
 
-/// Rewrites a simplified float graph into ops that the NPU has, in the form that it runs fastest. The result is still a
-/// float graph with the same inputs and outputs. Where the source had quantized a value, a Cast carries that encoding.
-Graph legalize(Graph graph);
+/// Rewrites a simplified float graph into ops that the NPU has. The result is still a float graph with the same inputs
+/// and outputs. Where the source had quantized a value, a Cast carries that encoding.
+Graph legalize(Graph graph, const Formulation& formulation = {});
 
 // The rewrites that it is made of.
 
 /// Attention's scale goes into the queries, its mask becomes finite, and the values of a long row are centred.
 Value tame_attention(Value root);
-
-/// Rope becomes products with tables as wide as its input.
-Value expand_rope(Value root);
 
 /// What QNN lacks, or gets wrong, becomes ops that it has.
 Value expand_missing_ops(Value root);
@@ -22,7 +20,19 @@ Value expand_missing_ops(Value root);
 /// An op on more than four axes becomes ops on four, where merging axes allows.
 Value reduce_rank(Value root);
 
-/// Attention becomes two products and a softmax for each head, and the tokens of all that surrounds it are folded.
-Graph fold_tokens(const Graph& graph);
+/// A convolution that reads each of an input's pixels once becomes a Linear of its patches.
+Value cut_patches(Value root);
+
+/// Attention becomes one for each head. Heads that share keys are never left in a batch.
+Value split_heads(Formulation::Heads how, Value root);
+
+/// Rope becomes products with tables as wide as its input.
+Value expand_rope(Formulation::Rotation how, Value root);
+
+/// Attention becomes two products and a softmax, and the tokens of all that surrounds it are folded into rows.
+Graph fold_tokens(const Graph& graph, const Formulation& formulation);
+
+/// Linears that read the same value become slices of one.
+Graph merge_projections(Graph graph);
 
 }  // namespace hexport::htp

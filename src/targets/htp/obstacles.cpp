@@ -29,10 +29,7 @@ std::vector<Obstacle> find_obstacles(const Graph& graph, const Precision& precis
   }
   if (validator == nullptr) return obstacles;
 
-  // The validator looks at types and shapes, so any ranges will do.
-  const std::vector ranges(legal.size(), Range{-1, 1});
-  const Graph quantized = quantize(legal, {{ranges, ranges, ranges}, std::vector(legal.size(), precision)}, chip);
-  for (const Graph& part : partition(quantized, 0).npu) {
+  for (const Graph& part : partition(quantize_blindly(legal, precision, chip), 0).npu) {
     const qnn::GraphSpec spec = lower(part, "check");
     for (const auto& [index, reason] : validator->validate(spec, {chip.soc_model, chip.vtcm_megabytes})) {
       const qnn::NodeSpec& node = spec.nodes[index];

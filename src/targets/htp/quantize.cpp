@@ -4,6 +4,7 @@
 
 #include "base/half.h"
 #include "graph/build.h"
+#include "graph/layer.h"
 #include "graph/rewrite.h"
 #include "ops/cast.h"
 #include "ops/conv.h"
@@ -152,7 +153,7 @@ class Quantizer {
   void adapt_operands(NodeId id, DType width, std::vector<Value>& inputs) {
     const Node& node = graph_[id];
     const bool fixed_point = width != DType::kF16;
-    const bool has_weights = fixed_point && (node.op.is<Linear>() || node.op.is<Conv>());
+    const bool has_weights = fixed_point && is_layer(node);
     for (size_t index = 0; index < (has_weights ? 1 : inputs.size()); ++index) {
       if (!inputs[index] || inputs[index].type().dtype != DType::kF32) continue;
       Form form{width};
@@ -169,8 +170,7 @@ class Quantizer {
     Graph& into = inputs[0].graph();
     const Encoding& input = inputs[0].node().encoding;
     const Node& weights = inputs[1].node();
-    RoundedLayer layer{weights.stored, weights.encoding,
-                       inputs[2] ? inputs[2].tensor() : Tensor::filled({weights.type.shape[0]}, 0)};
+    RoundedLayer layer{weights.stored, weights.encoding, bias_of(graph_, id)};
     if (!weights.encoding) {
       // With 16-bit weights a dilated convolution is 2% off, which is worse than 8-bit weights are.
       const bool dilated = graph_[id].op.as<Conv>().value_or(Conv()).window.dilations.count() > 1;
@@ -249,6 +249,16 @@ bool keeps_encoding(const Op& op) {
 
 Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip) {
   return translate(graph, Quantizer(graph, choices, chip));
+}
+
+Graph quantize_blindly(const Graph& graph, const Precision& precision, const qnn::Chip& chip) {
+  Statistics statistics(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    // Values that happened to share an encoding would let the compiler skip work that real ones need.
+    const float extent = 2 + static_cast<float>(id % 64) / 32;
+    statistics[id].range = {graph[id].op.is<Softmax>() ? 0.0f : -2.0f, extent};
+  }
+  return quantize(graph, {fit_ranges(graph, statistics), std::vector(graph.size(), precision)}, chip);
 }
 
 }  // namespace hexport::htp

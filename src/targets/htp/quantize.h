@@ -26,4 +26,7 @@ bool keeps_encoding(const Op& op);
 /// into codes. Encodings that the graph already has are kept.
 Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip);
 
+/// With made-up ranges: for Qualcomm's validator and its estimate, which go by types and shapes.
+Graph quantize_blindly(const Graph& graph, const Precision& precision, const qnn::Chip& chip);
+
 }  // namespace hexport::htp

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/half.h"
-#include "ops/conv.h"
+#include "graph/layer.h"
 #include "ops/elementwise.h"
 #include "ops/normalize.h"
 #include "ops/product.h"
@@ -62,8 +62,6 @@ void coarsen_gelu(Span<const float> inputs, Span<float> values) {
 
 bool is_gelu(const Node& node) { return node.op == Op(Unary{Unary::Function::kGelu}); }
 
-bool has_weights(const Node& node) { return node.op.is<Linear>() || node.op.is<Conv>(); }
-
 void round_to(const Encoding& encoding, float offset, Span<float> values) {
   if (encoding.scales.empty()) {
     for (float& x : values) x = from_half(to_half(x));
@@ -84,7 +82,7 @@ std::vector<Tensor> simulate(const Graph& quantized, const std::vector<Tensor>& 
     const Node& node = quantized[id];
     if (node.op && node.encoding) {
       const DType width = node.encoding.dtype;
-      if (has_weights(node) || node.op.is<MatMul>()) truncate_sums(quantized, node, value.writable());
+      if (is_layer(node) || node.op.is<MatMul>()) truncate_sums(quantized, node, value.writable());
       if (is_gelu(node) && width == DType::kU16) truncate_gelu(node.encoding.scale(), value.writable());
       if (is_gelu(node) && half_layers.contains(node.inputs[0]))
         coarsen_gelu(half_layers[node.inputs[0]].values(), value.writable());
@@ -92,7 +90,7 @@ std::vector<Tensor> simulate(const Graph& quantized, const std::vector<Tensor>& 
       round_to(node.encoding, rounding_offset(node), value.writable());
     }
     if (observe) observe(id, value);
-    if (has_weights(node) && node.encoding.dtype == DType::kF16 && quantized.uses(id) == 1) half_layers[id] = value;
+    if (is_layer(node) && node.encoding.dtype == DType::kF16 && quantized.uses(id) == 1) half_layers[id] = value;
   });
 }
 

@@ -165,13 +165,12 @@ bool has_8_bit_weights(const Graph& graph) {
 
 class OnTheEmulator : public testing::TestWithParam<std::tuple<OpCase, Precision>> {};
 
-TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
-  const auto& [op, precision] = GetParam();
+void expect_agreement(Value (*build)(Value), const Precision& precision, const Formulation& formulation = {}) {
   const qnn::Chip& chip = *qnn::find_chip("iq-9075");
   Graph graph;
-  graph.add_output("y", op.build(graph.add_input("x", {DType::kF32, {1, 8, 8, 32}})));
+  graph.add_output("y", build(graph.add_input("x", {DType::kF32, {1, 8, 8, 32}})));
   std::vector<Tensor> inputs = noise_inputs(graph);
-  const Graph legal = legalize(graph);
+  const Graph legal = legalize(graph, formulation);
   Reporter quiet;
   const Statistics statistics = gather_statistics(legal, {1, [&](size_t) { return inputs; }}, {}, {}, quiet);
   const Choices choices{fit_ranges(legal, statistics), std::vector(legal.size(), precision)};
@@ -183,6 +182,29 @@ TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
   EXPECT_LT(error, precision.activations == DType::kU8 ? 0.06 : has_8_bit_weights(quantized) ? 0.015 : 0.006);
   // What the simulator leaves out is the ripple of the kernels' own approximations.
   EXPECT_NEAR(simulated, error, 0.25 * error + 1e-3);
+}
+
+TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
+  expect_agreement(std::get<0>(GetParam()).build, std::get<1>(GetParam()));
+}
+
+/// Has something for each variation to change.
+Value transformer(Value x) {
+  const Value patches = convolve(x, {32, 1, 2, 32}, {{.strides = {1, 2}}});
+  const Value tokens = add_op(Norm{}, {slice(reshape(patches, {1, 32, 32}), 1, 0, 29)});
+  const Value angles = constant(x, {29, 16}, 1), cos = unary(U::kCos, angles), sin = unary(U::kSin, angles);
+  const auto project = [&] { return linear(tokens, constant(x, {32, 32}, 0.15f)); };
+  const auto turn = [&] { return add_op(Rope{}, {project(), cos, sin}); };
+  return tokens + add_op(Attention{2, 0.25f}, {turn(), turn(), project()});
+}
+
+TEST(Formulations, EachAgreesOnTheEmulator) {
+  for (const Variation& variation : variations()) {
+    SCOPED_TRACE(variation.name);
+    Formulation formulation;
+    variation.apply(formulation);
+    for (const Precision& precision : {kW8A16, kW8A8, kFp16}) expect_agreement(transformer, precision, formulation);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, OnTheEmulator,

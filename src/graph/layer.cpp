@@ -1,0 +1,24 @@
+#include "graph/layer.h"
+
+#include "ops/conv.h"
+#include "ops/product.h"
+
+namespace hexport {
+
+bool is_layer(const Node& node) { return node.op.is<Linear>() || node.op.is<Conv>(); }
+
+bool is_plain_layer(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  return is_layer(node) && std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](NodeId input) {
+           return graph[input].role == Node::Role::kConstant && !graph[input].encoding;
+         });
+}
+
+bool is_plain_linear(Value value) { return value.is<Linear>() && is_plain_layer(value.graph(), value.id()); }
+
+Tensor bias_of(const Graph& graph, NodeId layer) {
+  const Node& node = graph[layer];
+  return node.inputs.size() > 2 ? graph[node.inputs[2]].tensor() : Tensor::filled({node.type.shape[-1]}, 0);
+}
+
+}  // namespace hexport
