@@ -24,3 +24,11 @@ foreach(source IN LISTS all_tests)
   endif()
   target_sources(${name} PRIVATE ${source})
 endforeach()
+
+# x86's VNNI kernels once more, under other names, with SIMDe in place of the compiler's intrinsics.
+add_library(simde_kernels OBJECT ../src/kernels/x86/avx_vnni.cpp ../src/kernels/x86/avx512_vnni.cpp)
+target_include_directories(simde_kernels SYSTEM PRIVATE kernels/simde)
+target_compile_definitions(simde_kernels PRIVATE avx_vnni=simde_avx_vnni avx512_vnni=simde_avx512_vnni)
+target_compile_options(simde_kernels PRIVATE -O0 -Wno-psabi)
+target_link_libraries(simde_kernels PRIVATE hexport_kernels)
+target_link_libraries(kernels_test PRIVATE simde_kernels)

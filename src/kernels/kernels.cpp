@@ -19,6 +19,7 @@ const Kernels& kernels_for(Isa isa) {
   switch (isa) {
 #ifdef __x86_64__
     case Isa::kAvx2: return avx2::kernels();
+    case Isa::kAvxVnni: return avx_vnni::kernels();
     case Isa::kAvx512Vnni: return avx512_vnni::kernels();
 #elif defined(__aarch64__)
     case Isa::kNeon: return arm::neon_kernels();

@@ -94,6 +94,23 @@ struct AttentionBlock {
   float* packed_mask;     ///< and one of those again.
 };
 
+/// Where int8 panels are written, with each column's scale and the sum of its codes.
+struct Int8Panels {
+  std::byte* codes;
+  float *scales, *totals;
+};
+
+/// One turn of a running softmax whose weights are 8-bit. Rows are neighbours.
+struct ScoreBlock {
+  int64_t queries, keys;  ///< At most kBlockColumns, and a multiple of it.
+  float* scores;
+  std::byte* weights;  ///< Quantized rows of exp(score - largest), each as fine as its own largest allows.
+
+  /// For each query: its largest score so far, and relative to that, the total of its weights and its weighted values.
+  float *largest, *totals, *sums;
+  int64_t value_depth;
+};
+
 /// How a kernel slides along one axis of an image: output i and tap j read pixel start + i * stride + j * dilation.
 struct Slide {
   int64_t pixels, taps;
@@ -168,6 +185,13 @@ struct Kernels {
   void (*interpolate)(const Pixels& corners, float down, float across, float* y);
 
   void (*attend)(const AttentionBlock& block);
+
+  /// From whole f32 panels, whose depth is a multiple of kInt8DepthMultiple, to int8 ones within kMaxGroupTotal.
+  void (*quantize_panels)(const float* panels, int64_t columns, int64_t depth, const Int8Panels& to);
+
+  /// The first starts a running softmax on any number of keys, with f32 weights that take the scores' place.
+  void (*weigh_exactly)(const ScoreBlock& block);
+  void (*weigh_scores)(const ScoreBlock& block);
 
   /// Element (row, column) of `from`, whose column stride is 1, goes to to[column * to_stride + row].
   void (*transpose)(const Matrix& from, float* to, int64_t to_stride);

@@ -11,6 +11,9 @@ const Kernels& kernels();
 namespace avx2 {
 const Kernels& kernels();
 }
+namespace avx_vnni {
+const Kernels& kernels();
+}
 namespace avx512_vnni {
 const Kernels& kernels();
 }

@@ -17,7 +17,8 @@ std::vector<Isa> supported_isas() {
 #ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return isas;
   isas.push_back(Isa::kAvx2);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::kAvx512Vnni);
+  if (__builtin_cpu_supports("avxvnni")) isas.push_back(Isa::kAvxVnni);
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::kAvx512Vnni);
 #elif defined(__aarch64__)
   isas.push_back(Isa::kNeon);
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::kDotProduct);

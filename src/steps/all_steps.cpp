@@ -5,6 +5,7 @@
 #include "steps/attention.h"
 #include "steps/conv.h"
 #include "steps/elementwise.h"
+#include "steps/int8_attention.h"
 #include "steps/layout.h"
 #include "steps/normalize.h"
 #include "steps/packed.h"
@@ -48,6 +49,8 @@ constexpr StepKind kSteps[] = {
     step_of<QuantizeRows>(),
     step_of<PackedLinear>(),
     step_of<PackedConv>(),
+    step_of<Int8Attention>(),
+    step_of<QuantizedNorm>(),
 };
 
 static_assert(std::ranges::all_of(kSteps, [](const StepKind& kind) { return find_step(kind.id, kSteps) == &kind; }),

@@ -15,12 +15,11 @@ struct BlockWithScratch : AttentionBlock {
                        .packed_mask = arena.take<float>(kBlockColumns * kBlockKeys)} {}
 };
 
-/// Some tokens of one head of [batch, tokens, heads * depth].
+}  // namespace
+
 Matrix head_of(const View& x, int64_t batch, int64_t head, int64_t depth, int64_t first, int64_t count) {
   return {x.as<float>() + (batch * x.shape[1] + first) * x.shape[2] + head * depth, count, depth, x.shape[2], 1};
 }
-
-}  // namespace
 
 size_t FastAttention::scratch(const Attention& op, Inputs in, int workers) {
   return workers * bytes_of<BlockWithScratch>(op.sizes(in));

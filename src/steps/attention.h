@@ -1,9 +1,13 @@
 #pragma once
 
+#include "kernels/kernels.h"
 #include "ops/attention.h"
 #include "steps/step.h"
 
 namespace hexport {
+
+/// Some tokens of one head of [batch, tokens, heads * depth].
+Matrix head_of(const View& x, int64_t batch, int64_t head, int64_t depth, int64_t first, int64_t count);
 
 /// Its scratch does not depend on the number of tokens: the scores are never stored whole.
 struct FastAttention {

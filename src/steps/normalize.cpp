@@ -1,14 +1,67 @@
 #include "steps/normalize.h"
 
+#include <cmath>
+
+#include "steps/quantize_rows.h"
 #include "steps/tasks.h"
 
 namespace hexport {
+namespace {
+
+struct NormedRows {
+  static constexpr int64_t kRows = 4;  // As many as `quantize_rows` overlaps.
+  float* values;
+  NormedRows(Arena& arena, int64_t width) : values(arena.take<float>(kRows * width)) {}
+};
+
+}  // namespace
 
 void FastNorm::run(const Norm& op, Inputs in, MutableView out, const Workspace& workspace) {
   const int64_t width = out.shape[-1];
   for_each_row(workspace.parallel, out.shape, [&](int64_t row) {
     workspace.kernels.normalize(in[0].as<float>() + row * width, in[1].as<float>(), in[2].as<float>(), op.epsilon,
                                 op.center, out.as<float>() + row * width, width);
+  });
+}
+
+Result<Type> QuantizedNorm::infer(Inputs in) const {
+  const Result<Type> normed = norm.infer(in);
+  HEXPORT_TRY(normed);
+  return quantized_rows_for(normed->shape);
+}
+
+void QuantizedNorm::reference(Inputs in, MutableView out) const {
+  const int64_t width = in[0].shape[-1];
+  for (int64_t row = 0; row < out.shape.rows(); ++row) {
+    const float* x = in[0].as<float>() + row * width;
+    double mean = 0, variance = 0;
+    for (int64_t i = 0; i < width && norm.center; ++i) mean += double{x[i]} / width;
+    for (int64_t i = 0; i < width; ++i) variance += (x[i] - mean) * (x[i] - mean) / width;
+    const auto value_at = [&](int64_t i) {
+      const double gain = in[1].present() ? in[1].as<float>()[i] : 1, bias = in[2].present() ? in[2].as<float>()[i] : 0;
+      return static_cast<float>((x[i] - mean) / std::sqrt(variance + norm.epsilon) * gain + bias);
+    };
+    write_quantized_row(width, value_at, out.data + row * out.shape[-1]);
+  }
+}
+
+size_t QuantizedNorm::scratch(const QuantizedNorm& /*op*/, Inputs in, int workers) {
+  return workers * bytes_of<NormedRows>(in[0].shape[-1]);
+}
+
+void QuantizedNorm::run(const QuantizedNorm& op, Inputs in, MutableView out, const Workspace& workspace) {
+  const int64_t width = in[0].shape[-1], rows = out.shape.rows(), height = rows_in_task(width);
+  workspace.parallel.run(ceil_div(rows, height), [&](int64_t task, int worker) {
+    float* normed = buffers_of<NormedRows>(worker, workspace.scratch, width).values;
+    const int64_t end = std::min(rows, (task + 1) * height);
+    for (int64_t first = task * height; first < end; first += NormedRows::kRows) {
+      const int64_t count = std::min(NormedRows::kRows, end - first);
+      for (int64_t i = 0; i < count; ++i) {
+        workspace.kernels.normalize(in[0].as<float>() + (first + i) * width, in[1].as<float>(), in[2].as<float>(),
+                                    op.norm.epsilon, op.norm.center, normed + i * width, width);
+      }
+      workspace.kernels.quantize_rows(normed, count, width, out.data + first * out.shape[-1]);
+    }
   });
 }
 

@@ -19,8 +19,8 @@ RowScale scale_of_row(int64_t depth, FunctionRef<float(int64_t)> value_at) {
 }
 
 uint8_t code_of(float value, RowScale range) {
-  const double code = std::nearbyint(double{value} * (1 / range.scale) + range.zero);
-  return code > 0 ? static_cast<uint8_t>(std::min<double>(code, UINT8_MAX)) : 0;
+  const float code = std::nearbyint(std::fma(value, 1 / range.scale, range.zero));
+  return code > 0 ? static_cast<uint8_t>(std::min<float>(code, UINT8_MAX)) : 0;
 }
 
 double value_of(uint8_t code, RowScale range) { return (code - double{range.zero}) * range.scale; }

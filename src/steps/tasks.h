@@ -10,10 +10,12 @@ namespace hexport {
 /// Elements of light work in a task: some microseconds, beside which claiming it costs little.
 inline constexpr int64_t kTaskElements = 16384;
 
+constexpr int64_t rows_in_task(int64_t width) { return ceil_div(kTaskElements, std::max<int64_t>(width, 1)); }
+
 /// Calls `visit(first, count)` on ranges that cover `items` things of `item_size` elements each.
 template <class Visit>
 void for_each_range(Parallel& parallel, int64_t items, int64_t item_size, const Visit& visit) {
-  const int64_t length = ceil_div(kTaskElements, std::max<int64_t>(item_size, 1));
+  const int64_t length = rows_in_task(item_size);
   parallel.run(ceil_div(items, length),
                [&](int64_t task, int) { visit(task * length, std::min(length, items - task * length)); });
 }
@@ -51,7 +53,7 @@ size_t bytes_of(const Arguments&... arguments) {
 
 /// One worker's buffers, in scratch that has as many for each.
 template <class Buffers, class... Arguments>
-Buffers buffers_of(int worker, std::byte* scratch, const Arguments&... arguments) {
+Buffers buffers_of(int64_t worker, std::byte* scratch, const Arguments&... arguments) {
   Arena arena(scratch + worker * bytes_of<Buffers>(arguments...));
   return Buffers(arena, arguments...);
 }

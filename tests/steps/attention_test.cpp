@@ -1,6 +1,8 @@
 #include "ops/attention.h"
 
 #include "steps/harness.h"
+#include "steps/int8_attention.h"
+#include "steps/packed_head.h"
 
 namespace hexport {
 namespace {
@@ -61,6 +63,42 @@ TEST(AttentionStep, ScoresBeyondTheRangeOfExp) {
   constexpr float kDeviation = 10;
   StepCase(Attention{}, {noise({1, 9, 8}, kDeviation), noise({1, 200, 8}, kDeviation), noise({1, 200, 4})})
       .expect_near_reference(4 * product_tolerance(8, kDeviation * kDeviation));
+}
+
+// The codes of keys, queries, weights and values each err by about 1%.
+constexpr double kInt8AttentionError = 0.025;
+
+double int8_error(const Attention& op, const std::vector<Tensor>& inputs) {
+  const StepCase step(Int8Attention{op}, inputs);
+  return relative_error(step.run(), step.reference());
+}
+
+TEST(Int8AttentionStep, AtTheEdgesOfBlocks) {
+  for (const int64_t keys : {int64_t{1}, kSinks, kSinks + 1, kSinks + kInt8BlockKeys, kSinks + kInt8BlockKeys + 1}) {
+    EXPECT_LT(int8_error({2, 0.4f}, {noise({2, 25, 10}), noise({2, keys, 5}), noise({2, keys, 3})}),
+              kInt8AttentionError)
+        << keys;
+  }
+}
+
+TEST(Int8AttentionStep, OfWideHeadsWhoseMeansAreLarge) {
+  EXPECT_LT(int8_error({2, 0.125f}, {noise({1, 7, 128}, 1, 2), noise({1, 300, 128}, 1, 50), noise({1, 300, 160})}),
+            kInt8AttentionError);
+}
+
+TEST(Int8AttentionStep, ASinkDoesNotDrownTheOtherKeys) {
+  Tensor keys = noise({1, 200, 8}, 0.1f), values = noise({1, 200, 8});
+  std::fill_n(&keys.writable()[77 * 8], 8, 1.0f);  // It draws e^8 times the weight of another.
+  std::fill_n(&values.writable()[77 * 8], 8, 0.0f);
+  EXPECT_LT(int8_error({}, {noise({1, 9, 8}, 0.1f, 1), keys, values}), kInt8AttentionError);
+}
+
+TEST(Int8AttentionStep, PassesOnWhatIsNotFinite) {
+  for (size_t operand = 0; operand < 3; ++operand) {
+    std::vector inputs{noise({1, 40, 8}), noise({1, 40, 8}), noise({1, 40, 8})};
+    inputs[operand].writable()[0] = NAN;
+    EXPECT_TRUE(std::isnan(StepCase(Int8Attention{}, inputs).run().values()[0])) << operand;
+  }
 }
 
 }  // namespace

@@ -13,32 +13,47 @@ struct Strip {
   int64_t column, columns;
 };
 
+/// A vector of a strip's columns: what all its rows share, and one row's values on their way through the formula.
+template <class S, class At>
+struct StripColumns {
+  At at;
+  const float* sums;
+  Floats<S> bias, scales, totals;
+  Floats<S> value;
+};
+
 /// Scales the sums of an int8 product, and takes those of any product through the rest of its formula.
 template <class S, bool Int8, class Activate>
 [[gnu::flatten, gnu::noinline]] void finish_strip(const Product& product, const Strip& strip, const Tiles& tiles,
                                                   const Activate activate) {
   const Product p = product;  // Copies, which the stores cannot change.
   const int64_t rows = strip.rows;
-  for_each_place<S>(strip.columns, [&](auto at) {
-    const auto read_columns = [&](const float* row) { return row ? at.read(row + strip.column) : Floats<S>{}; };
-    const Floats<S> bias = read_columns(p.bias), scales = read_columns(p.scales), totals = read_columns(p.totals);
-    const float* sums = tiles.sums + at.offset / kPanelColumns * tiles.sums_stride + at.offset % kPanelColumns;
+  const auto finish_rows = [&](auto... c) {
     const std::byte* range = tiles.left + p.words * kWordBytes;
     int64_t offset = strip.row * p.out_stride + strip.column;
     for (int64_t row = 0; row < rows; ++row, offset += p.out_stride, range += p.left_stride_bytes) {
-      Floats<S> value = load<S>(sums + row * kPanelColumns);
+      ((c.value = load<S>(c.sums + row * kPanelColumns)), ...);
       if constexpr (Int8) {
         const float zero = load<S, float>(range + offsetof(RowScale, zero));
         const float scale = load<S, float>(range + offsetof(RowScale, scale));
-        value = S::fma(S::fma(splat<S>(zero), -totals, value), scales * scale, bias);
+        ((c.value = S::fma(S::fma(splat<S>(zero), -c.totals, c.value), c.scales * scale, c.bias)), ...);
       } else {
-        value += bias;
+        ((c.value += c.bias), ...);
       }
-      if (p.residual != nullptr) value += at.read(p.residual + offset);
-      value = activate(value);
-      at.write(p.out + offset, p.gate != nullptr ? value * at.read(p.gate + offset) : value);
+      if (p.residual != nullptr) ((c.value += c.at.read(p.residual + offset)), ...);
+      ((c.value = activate(c.value)), ...);
+      if (p.gate != nullptr) ((c.value *= c.at.read(p.gate + offset)), ...);
+      (c.at.write(p.out + offset, c.value), ...);
     }
-  });
+  };
+  const auto columns_at = [&]<class At>(At at) {
+    const size_t column = at.offset;
+    const float* sums = tiles.sums + column / kPanelColumns * tiles.sums_stride + column % kPanelColumns;
+    const Floats<S> bias = p.bias != nullptr ? at.read(p.bias + strip.column) : Floats<S>{};
+    const auto read = [&](const float* row) { return Int8 ? at.read(row + strip.column) : Floats<S>{}; };
+    return StripColumns<S, At>{at, sums, bias, read(p.scales), read(p.totals), Floats<S>{}};
+  };
+  for_each_four_places<S>(strip.columns, [&](auto... at) { finish_rows(columns_at(at)...); });
 }
 
 /// Asks for the lines that finishing a strip will touch, which lie too far apart for the hardware to foresee.

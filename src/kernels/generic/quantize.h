@@ -4,37 +4,50 @@
 
 namespace hexport::generic {
 
+/// Rounds neighbouring vectors to bytes. What lies outside their range is clamped, and NaN becomes 0.
+template <class S, class... Vectors>
+void store_codes(std::byte* to, Vectors... values) {
+  if constexpr (requires { S::store_codes(to, values...); }) {
+    S::store_codes(to, values...);
+  } else {
+    const auto store_one = [&](Floats<S> value) {
+      const Floats<S> rounded = min<S>(max<S>(value, Floats<S>{}), splat<S>(UINT8_MAX)) + kRounder;
+      S::store_low_bytes(to, __builtin_bit_cast(typename S::I, rounded));
+      to += S::kLanes;
+    };
+    (store_one(values), ...);
+  }
+}
+
 /// The order of the comparisons cannot matter, and the zeros that follow a row's end are in every range.
 template <class S>
 [[gnu::flatten]] Extremes find_extremes(const float* x, int64_t count) {
+  const auto least = [](Floats<S> a, Floats<S> b) { return min<S>(a, b); };
+  const auto greatest = [](Floats<S> a, Floats<S> b) { return max<S>(a, b); };
   Floats<S> low{}, high{}, poison{};
-  const auto include = [&](Floats<S> a, Floats<S> b) {
-    low = min<S>(min<S>(a, b), low);
-    high = max<S>(max<S>(a, b), high);
-    poison = S::fma(a, Floats<S>{}, S::fma(b, Floats<S>{}, poison));  // NaN unless all are finite.
+  // Several are joined with each other first, so that a turn seldom waits for the one before.
+  const auto include = [&](Floats<S> first, auto... others) {
+    Floats<S> own_low = first, own_high = first, own_poison = first;
+    ((own_low = least(own_low, others), own_high = greatest(own_high, others)), ...);
+    ((own_poison = S::fma(others, Floats<S>{}, own_poison)), ...);
+    low = least(own_low, low);
+    high = greatest(own_high, high);
+    poison = S::fma(own_poison, Floats<S>{}, poison);  // NaN unless all are finite.
   };
-  // In pairs, so that a comparison seldom waits for the one before.
-  for (; count >= 2 * S::kLanes; count -= 2 * S::kLanes, x += 2 * S::kLanes)
-    include(load<S>(x), load<S>(x + S::kLanes));
-  for_each_place<S>(count, [&](auto at) { include(at.read(x), Floats<S>{}); });
-  return {fold<S>(low, [](Floats<S> a, Floats<S> b) { return min<S>(a, b); }),
-          fold<S>(high, [](Floats<S> a, Floats<S> b) { return max<S>(a, b); }),
-          fold<S>(poison, [](Floats<S> a, Floats<S> b) { return a + b; }) == 0};
+  for_each_four_places<S>(count, [&](auto... at) { include(at.read(x)...); });
+  const float highest = fold<S>(poison == 0.0f ? high : splat<S>(kInfinity), greatest);
+  return {fold<S>(low, least), highest, highest < kInfinity};
 }
 
 template <class S>
 [[gnu::flatten]] void quantize(const float* x, int64_t count, RowScale scale, std::byte* codes) {
-  const Floats<S> inverse = splat<S>(1 / scale.scale), zero = splat<S>(kRounder + scale.zero);
-  // Floats near kRounder are in the order of their bits, which are cheaper to clamp.
-  using Bits = typename S::I;
-  const Bits least = __builtin_bit_cast(Bits, splat<S>(kRounder));
-  for_each_place<S>(count, [inverse, zero, least, x, codes](auto at) {
-    const Bits rounded = __builtin_bit_cast(Bits, S::fma(at.read(x), inverse, zero));
-    const Bits code = min<S>(max<S>(rounded, least), least + UINT8_MAX);
-    if (at.count == S::kLanes) return S::store_low_bytes(codes + at.offset, code);
+  const Floats<S> inverse = splat<S>(1 / scale.scale), zero = splat<S>(scale.zero);
+  for_each_four_places<S>(count, [inverse, zero, x, codes](auto first, auto... others) {
+    const auto scaled = [&](auto at) { return S::fma(at.read(x), inverse, zero); };
+    if (first.count == S::kLanes) return store_codes<S>(codes + first.offset, scaled(first), scaled(others)...);
     std::byte bytes[S::kLanes];
-    S::store_low_bytes(bytes, code);
-    __builtin_memcpy(codes + at.offset, bytes, at.count);
+    store_codes<S>(bytes, scaled(first));
+    __builtin_memcpy(codes + first.offset, bytes, first.count);
   });
 }
 
@@ -63,8 +76,8 @@ template <class S>
     const auto range = load<S, RowScale>(quantized + codes);
     // The padding and the scale follow the codes, so the last vector's bytes are all within the row.
     static_assert(S::kLanes <= kInt8DepthMultiple + sizeof(RowScale));
-    for_each_place<S>(depth, [=](auto at) {
-      at.write(y, (S::to_float(S::load_bytes(quantized + at.offset)) - range.zero) * range.scale);
+    for_each_four_places<S>(depth, [=](auto... at) {
+      (at.write(y, (S::to_float(S::load_bytes(quantized + at.offset)) - range.zero) * range.scale), ...);
     });
   }
 }

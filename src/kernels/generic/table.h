@@ -2,6 +2,7 @@
 
 #include "kernels/generic/attention.h"
 #include "kernels/generic/depthwise.h"
+#include "kernels/generic/int8_attention.h"
 #include "kernels/generic/pixels.h"
 #include "kernels/generic/product.h"
 #include "kernels/generic/quantize.h"
@@ -27,6 +28,9 @@ consteval Kernels table(Isa isa) {
           .pool_sum = pool_sum<S>,
           .interpolate = interpolate<S>,
           .attend = attend<S>,
+          .quantize_panels = quantize_panels<S>,
+          .weigh_exactly = weigh_exactly<S>,
+          .weigh_scores = weigh_scores<S>,
           .transpose = transpose<S>,
           .activate = activate<S>,
           .combine = combine<S>,

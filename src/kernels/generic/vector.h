@@ -7,6 +7,7 @@
 //   to_float(i)                 of the lanes as signed numbers
 //   load_part, store_part       the first `count` lanes, touching no other memory; the rest load as zeros
 //   store_low_bytes(to, i)      each lane's lowest byte
+//   store_codes(to, a, b, c, d) optional: what store_codes in quantize.h does, in fewer instructions
 //   load_bytes(from)            a byte into each lane
 //   dot(sum, left, right)       sum, plus in each lane the products of kDotWords words of u8 and as many of i8
 //   kFloatTile, kInt8Tile       the sums that fit its registers
@@ -81,6 +82,18 @@ void for_each_place(int64_t count, const Visit& visit) {
   if (S::kLanes > 1 && offset < count) visit(Place<S, false>{offset, count - offset});
 }
 
+/// As for_each_place, but gives `visit` four places at once while there are so many: for work so light that a loop's
+/// own instructions would count.
+template <class S, class Visit>
+void for_each_four_places(int64_t count, const Visit& visit) {
+  using Whole = Place<S, true>;
+  int64_t offset = 0;
+  for (; offset + 4 * S::kLanes <= count; offset += 4 * S::kLanes)
+    visit(Whole{offset}, Whole{offset + S::kLanes}, Whole{offset + 2 * S::kLanes}, Whole{offset + 3 * S::kLanes});
+  for (; offset + S::kLanes <= count; offset += S::kLanes) visit(Whole{offset});
+  if (S::kLanes > 1 && offset < count) visit(Place<S, false>{offset, count - offset});
+}
+
 /// The vector whose lane i is lane Pick(i) of a and b laid end to end.
 template <class S, auto Pick>
 Floats<S> shuffle(Floats<S> a, Floats<S> b) {
@@ -97,6 +110,17 @@ float fold(Floats<S> lanes, const Join& join) {
   } else {
     return fold<S, Half / 2>(join(lanes, shuffle<S, [](size_t lane) { return lane ^ Half; }>(lanes, lanes)), join);
   }
+}
+
+/// Folds vectors as if they were one long one.
+template <class S, int Vectors, class Join>
+float join_partials(Floats<S> (&partials)[Vectors], const Join& join) {
+#pragma GCC unroll 4
+  for (int half = Vectors / 2; half > 0; half /= 2) {
+#pragma GCC unroll 4
+    for (int i = 0; i < half; ++i) partials[i] = join(partials[i], partials[i + half]);
+  }
+  return fold<S>(partials[0], join);
 }
 
 /// Joins term(place) over a row. The partial results are as many on every instruction set, which fixes the order.
@@ -121,10 +145,7 @@ float reduce(int64_t count, float identity, const Term& term, const Join& join) 
     S::store_part(reinterpret_cast<float*>(&padded), term(place), place.count);
     *partial = join(padded, *partial);
   }
-  for (int half = kVectors / 2; half > 0; half /= 2) {
-    for (int i = 0; i < half; ++i) partials[i] = join(partials[i], partials[i + half]);
-  }
-  return fold<S>(partials[0], join);
+  return join_partials<S>(partials, join);
 }
 
 template <class S, class Term>

@@ -29,18 +29,31 @@ struct Simd {
     return reinterpret_cast<I>(_mm512_maskz_cvtepu8_epi32(first_lanes(kLanes), bytes));
   }
   static void store_low_bytes(std::byte* to, I value) {
-    _mm512_mask_cvtepi32_storeu_epi8(to, first_lanes(kLanes), reinterpret_cast<__m512i>(value));
+    _mm512_mask_cvtepi32_storeu_epi8(to, first_lanes(kLanes), raw(value));
+  }
+  static void store_codes(std::byte* to, F a, F b, F c, F d) {
+    const auto rounded = [](F value) { return _mm512_maskz_cvtps_epi32(first_lanes(kLanes), value); };
+    const __m512i bytes =
+        _mm512_packus_epi16(_mm512_packs_epi32(rounded(a), rounded(b)), _mm512_packs_epi32(rounded(c), rounded(d)));
+    const auto words = reinterpret_cast<I>(bytes);
+    generic::store<Simd>(to,
+                         __builtin_shufflevector(words, words, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
   }
 
   static I dot(I sum, const I* left, const I* right) {
+#ifdef __AVX512VNNI__
     // With the intrinsic, GCC 12 copies every sum to another register and back in each turn of the loop.
     asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(*left), "v"(*right));
     return sum;
+#else  // Under SIMDe, in the tests.
+    return reinterpret_cast<I>(_mm512_dpbusd_epi32(raw(sum), raw(*left), raw(*right)));
+#endif
   }
 
  private:
   using Signed = int32_t __attribute__((vector_size(64)));
 
+  static __m512i raw(I value) { return reinterpret_cast<__m512i>(value); }
   static __mmask16 first_lanes(int64_t count) { return static_cast<__mmask16>((1u << count) - 1); }
 };
 

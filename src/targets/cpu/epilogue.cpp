@@ -3,6 +3,7 @@
 #include "graph/build.h"
 #include "graph/rewrite.h"
 #include "steps/elementwise.h"
+#include "steps/normalize.h"
 #include "steps/packed.h"
 #include "steps/quantize_rows.h"
 
@@ -67,6 +68,13 @@ Value fuse_operand(Value root) {
     return add_op(step.op(), inputs);
   }
   return {};
+}
+
+Value fuse_quantized_norm(Value root) {
+  if (!root.is<QuantizeRows>()) return {};
+  const Value normed = root.input(0);
+  if (!normed.is<Norm>() || normed.uses() != 1) return {};
+  return add_op(QuantizedNorm{*normed.as<Norm>()}, normed.inputs());
 }
 
 Graph fuse_quantizing(const Graph& graph) {

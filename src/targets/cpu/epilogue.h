@@ -16,4 +16,7 @@ Value fuse_operand(Value root);
 /// them too, which rounds it to 8 bits.
 Graph fuse_quantizing(const Graph& graph);
 
+/// Has a norm that only int8 products read write their rows.
+Value fuse_quantized_norm(Value root);
+
 }  // namespace hexport::cpu

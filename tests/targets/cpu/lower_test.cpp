@@ -5,6 +5,7 @@
 #include "graph/build.h"
 #include "graph/interpreter.h"
 #include "ops/conv.h"
+#include "ops/normalize.h"
 #include "platform/cpu.h"
 #include "steps/packed.h"
 
@@ -65,6 +66,14 @@ TEST_F(Lowering, FusesAGateAndQuantizesItsInputOnce) {
   graph_.add_output("y", unary(kSilu, dense(x, 50)) * dense(x, 50));
   EXPECT_EQ(lowered(Precision::kF32), "PackedLinear PackedLinear");
   EXPECT_EQ(lowered(Precision::kInt8), "QuantizeRows PackedLinear PackedLinear");
+}
+
+TEST_F(Lowering, ANormWritesQuantizedRowsUnlessOthersReadIt) {
+  const Value x = input({50, 370});
+  const Value own = add_op(Norm{}, {x, weights({370}), weights({370})}), shared = add_op(Norm{1e-5f, false}, {x});
+  graph_.add_output("own", dense(own, 20) * dense(own, 20));
+  graph_.add_output("shared", dense(shared, 370) + shared);
+  EXPECT_EQ(lowered(Precision::kInt8), "QuantizedNorm PackedLinear PackedLinear Norm QuantizeRows PackedLinear");
 }
 
 TEST_F(Lowering, LeavesWhatComesInAnotherOrder) {
