@@ -3,6 +3,7 @@
 They take turns, so that a machine whose speed drifts slows all alike. A time is the median over the turns of each
 turn's median. Memory is the peak resident size of hexport's process. Agreement is with the float model, as a mean over
 photos: for a backbone the cosines of its tokens, and for a convolutional network its top-1 answers and their cosine.
+"Of peak" is the model's multiply-adds a second, over what its threads' cores do in registers at that precision.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import partial
@@ -22,30 +23,22 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+import limits
 import peers
 from models import Backbone, ConvNet
 from peers import Floats, Runner
 
 DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexport" / "peers"
 PEERS: dict[str, Callable[[Path, int], Runner]] = {"ONNX Runtime": peers.onnx_runtime, "OpenVINO": peers.open_vino}
-HEADINGS = [
-    "Row",
-    "Threads",
-    "hexport, ms",
-    "Memory, MB",
-    "Peer",
-    "Peer, ms",
-    "Speed-up",
-    "hexport's agreement",
-    "Peer's",
-]
+HEADINGS = ["Row", "Threads", "hexport, ms", "Of peak", "Load, ms", "Memory, MB", "Peer", "Peer, ms", "Speed-up"]
+HEADINGS += ["hexport's agreement", "Peer's"]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Row:
     model: str
     precision: str
-    photos: int = 250
+    photos: int = 32
     threads: tuple[int, ...] = (1, 2)
     peers: tuple[str, ...] = ("ONNX Runtime",)
     runs: int = 10  # In each turn.
@@ -55,18 +48,72 @@ class Row:
         return f"{self.model}-{self.precision}"
 
 
-ROWS = [
-    Row("dinov2", "f32", photos=32, peers=tuple(PEERS)),
-    Row("dinov2", "int8", photos=32),
-    Row("dinov3-720p", "int8", photos=2, threads=(2,), runs=2),
-    Row("resnet18", "f32", photos=32),
-    Row("resnet50", "f32", photos=32),
-    Row("resnet50", "int8"),
-    Row("mobilenet_v3", "f32", photos=32, runs=100),
-    Row("mobilenet_v3", "int8", runs=100),
-    Row("convnext", "f32", photos=32),
-    Row("unet", "f32", photos=32, runs=100),
+MAIN_ROWS = [
+    Row("dinov2", "f32", photos=8, threads=(1,), peers=tuple(PEERS), runs=5),
+    Row("dinov2", "int8"),
+    Row("dinov3-720p", "int8", photos=3, threads=(2,), runs=1),
+    Row("resnet50", "int8", photos=100, runs=20),
 ]
+ROWS = [
+    *MAIN_ROWS,
+    Row("resnet18", "f32"),
+    Row("resnet50", "f32"),
+    Row("mobilenet_v3", "f32", runs=100),
+    Row("mobilenet_v3", "int8", photos=250, runs=100),
+    Row("convnext", "f32"),
+    Row("unet", "f32", runs=100),
+]
+
+
+@dataclass
+class Settings:
+    photos: list[Path]  # For the agreement.
+    calibration: list[Path]  # For ONNX Runtime's static quantizer. hexport gets none.
+    hexport: Path = Path("build/release/hexport")
+    dinov2: str = "facebook/dinov2-small"
+    dinov3: str = "facebook/dinov3-vits16-pretrain-lvd1689m"
+    threads: list[int] | None = None  # In place of each row's own.
+    count: int | None = None  # Of the photos, likewise.
+    turns: int = 5
+    cache: Path = DEFAULT_CACHE
+
+
+@dataclass
+class Timing:
+    """hexport's side of a race."""
+
+    isa: str
+    ms: float
+    load_ms: float
+    memory_mb: float
+
+
+@dataclass
+class Result:
+    row: Row
+    threads: int
+    ours: Timing
+    peer: str
+    peer_ms: float
+    our_agreement: str
+    peer_agreement: str
+    multiply_adds: int
+    core_peak: float  # Multiply-adds a second, at the row's precision.
+
+    @property
+    def speed_up(self) -> float:
+        return self.peer_ms / self.ours.ms
+
+    @property
+    def share_of_peak(self) -> float:
+        return self.multiply_adds / (self.ours.ms / 1000) / (self.core_peak * self.threads)
+
+    def cells(self) -> list[str]:
+        """Under HEADINGS."""
+        ours = [f"{self.ours.ms:.1f}", f"{self.share_of_peak:.0%}", f"{self.ours.load_ms:.1f}"]
+        theirs = [self.peer, f"{self.peer_ms:.1f}", f"{self.speed_up:.2f}x"]
+        agreements = [self.our_agreement, self.peer_agreement]
+        return [self.row.name, str(self.threads), *ours, f"{self.ours.memory_mb:.0f}", *theirs, *agreements]
 
 
 def photos_in(folder: str) -> list[Path]:
@@ -87,18 +134,18 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=photos_in, help="a folder of JPEG or PNG photos, for the agreement")
     parser.add_argument("calibration", type=photos_in, help="another, for ONNX Runtime's static quantizer")
-    parser.add_argument("--rows", nargs="+", type=rows_like, default=[ROWS], help="names or patterns, as in '*-int8'")
-    parser.add_argument("--hexport", type=Path, default=Path("build/release/hexport"), help="the program")
-    parser.add_argument("--dinov2", default="facebook/dinov2-small", help="a Hugging Face id or a folder")
-    parser.add_argument("--dinov3", default="facebook/dinov3-vits16-pretrain-lvd1689m", help="likewise; this is gated")
+    parser.add_argument("--rows", nargs="+", type=rows_like, default=[MAIN_ROWS], help="names or patterns, as in '*'")
+    parser.add_argument("--hexport", type=Path, default=Settings.hexport, help="the program")
+    parser.add_argument("--dinov2", default=Settings.dinov2, help="a Hugging Face id or a folder")
+    parser.add_argument("--dinov3", default=Settings.dinov3, help="likewise; this is gated")
     parser.add_argument("--threads", nargs="+", type=int, help="in place of each row's own")
     parser.add_argument("--count", type=int, help="how many of the photos to use, in place of each row's own number")
-    parser.add_argument("--turns", type=int, default=7, help="how often each runtime is timed")
-    parser.add_argument("--cache", type=Path, default=DEFAULT_CACHE, help="where the ONNX models are kept")
+    parser.add_argument("--turns", type=int, default=Settings.turns, help="how often each runtime is timed")
+    parser.add_argument("--cache", type=Path, default=Settings.cache, help="where the ONNX models are kept")
     return parser.parse_args()
 
 
-def model_of(row: Row, options: argparse.Namespace) -> Backbone | ConvNet:
+def model_of(row: Row, options: Settings) -> Backbone | ConvNet:
     if row.model == "dinov2":
         return Backbone(options.dinov2, options.cache)
     if row.model == "dinov3-720p":
@@ -133,38 +180,43 @@ def median_ms(run: Runner, pixels: Floats, runs: int) -> float:
     return statistics.median(times)
 
 
-def race(
-    bench: Callable[[], tuple[str, float]], time_peer: Callable[[], float], turns: int
-) -> tuple[float, float, float]:
-    """hexport's time and memory, and the peer's time."""
-    ours, memory, theirs = [], [], []
+def race(bench: Callable[[], tuple[str, float]], time_peer: Callable[[], float], turns: int) -> tuple[Timing, float]:
+    reports, memory, theirs = [], [], []
     for _ in range(turns):
         report, megabytes = bench()
-        ours.append(json.loads(report)["median_ms"])
+        reports.append(json.loads(report))
         memory.append(megabytes)
         theirs.append(time_peer())
-    return statistics.median(ours), max(memory), statistics.median(theirs)
+    ms, load_ms = (statistics.median(report[key] for report in reports) for key in ("median_ms", "load_ms"))
+    return Timing(reports[0]["isa"], ms, load_ms, max(memory)), statistics.median(theirs)
 
 
-def measure(row: Row, options: argparse.Namespace, bundle: Path) -> Iterator[list[str]]:
-    """A line of the table for each peer and number of threads."""
+def measure_row(row: Row, options: Settings, bundle: Path) -> Iterator[Result]:
+    """A result for each peer and number of threads."""
     model = model_of(row, options)
     inputs = model.inputs(options.photos[: options.count or row.photos])
     expected = np.concatenate(model.expected(inputs))
     hexport(options.hexport, "compile", *model.source(), "--target", "cpu", "--precision", row.precision, "-o", bundle)
     our_agreement = model.agreement(run_bundle(options.hexport, bundle, inputs, model.output), expected)
     peer_model = model.for_peers(row.precision, inputs[0])
+    work = limits.multiply_adds(model.for_peers("f32", inputs[0]))
     for peer in row.peers:
         their_outputs = list(map(PEERS[peer](peer_model, max(row.threads)), inputs))
-        agreements = [our_agreement, model.agreement(np.concatenate(their_outputs), expected)]
+        their_agreement = model.agreement(np.concatenate(their_outputs), expected)
         for threads in options.threads or row.threads:
             bench = partial(
                 hexport, options.hexport, "bench", bundle, "--threads", threads, "--runs", row.runs, "--json"
             )
             time_peer = partial(median_ms, PEERS[peer](peer_model, threads), inputs[0], row.runs)
-            ours, memory, theirs = race(bench, time_peer, options.turns)
-            figures = [f"{ours:.2f}", f"{memory:.0f}", peer, f"{theirs:.2f}", f"{theirs / ours:.2f}x"]
-            yield [row.name, str(threads), *figures, *agreements]
+            ours, theirs = race(bench, time_peer, options.turns)
+            peak = limits.peaks(ours.isa)[row.precision]
+            yield Result(row, threads, ours, peer, theirs, our_agreement, their_agreement, work, peak)
+
+
+def measure(options: Settings, rows: Iterable[Row] = MAIN_ROWS) -> Iterator[Result]:
+    for row in rows:
+        with tempfile.TemporaryDirectory() as folder:
+            yield from measure_row(row, options, Path(folder) / "model.hxp")
 
 
 def print_line(cells: list[str]) -> None:
@@ -172,15 +224,13 @@ def print_line(cells: list[str]) -> None:
 
 
 def main() -> None:
-    options = parse_arguments()
+    arguments = vars(parse_arguments())
+    chosen = {row for rows in arguments.pop("rows") for row in rows}
     print(f"Measured beside ONNX Runtime {onnxruntime.__version__}\n")
     print_line(HEADINGS)
     print_line(["---"] * len(HEADINGS))
-    for row in ROWS:
-        if any(row in chosen for chosen in options.rows):
-            with tempfile.TemporaryDirectory() as folder:
-                for cells in measure(row, options, Path(folder) / "model.hxp"):
-                    print_line(cells)
+    for result in measure(Settings(**arguments), [row for row in ROWS if row in chosen]):
+        print_line(result.cells())
 
 
 if __name__ == "__main__":

@@ -22,12 +22,6 @@ constexpr double kMostOverSimulated = 2, kRipple = 1e-4;
 // With no data there is no gate. Below this, a head that was trained on float features starts to suffer.
 constexpr double kUntunedWarning = 0.99;
 
-Signature signature_of(const SourceModel& model) {
-  Signature signature{.preprocessing = model.preprocessing};
-  for (const NodeId id : model.graph.inputs()) signature.inputs.push_back({model.graph[id].name, model.graph[id].type});
-  return signature;
-}
-
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Reporter& reporter)

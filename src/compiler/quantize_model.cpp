@@ -69,8 +69,7 @@ Tuned quantize_model(const SourceModel& model, const Dataset& data, const Goal& 
                      const Machine& machine, Reporter& reporter) {
   const std::string name = resolve_precision(goal.target, goal.precision);
   if (name == "f32") return {.graph = cpu::lower(model.graph, cpu::Precision::kF32), .precision = name};
-  if (npu == nullptr && data.size == 0)
-    return {.graph = cpu::lower(model.graph, cpu::Precision::kInt8), .precision = name};
+  if (npu == nullptr && data.size == 0) return tune_for_cpu_without_data(model, machine, reporter);
 
   const htp::Precision* precision = nullptr;
   if (npu != nullptr) {

@@ -20,6 +20,7 @@ class InputFile {
   /// Reads a photo or an .npy. An archive needs a library that devices lack, so the caller brings its arrays.
   explicit InputFile(Path path);
   InputFile(Path path, std::vector<NamedTensor> arrays) : path_(std::move(path)), arrays_(std::move(arrays)) {}
+  explicit InputFile(Image photo) : photo_(std::move(photo)) {}
 
   const Path& path() const { return path_; }
   const std::optional<Image>& photo() const { return photo_; }

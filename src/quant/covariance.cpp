@@ -12,10 +12,11 @@ namespace {
 constexpr int64_t kMaxCovarianceDepth = 4096;  // 67 MB. A few dozen photos cannot fill a larger one.
 constexpr int64_t kMaxRowsPerSample = 640;     // Neighbouring pixels tell little that is new.
 
-/// The rows to use of `count`: all, or an even spread that includes the first, where a class token would be.
+/// The rows to use of `count`: all, or the first few, where class and register tokens would be, and an even spread.
 std::vector<int64_t> chosen_rows(int64_t count) {
+  constexpr int64_t kPrefix = 8;
   std::vector<int64_t> rows(std::min(count, kMaxRowsPerSample));
-  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = i * count / std::ssize(rows);
+  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = i < kPrefix ? i : i * count / std::ssize(rows);
   return rows;
 }
 

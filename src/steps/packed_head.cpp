@@ -35,12 +35,14 @@ class HeadPacker {
       head_.biases[slot] = slot < in_.keys.rows ? buffers_.mean_scores[buffers_.order[slot]] * in_.scale : -INFINITY;
 
     pack_keys(0, kSinks, head_.depth, head_.sink_keys);
+    apply_scale(head_.sink_keys, kSinks * head_.depth);
     pack_values(0, kSinks, head_.sink_values);
     const int64_t depth = padded_depth(head_.depth);
     for (int64_t first = 0; first < head_.other_keys; first += kInt8BlockKeys) {
       const int64_t count = std::min(kInt8BlockKeys, head_.other_keys - first);
       pack_keys(kSinks + first, count, depth, buffers_.panels);
       kernels_.quantize_panels(buffers_.panels, count, depth, head_.keys_from(first));
+      apply_scale(head_.keys_from(first).scales, count);
       pack_values(kSinks + first, count, buffers_.panels);
       kernels_.quantize_panels(buffers_.panels, in_whole_panels(head_.value_depth), count, head_.values_from(first));
     }
@@ -48,7 +50,7 @@ class HeadPacker {
 
  private:
   void find_mean(const Matrix& tokens, float* mean) const {
-    kernels_.pool_sum({tokens.data, tokens.rows, 1, tokens.columns, tokens.row_stride, 0},
+    kernels_.pool_sum({tokens.data, 1, tokens.rows, tokens.columns, 0, tokens.row_stride},
                       static_cast<float>(tokens.rows), mean);
   }
 
@@ -98,9 +100,12 @@ class HeadPacker {
     }
   }
 
+  void apply_scale(float* x, int64_t count) const {
+    kernels_.combine(Arithmetic::kMultiply, {x}, {&in_.scale, true}, x, count);
+  }
+
   void pack_keys(int64_t first, int64_t count, int64_t depth, float* panels) const {
     gather(in_.keys, buffers_.mean_key, first, count, depth);
-    kernels_.combine(Arithmetic::kMultiply, {buffers_.rows}, {&in_.scale, true}, buffers_.rows, count * depth);
     kernels_.pack({buffers_.rows, count, depth, depth, 1}, panels);
   }
 

@@ -1,8 +1,12 @@
+#include "compiler/samples.h"
 #include "compiler/tuning/choose_transforms.h"
 #include "compiler/tuning/tuned.h"
 #include "graph/rewrite.h"
+#include "graph/work.h"
+#include "ops/attention.h"
 #include "quant/gptq.h"
 #include "quant/transforms/layers.h"
+#include "targets/cpu/choose_attention.h"
 #include "targets/cpu/lower.h"
 #include "targets/cpu/round_weights.h"
 
@@ -25,6 +29,21 @@ Graph with_rounded_weights(const Graph& graph, const Statistics& statistics) {
   });
 }
 
+/// Rounds the weights to suit the data, and lowers. Attention is chosen first, which makes the rest quicker.
+Graph int8_program(const Graph& floats, const Dataset& data, const Dataset& few, const Machine& machine,
+                   Reporter& reporter) {
+  const Graph graph = cpu::with_int8_attention(floats, few, machine);
+  const Statistics statistics = gather_statistics(graph, data, machine, {.covariances = true}, reporter);
+  return cpu::lower(with_rounded_weights(graph, statistics), cpu::Precision::kInt8);
+}
+
+bool has_attention(const Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op.is<Attention>()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Tuned tune_for_cpu(const Referee& referee, Reporter& reporter) {
@@ -39,12 +58,23 @@ Tuned tune_for_cpu(const Referee& referee, Reporter& reporter) {
   Transformed model = choose_transforms(
       referee, {&kSplitNeurons, &kFoldNorms, &kRotateStream, &kRotateHeads, &kEqualizeChannels}, trial, reporter);
 
-  const Statistics statistics =
-      gather_statistics(model.graph, referee.fitting(), referee.machine(), {.covariances = true}, reporter);
-  Tuned tuned{cpu::lower(with_rounded_weights(model.graph, statistics), cpu::Precision::kInt8), std::move(model.graph),
+  const Dataset& data = referee.fitting();
+  Tuned tuned{int8_program(model.graph, data, referee.few(data), referee.machine(), reporter), std::move(model.graph),
               std::move(model.recipe), "int8"};
   tuned.score = referee.score(runner_of(tuned.graph));
   return tuned;
+}
+
+Tuned tune_for_cpu_without_data(const SourceModel& model, const Machine& machine, Reporter& reporter) {
+  if (!model.preprocessing || !has_attention(model.graph))
+    return {.graph = cpu::lower(model.graph, cpu::Precision::kInt8), .precision = "int8"};
+  // Much of a vision transformer's token is the same for all tokens and all pictures. A weight's rounding error then
+  // shifts every token alike, and attention does not average it away. Any picture shows those directions.
+  constexpr double kProducts = 1e12;  // Some seconds of a laptop's time.
+  constexpr double kLeastPictures = 4, kMostPictures = 16;
+  const double count = std::clamp(kProducts / count_multiplications(model.graph), kLeastPictures, kMostPictures);
+  const Dataset pictures = collages_for(signature_of(model), static_cast<size_t>(count));
+  return {.graph = int8_program(model.graph, pictures, spread(pictures, 1), machine, reporter), .precision = "int8"};
 }
 
 }  // namespace hexport

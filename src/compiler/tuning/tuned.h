@@ -22,6 +22,9 @@ struct Tuned {
 
 Tuned tune_for_cpu(const Referee& referee, Reporter& reporter);
 
+/// Made-up pictures stand in for a vision transformer's data. The result has no score.
+Tuned tune_for_cpu_without_data(const SourceModel& model, const Machine& machine, Reporter& reporter);
+
 Tuned tune_for_npu(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter);
 
 /// The precision, or mix of two, with the lowest estimate that meets the gate; if none does, the most accurate.

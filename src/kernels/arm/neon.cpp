@@ -34,6 +34,12 @@ struct Simd {
     const uint8x8_t bytes = vqtbl1_u8(vreinterpretq_u8_u32(value), vcreate_u8(0x0C080400));
     generic::store<Simd>(to, vget_lane_u32(vreinterpret_u32_u8(bytes), 0));
   }
+  static void store_codes(std::byte* to, F a, F b, F c, F d) {
+    const auto halves = [](F low, F high) {
+      return vqmovun_high_s32(vqmovun_s32(vcvtnq_s32_f32(low)), vcvtnq_s32_f32(high));
+    };
+    generic::store<Simd>(to, vqmovn_high_u16(vqmovn_u16(halves(a, b)), halves(c, d)));
+  }
 };
 
 template <MultiplyStrip* Multiply, int Rows>
