@@ -70,7 +70,7 @@ Tuned tune_for_cpu_without_data(const SourceModel& model, const Machine& machine
     return {.graph = cpu::lower(model.graph, cpu::Precision::kInt8), .precision = "int8"};
   // Much of a vision transformer's token is the same for all tokens and all pictures. A weight's rounding error then
   // shifts every token alike, and attention does not average it away. Any picture shows those directions.
-  constexpr double kProducts = 1e12;  // Some seconds of a laptop's time.
+  constexpr double kProducts = 4e12;  // About a minute of one core.
   constexpr double kLeastPictures = 4, kMostPictures = 16;
   const double count = std::clamp(kProducts / count_multiplications(model.graph), kLeastPictures, kMostPictures);
   const Dataset pictures = collages_for(signature_of(model), static_cast<size_t>(count));
