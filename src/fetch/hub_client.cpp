@@ -2,7 +2,7 @@
 
 #include "fetch/hub_cache.h"
 #include "fetch/sha256.h"
-#include "formats/json.h"
+#include "json/json.h"
 
 namespace hexport {
 namespace {

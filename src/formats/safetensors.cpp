@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "formats/json.h"
+#include "json/json.h"
 #include "support/text.h"
 
 namespace hexport {

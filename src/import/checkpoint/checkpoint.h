@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "formats/json.h"
+#include "json/json.h"
 #include "support/reporter.h"
 #include "support/tensor.h"
 

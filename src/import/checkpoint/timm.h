@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "formats/json.h"
+#include "json/json.h"
 
 namespace hexport {
 

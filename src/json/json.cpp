@@ -1,4 +1,4 @@
-#include "formats/json.h"
+#include "json/json.h"
 
 #include <cmath>
 #include <optional>

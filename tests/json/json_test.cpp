@@ -1,4 +1,4 @@
-#include "formats/json.h"
+#include "json/json.h"
 
 #include "common/expect_failure.h"
 #include "formats/scratch_file.h"
