@@ -1,6 +1,8 @@
 # Every library comes from Debian; scripts/install-deps names the packages.
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
 find_program(FLATC flatc REQUIRED)
 
 # Static, as a device need not have them.
@@ -10,8 +12,6 @@ foreach(name jpeg png z exif)
 endforeach()
 
 if(HEXPORT_TOOLCHAIN)
-  find_package(nlohmann_json REQUIRED)
-  find_package(CLI11 REQUIRED)
   find_package(CURL REQUIRED)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   find_package(PkgConfig REQUIRED)

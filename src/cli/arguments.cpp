@@ -1,28 +1,14 @@
 #include "cli/arguments.h"
 
-#include <CLI/CLI.hpp>
-
 #include <charconv>
 
-#include "cli/console.h"
-#include "engine/session.h"
+#include "cli/commands.h"
+#include "cli/sessions.h"
+#include "runner/command_line.h"
 #include "support/failure.h"
 
 namespace hexport::cli {
 namespace {
-
-ImageSize parse_size(const std::string& text) {
-  const char* const end = text.data() + text.size();
-  ImageSize size;
-  const char* rest = std::from_chars(text.data(), end, size.width).ptr;
-  size.height = size.width;
-  if (rest + 1 < end && (*rest == 'x' || *rest == 'X')) rest = std::from_chars(rest + 1, end, size.height).ptr;
-  if (rest != end || std::min(size.width, size.height) < 1 || std::max(size.width, size.height) > kMaxInputSide) {
-    throw UsageError(
-        fmt::format("--size takes WIDTHxHEIGHT, such as 1280x720, each at most {}: not '{}'", kMaxInputSide, text));
-  }
-  return size;
-}
 
 void parse_shape(const std::string& text, std::map<std::string, Shape>& shapes) {
   const size_t equals = text.rfind('=');
@@ -40,89 +26,23 @@ void parse_shape(const std::string& text, std::map<std::string, Shape>& shapes) 
   shapes[text.substr(0, equals)] = shape;
 }
 
-class Parser {
+class Parser : public CommandLine {
  public:
-  Parser() {
-    app_.set_version_flag("--version", "hexport " HEXPORT_VERSION);
-    app_.require_subcommand(0, 1);
+  Parser()
+      : CommandLine("hexport",
+                    "Takes trained models to Qualcomm's Hexagon NPU or to any CPU, and checks the answers.") {
     add_sdk();
     add_check();
     add_compile();
-    add_run();
+    add_run(run_command<Sessions>);
     add_verify();
     add_bench();
-    add_inspect();
+    add_inspect(inspect_command);
     add_export();
     add_op_package();
   }
 
-  Command parse(int argc, const char* const* argv) {
-    try {
-      app_.parse(argc, argv);
-    } catch (const CLI::Success& help) {
-      app_.exit(help);
-      return {};
-    } catch (const CLI::ParseError& error) {
-      const std::string name = app_.get_subcommands().empty() ? "" : app_.get_subcommands()[0]->get_name() + " ";
-      throw UsageError(fmt::format("{}\n  see `hexport {}--help`", error.what(), name));
-    }
-    if (!chosen_) throw UsageError("say what to do\n\n" + app_.help());
-    return chosen_;
-  }
-
  private:
-  /// A command, and the options that parsing fills in for it.
-  template <class Options>
-  std::pair<CLI::App*, Options*> add(CLI::App& parent, const char* name, const char* description,
-                                     Answer (*run)(const Options&, Reporter&)) {
-    const auto options = std::make_shared<Options>();
-    CLI::App* command = parent.add_subcommand(name, description);
-    command->add_flag("--json")->description("Print one JSON object instead of text");
-    command->callback([=, this] { chosen_ = [=](Reporter& reporter) { return run(*options, reporter); }; });
-    return {command, options.get()};
-  }
-
-  static void add_threads(CLI::App& command, int& threads) {
-    command.add_option("--threads", threads, "CPU threads (default: one for each core)")
-        ->check(CLI::Range(1, kMaxThreads));
-  }
-
-  /// An option that takes one value, and may be given again.
-  static CLI::Option* add_repeated(CLI::App& command, const char* name, const char* description,
-                                   const std::function<void(const std::string&)>& take) {
-    return command.add_option(name)->description(description)->each(take)->expected(1)->take_all();
-  }
-
-  static void add_entry_choice(CLI::App& command, std::optional<ImageSize>& size) {
-    command
-        .add_option_function<std::string>(
-            "--size", [&](const std::string& text) { size = parse_size(text); }, "Which of the bundle's sizes to use")
-        ->type_name("WxH");
-  }
-
-  static void add_plugins(CLI::App& command, Extensions& extensions) {
-    add_repeated(command, "--plugin", "A plug-in that computes custom operators on the CPU; repeat it for several",
-                 [&](const std::string& file) { extensions.plugins.emplace_back(file); })
-        ->type_name("FILE.so");
-  }
-
-  static void add_op_packages(CLI::App& command, Extensions& extensions) {
-    add_repeated(command, "--op-package",
-                 "A built QNN package with custom operators for the NPU; repeat it for several",
-                 [&](const std::string& text) { extensions.op_packages.push_back(qnn::parse_op_package(text)); })
-        ->type_name("LIB.so:Provider[:CPU|HTP]");
-  }
-
-  static void add_session(CLI::App& command, SessionOptions& session) {
-    command.add_option("bundle", session.bundle, "A bundle from `hexport compile`")->required();
-    command.add_option("--backend", session.backend, "Where to run (default: where it was compiled for)")
-        ->check(CLI::IsMember({"auto", "cpu", "htp", "sim"}));
-    add_entry_choice(command, session.size);
-    add_plugins(command, session.extensions);
-    add_op_packages(command, session.extensions);
-    add_threads(command, session.threads);
-  }
-
   static void add_import(CLI::App& command, ImportOptions& import) {
     const auto add_list = [&](const char* name, auto& list, const char* description, const char* example) {
       command.add_option(name, list, description)->delimiter(',')->allow_extra_args(false)->type_name(example);
@@ -204,17 +124,6 @@ class Parser {
     add_threads(*command, options->threads);
   }
 
-  void add_run() {
-    const auto [command, options] = add(app_, "run", "Run a bundle on photos or arrays", run_command);
-    add_session(*command, options->session);
-    command->add_option("inputs", options->inputs, "Photos, .npy or .npz files, or folders of them")->required();
-    command->add_option("-o,--output", options->output, "Outputs go to DIR/<input>/<output>.npy")
-        ->required()
-        ->type_name("DIR");
-    command->add_flag("--picture", options->picture, "Draw the patch features beside the photo");
-    command->add_flag("--save-inputs", options->save_inputs, "Also write the inputs, as preprocessed");
-  }
-
   void add_verify() {
     const auto [command, options] =
         add(app_, "verify", "Compare a bundle with its float model, layer by layer", verify_command);
@@ -229,20 +138,6 @@ class Parser {
         ->type_name("FILE.csv");
     command->add_option("--report", options->report, "Write the findings as one page")->type_name("FILE.html");
     add_gate(*command, options->min_cosine);
-  }
-
-  void add_bench() {
-    const auto [command, options] =
-        add(app_, "bench", "Time a bundle's load, first run and steady state", bench_command);
-    add_session(*command, options->session);
-    command->add_option("--runs", options->runs, "Timed runs after the first (default: 20, or 1 on the emulator)")
-        ->check(CLI::Range(1, 1'000'000));
-  }
-
-  void add_inspect() {
-    const auto [command, file] = add<Path>(app_, "inspect", "Describe a bundle or a QNN context binary",
-                                           [](const Path& path, Reporter&) { return inspect_command(path); });
-    command->add_option("file", *file, "The file to describe")->required();
   }
 
   void add_export() {
@@ -264,9 +159,6 @@ class Parser {
         ->required()
         ->type_name("DIR");
   }
-
-  CLI::App app_{"Takes trained models to Qualcomm's Hexagon NPU or to any CPU, and checks the answers.", "hexport"};
-  Command chosen_;
 };
 
 }  // namespace

@@ -1,15 +1,10 @@
 #pragma once
 
-#include <functional>
-
-#include "cli/commands.h"
+#include "runner/program.h"
 
 namespace hexport::cli {
 
-using Command = std::function<Answer(Reporter&)>;
-
-/// The command that the arguments ask for; none if they only asked for help, which this has printed.
-/// Throws UsageError.
+/// The command that the arguments ask for; none if they only asked for help. Throws UsageError.
 Command parse_arguments(int argc, const char* const* argv);
 
 }  // namespace hexport::cli

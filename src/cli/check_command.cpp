@@ -1,7 +1,7 @@
 #include "cli/commands.h"
-#include "cli/describe_bundle.h"
 #include "compiler/survey.h"
 #include "compiler/target.h"
+#include "runner/describe_bundle.h"
 
 namespace hexport::cli {
 

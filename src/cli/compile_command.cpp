@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/describe_bundle.h"
+#include "cli/describe_score.h"
+#include "runner/describe_bundle.h"
 #include "support/text.h"
 
 namespace hexport::cli {

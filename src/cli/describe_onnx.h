@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/console.h"
 #include "platform/file.h"
+#include "runner/console.h"
 
 namespace hexport::cli {
 

@@ -1,7 +1,7 @@
-#include "cli/describe_bundle.h"
 #include "cli/sessions.h"
 #include "export/context_export.h"
 #include "export/onnx_export.h"
+#include "runner/describe_bundle.h"
 #include "support/failure.h"
 #include "support/text.h"
 

@@ -1,52 +1,11 @@
-#include <csignal>
-#include <cstring>
-
 #include "cli/arguments.h"
-#include "cli/describe_bundle.h"
 #include "compiler/survey.h"
-
-namespace hexport::cli {
-namespace {
-
-constexpr int kFailed = 1, kBadUsage = 2;
-
-bool print(const Answer& answer, bool as_json) {
-  const std::string text =
-      as_json ? answer.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n" : printable(answer.text);
-  return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0;
-}
-
-int run(int argc, const char* const* argv) {
-  // Looked for here, so that even arguments that do not parse get their answer in JSON.
-  const bool as_json = std::any_of(argv, argv + argc, [](std::string_view argument) { return argument == "--json"; });
-  Console console;
-  const auto failed = [&](const char* message, int status, Json details = Json::object()) {
-    console.error(message);
-    details["error"] = message;
-    print({.json = Json(std::move(details))}, as_json);
-    return status;
-  };
-  try {
-    const Command command = parse_arguments(argc, argv);
-    if (!command) return 0;
-    const Answer answer = command(console);
-    if (!print(answer, as_json)) fail("cannot write to standard output: {}", std::strerror(errno));
-    return answer.failed ? kFailed : 0;
-  } catch (const Obstructed& error) {
-    return failed(error.what(), kFailed, {{"obstacles", to_json(error.obstacles)}});
-  } catch (const UsageError& error) {
-    return failed(error.what(), kBadUsage);
-  } catch (const std::bad_alloc&) {
-    return failed("out of memory", kFailed);
-  } catch (const std::exception& error) {
-    return failed(error.what(), kFailed);
-  }
-}
-
-}  // namespace
-}  // namespace hexport::cli
+#include "runner/describe_bundle.h"
 
 int main(int argc, char** argv) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A file past the user's size limit is a failed write, not a crash.
-  return hexport::cli::run(argc, argv);
+  using namespace hexport::cli;
+  return run_program(argc, argv, parse_arguments, [](const std::exception& error) {
+    const auto* obstructed = dynamic_cast<const hexport::Obstructed*>(&error);
+    return obstructed != nullptr ? Json{{"obstacles", to_json(obstructed->obstacles)}} : Json::object();
+  });
 }

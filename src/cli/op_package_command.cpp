@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "export/op_package_folder.h"
+#include "runner/console.h"
 #include "support/text.h"
 
 namespace hexport::cli {

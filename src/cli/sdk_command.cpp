@@ -1,7 +1,7 @@
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "fetch/sdk_install.h"
 #include "qnn/sdk.h"
+#include "runner/console.h"
 #include "support/failure.h"
 
 namespace hexport::cli {

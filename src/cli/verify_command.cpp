@@ -1,8 +1,9 @@
-#include "cli/describe_bundle.h"
+#include "cli/describe_score.h"
 #include "cli/sessions.h"
 #include "compiler/gate.h"
 #include "qnn/sdk.h"
 #include "report/page.h"
+#include "runner/describe_bundle.h"
 #include "support/failure.h"
 #include "support/text.h"
 

@@ -127,11 +127,4 @@ Recipe read_recipe(const BundleFile& file, uint32_t entry) {
   return recipe;
 }
 
-std::vector<std::string> read_formulation(const BundleFile& file, uint32_t entry) {
-  std::vector<std::string> names;
-  if (file.entry(entry).formulation() == nullptr) return names;
-  for (const flatbuffers::String* name : *file.entry(entry).formulation()) names.push_back(name->str());
-  return names;
-}
-
 }  // namespace hexport

@@ -16,7 +16,4 @@ Graph read_program(const BundleFile& file, uint32_t entry);
 /// The rewrites between the source model and either graph.
 Recipe read_recipe(const BundleFile& file, uint32_t entry);
 
-/// The names of the variations with which it was written for the NPU.
-std::vector<std::string> read_formulation(const BundleFile& file, uint32_t entry);
-
 }  // namespace hexport

@@ -1,7 +1,5 @@
 #include "compiler/samples.h"
 
-#include <random>
-
 #include "formats/npz.h"
 #include "import/source_model.h"
 #include "vision/collage.h"
@@ -34,18 +32,6 @@ Dataset dataset_of(const std::vector<Path>& files, const Signature& signature) {
             if (!open || open->path() != file) open = open_input(file);
             return open->load(signature, sample);
           }};
-}
-
-std::vector<Tensor> noise_for(const Signature& signature) {
-  std::mt19937 generator(1);
-  std::normal_distribution<float> normal;
-  std::vector<Tensor> tensors;
-  for (const Port& input : signature.inputs) {
-    Tensor values = Tensor::filled(input.type.shape, 1);
-    if (is_float(input.type.dtype)) std::ranges::generate(values.writable(), [&] { return normal(generator); });
-    tensors.push_back(values.to(input.type.dtype));
-  }
-  return tensors;
 }
 
 }  // namespace hexport

@@ -17,7 +17,4 @@ Dataset dataset_of(const std::vector<Path>& files, const Signature& signature);
 /// Seeded pictures that stand in for photos, for a model that has preprocessing.
 Dataset collages_for(const Signature& signature, size_t count);
 
-/// One seeded sample, for timing and for when the user gave none: Gaussian floats, and integers that are all 1.
-std::vector<Tensor> noise_for(const Signature& signature);
-
 }  // namespace hexport

@@ -142,7 +142,7 @@ class Verifier {
     for (const AppliedTransform& applied : recipe) result_.rewrites.push_back(applied.name);
     Graph reference = replay(recipe, model_.graph, simulation_.machine());
     if (file_.entry(entry_).quantized() != nullptr)
-      reference = htp::legalize(std::move(reference), htp::formulation_named(read_formulation(file_, entry_)));
+      reference = htp::legalize(std::move(reference), htp::formulation_named(file_.formulation(entry_)));
     const auto samples =
         static_cast<size_t>(std::clamp(kTracedProducts / count_multiplications(model_.graph), 1.0, 4.0));
     result_.layers = compare_layers(reference, simulation_.graph(), spread(dataset_of(files_, signature_), samples),

@@ -72,6 +72,14 @@ std::vector<Port> BundleFile::outputs(uint32_t entry) const {
   return ports;
 }
 
+std::vector<std::string> BundleFile::formulation(uint32_t entry) const {
+  std::vector<std::string> names;
+  if (const auto* kept = this->entry(entry).formulation()) {
+    for (const flatbuffers::String* name : *kept) names.push_back(name->str());
+  }
+  return names;
+}
+
 std::vector<int64_t> BundleFile::callees(uint32_t entry) const {
   std::vector<int64_t> called;
   for (const stored::Node* node : *this->entry(entry).program()->nodes()) {

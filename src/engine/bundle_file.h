@@ -38,6 +38,9 @@ class BundleFile {
   Signature signature(uint32_t entry) const;
   std::vector<Port> outputs(uint32_t entry) const;
 
+  /// How an entry was written for the NPU: the names of htp::variations().
+  std::vector<std::string> formulation(uint32_t entry) const;
+
   /// What an entry's Call ops name, in the order in which it runs them.
   std::vector<int64_t> callees(uint32_t entry) const;
 

@@ -1,6 +1,7 @@
 #include "engine/input_file.h"
 
 #include <cmath>
+#include <random>
 
 #include "arrays/npy.h"
 #include "ops/layout.h"
@@ -142,6 +143,18 @@ uint32_t InputFile::best_entry(const BundleFile& bundle) const {
   uint32_t best = 0;
   for (uint32_t entry = 1; entry < bundle.entry_count(); ++entry) best = misfit(entry) < misfit(best) ? entry : best;
   return best;
+}
+
+std::vector<Tensor> noise_for(const Signature& signature) {
+  std::mt19937 generator(1);
+  std::normal_distribution<float> normal;
+  std::vector<Tensor> tensors;
+  for (const Port& input : signature.inputs) {
+    Tensor values = Tensor::filled(input.type.shape, 1);
+    if (is_float(input.type.dtype)) std::ranges::generate(values.writable(), [&] { return normal(generator); });
+    tensors.push_back(values.to(input.type.dtype));
+  }
+  return tensors;
 }
 
 }  // namespace hexport

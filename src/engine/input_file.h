@@ -41,4 +41,7 @@ class InputFile {
   std::vector<NamedTensor> arrays_;
 };
 
+/// One seeded sample, for timing and for when the user gave none: Gaussian floats, and integers that are all 1.
+std::vector<Tensor> noise_for(const Signature& signature);
+
 }  // namespace hexport

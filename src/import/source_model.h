@@ -12,13 +12,6 @@
 
 namespace hexport {
 
-struct ImageSize {
-  int width = 0;
-  int height = 0;
-
-  friend bool operator==(ImageSize, ImageSize) = default;
-};
-
 /// The tokens of an output [1, prefix + rows * columns, channels] as patches of the image.
 struct PatchGrid {
   int prefix = 0;

@@ -11,6 +11,13 @@ inline constexpr int64_t kMaxImagePixels = int64_t{1} << 28;
 /// The most that a JPEG can state. It bounds the cost of resizing a sliver.
 inline constexpr int kMaxImageSide = 65535;
 
+struct ImageSize {
+  int width = 0;
+  int height = 0;
+
+  friend bool operator==(ImageSize, ImageSize) = default;
+};
+
 /// Eight-bit red, green and blue, interleaved, row by row from the top.
 struct Image {
   static constexpr int kChannels = 3;

@@ -1,5 +1,6 @@
 """The device runner, built for this host and for aarch64: it gives what `hexport run` gives, and needs nothing."""
 
+import json
 import os
 import re
 import subprocess
@@ -87,15 +88,31 @@ def test_outputs_are_laid_out_as_by_hexport(hexport, bundle, photos, tmp_path):
     assert files_in(tmp_path / "runner") == files_in(tmp_path / "hexport")
 
 
+def test_it_reports_every_time_and_every_file(bundle, photos, tmp_path):
+    report = json.loads(run(HOST, "run", bundle, photos, "-o", tmp_path, "--runs", 7, "--json").stdout)
+    times = report["times_ms"]
+    assert (report["backend"], report["emulated"], len(times)) == ("cpu", False, 7)
+    statistics = [report[f"{name}_ms"] for name in ("mean", "min", "median", "p90", "p99")]
+    assert statistics == pytest.approx([np.mean(times), *np.percentile(times, [0, 50, 90, 99])])
+    assert min(report["load_ms"], report["preprocess_ms"], report["first_run_ms"]) > 0
+    assert report["files"] == sorted(map(str, tmp_path.rglob("*.npy")))
+
+
+def test_it_describes_a_bundle_as_hexport_does(hexport, bundle):
+    described = hexport("inspect", bundle, "--json").json
+    del described["steps"]
+    assert json.loads(run(HOST, "inspect", bundle, "--json").stdout) == described
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
         ("", 2, "say what to do"),
-        ("walk", 2, "no command 'walk'"),
-        ("run BUNDLE x.npz", 2, "needs a bundle, an input and -o"),
-        ("run BUNDLE x.npz -o", 2, "-o needs a value"),
-        ("run BUNDLE x.npz -o out --fast", 2, "no option --fast"),
-        ("run BUNDLE x.npz -o out --threads 2x", 2, "from 1 to 256: not '2x'"),
+        ("walk", 2, "not expected: walk"),
+        ("run BUNDLE x.npz", 2, "--output is required"),
+        ("run BUNDLE x.npz -o", 2, "1 required DIR missing"),
+        ("run BUNDLE x.npz -o out --fast", 2, "not expected: --fast"),
+        ("run BUNDLE x.npz -o out --threads 2x", 2, "2x not in range 1 to 256"),
         ("run BUNDLE x.npz -o out", 1, "save the array as .npy"),
         ("run BUNDLE missing.png -o out", 1, "cannot read missing.png"),
     ],

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "cli/sessions.h"
 #include "engine/output_folder.h"
+#include "runner/device_commands.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "vision/image_file.h"
@@ -15,22 +15,25 @@ constexpr size_t kTopClasses = 5;
 
 class Runner {
  public:
-  Runner(const RunOptions& options, Reporter& reporter)
-      : options_(options), reporter_(reporter), sessions_(options.session) {}
+  Runner(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter)
+      : options_(options), reporter_(reporter), sessions_(sessions) {}
 
   Answer run() && {
     const std::vector<Path> files = list_input_files(options_.inputs);
     const OutputFolder folders(options_.output, files);
     if (options_.picture && !pictured_output(0))
       reporter_.warn("this model has no patch features for --picture to draw");
+    uint32_t entry = 0;
     for (size_t done = 0; done < files.size(); ++done) {
       reporter_.progress("running", done, files.size(), Reporter::Unit::kItems);
-      run_file(open_input(files[done]), folders);
+      entry = run_file(sessions_.open(files[done]), folders);
     }
     reporter_.progress("running", files.size(), files.size(), Reporter::Unit::kItems);
+    if (options_.runs > 0) sessions_.repeat(entry, options_.runs, reporter_);
     const std::string where = sessions_.describe_backend(answer_.json);
     answer_.text += fmt::format("ran {} on {}\n", counted(results_.size(), "input"), where);
-    answer_.json["results"] = results_;
+    if (sessions_.timing().first_run_ms) describe_timing(sessions_.timing(), answer_);
+    answer_.json.update({{"results", results_}, {"files", written_}});
     return std::move(answer_);
   }
 
@@ -46,12 +49,14 @@ class Runner {
     return std::nullopt;
   }
 
-  void run_file(const InputFile& input, const OutputFolder& folders) {
+  /// Returns the entry that ran it.
+  uint32_t run_file(const InputFile& input, const OutputFolder& folders) {
     const uint32_t entry = sessions_.entry_for(input);
     const Signature signature = file().signature(entry);
     const size_t samples = input.samples(signature);
     for (size_t sample = 0; sample < samples; ++sample) {
-      const std::vector<Tensor> inputs = input.load(signature, sample);
+      const std::vector<Tensor> inputs =
+          timed(sessions_.timing().preprocess_ms.emplace_back(), [&] { return input.load(signature, sample); });
       const std::vector<Tensor> outputs = sessions_.run(entry, inputs);
 
       const Path folder = folders.make(input.path(), sample, samples);
@@ -62,13 +67,14 @@ class Runner {
       if (options_.picture && pictured_output(entry)) draw(input, entry, outputs, folder, result);
       if (file()->labels()->size() > 0) rank_classes(outputs[0].to(DType::kF32), result);
     }
+    return entry;
   }
 
   Json save(const std::vector<Port>& ports, const std::vector<Tensor>& tensors, const Path& folder, const char* role) {
     Json paths;
     for (size_t index = 0; index < ports.size(); ++index) {
       const Path path = save_tensor(folder, ports[index], tensors[index]);
-      paths[ports[index].name] = path;
+      paths[ports[index].name] = written_.emplace_back(path);
       answer_.row(role, fmt::format("{} {}", path.string(), to_string(tensors[index].type())));
     }
     return paths;
@@ -89,7 +95,7 @@ class Runner {
     write_png(path,
               draw_features(network_view(*input.photo(), *file().signature(entry).preprocessing),
                             tokens.values().subspan(grid.prefix() * tokens.shape()[2]), grid.rows(), grid.columns()));
-    result["picture"] = path;
+    result["picture"] = written_.emplace_back(path);
     answer_.row("picture", path.string());
   }
 
@@ -111,13 +117,16 @@ class Runner {
 
   const RunOptions& options_;
   Reporter& reporter_;
-  Sessions sessions_;
+  DeviceSessions& sessions_;
+  std::vector<Path> written_;
   Json results_ = Json::array();
   Answer answer_;
 };
 
 }  // namespace
 
-Answer run_command(const RunOptions& options, Reporter& reporter) { return Runner(options, reporter).run(); }
+Answer run_files(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter) {
+  return Runner(sessions, options, reporter).run();
+}
 
 }  // namespace hexport::cli

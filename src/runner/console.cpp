@@ -1,4 +1,4 @@
-#include "cli/console.h"
+#include "runner/console.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,10 +1,9 @@
-#include "cli/describe_bundle.h"
+#include "runner/describe_bundle.h"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "compiler/bundle_reader.h"
 #include "runtime/container.h"
 #include "support/text.h"
 
@@ -77,10 +76,12 @@ Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   json["precision"] = precision_of(file, entry);
   if (json["precision"] != file->precision()->str()) answer.row("widths", precision_of(file, entry));
   std::vector<std::string> rewrites;
-  for (const AppliedTransform& applied : read_recipe(file, entry)) rewrites.push_back(applied.name);
+  if (const auto* applied = file.entry(entry).rewrites()) {
+    for (const stored::Rewrite* rewrite : *applied) rewrites.push_back(rewrite->name()->str());
+  }
   json["rewrites"] = rewrites;
   if (!rewrites.empty()) answer.row("rewrites", join(rewrites));
-  json["formulation"] = read_formulation(file, entry);
+  json["formulation"] = file.formulation(entry);
   if (!json["formulation"].empty()) answer.row("written as", join(json["formulation"]));
   const Signature signature = file.signature(entry);
   if (signature.preprocessing) describe_preprocessing(*signature.preprocessing, json, answer);
@@ -152,18 +153,6 @@ Json to_json(const std::vector<Obstacle>& obstacles) {
 void describe_fallbacks(const std::vector<Obstacle>& fallbacks, Answer& answer) {
   for (const Obstacle& each : fallbacks)
     answer.row("on the CPU", fmt::format("{} '{}': {}", each.op, each.node, each.reason));
-}
-
-Json to_json(const Score& score) {
-  Json json = {{"inputs", score.samples}, {"cosines", Json::array()}};
-  for (const Agreement& each : score.agreements) {
-    json["cosines"].push_back({{"output", each.output},
-                               {"part", each.part},
-                               {"cosine", each.cosine},
-                               {"first_percentile", each.first_percentile}});
-  }
-  if (score.top1) json["top1_agreement"] = *score.top1;
-  return json;
 }
 
 std::string precision_of(const BundleFile& file, uint32_t entry) {

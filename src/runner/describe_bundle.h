@@ -1,8 +1,7 @@
 #pragma once
 
-#include "cli/console.h"
-#include "compiler/comparison.h"
 #include "engine/bundle_file.h"
+#include "runner/console.h"
 #include "support/obstacle.h"
 
 namespace hexport::cli {
@@ -23,7 +22,6 @@ void describe_fallbacks(const std::vector<Obstacle>& fallbacks, Answer& answer);
 std::string precision_of(const BundleFile& file, uint32_t entry);
 
 Json to_json(const Shape& shape);
-Json to_json(const Score& score);
 Json to_json(const std::vector<Obstacle>& obstacles);
 
 }  // namespace hexport::cli

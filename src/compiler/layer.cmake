@@ -1,1 +1,0 @@
-target_compile_definitions(${target} PUBLIC HEXPORT_VERSION="${PROJECT_VERSION}")

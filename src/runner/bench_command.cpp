@@ -1,0 +1,28 @@
+#include <fmt/core.h>
+
+#include "qnn/sdk.h"
+#include "runner/describe_bundle.h"
+#include "runner/device_commands.h"
+
+namespace hexport::cli {
+
+Answer bench_command(const BenchOptions& options, Reporter& reporter) {
+  constexpr int kDefaultRuns = 20;
+  DeviceSessions sessions(options.session);
+  const uint32_t entry = sessions.default_entry();
+  const bool emulated = sessions[entry].uses_npu() && qnn::kEmulated;
+  sessions.run(entry, noise_for(sessions.file().signature(entry)));
+  sessions.repeat(entry, options.runs.value_or(emulated ? 1 : kDefaultRuns), reporter);
+
+  Answer answer;
+  answer.text = fmt::format("{} on {}\n", sessions.file().name(), sessions.describe_backend(answer.json));
+  if (const Json estimate = estimate_of(sessions.file(), entry); !estimate.is_null()) {
+    answer.json["estimate"] = estimate;
+    answer.row("estimate", fmt::format("{:.2f} ms on the real NPU, by Qualcomm's compiler",
+                                       estimate["microseconds"].get<double>() / 1000));
+  }
+  describe_timing(sessions.timing(), answer);
+  return answer;
+}
+
+}  // namespace hexport::cli

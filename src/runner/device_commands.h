@@ -1,0 +1,36 @@
+#pragma once
+
+// The commands that hexport and hexport-runner both have.
+
+#include "runner/device_sessions.h"
+
+namespace hexport::cli {
+
+struct RunOptions {
+  SessionOptions session;
+  std::vector<Path> inputs;
+  Path output;
+  int runs = 0;  ///< Of the last input again, for timing.
+  bool picture = false;
+  bool save_inputs = false;
+};
+
+struct BenchOptions {
+  SessionOptions session;
+  std::optional<int> runs;
+};
+
+Answer run_files(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter);
+
+template <class Sessions>
+Answer run_command(const RunOptions& options, Reporter& reporter) {
+  Sessions sessions(options.session);
+  return run_files(sessions, options, reporter);
+}
+
+Answer bench_command(const BenchOptions& options, Reporter& reporter);
+
+/// Describes a bundle, after checking all its sections, or a QNN context binary.
+Answer inspect_file(const Path& file);
+
+}  // namespace hexport::cli

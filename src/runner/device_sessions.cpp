@@ -1,0 +1,86 @@
+#include "runner/device_sessions.h"
+
+#include "platform/cpu.h"
+#include "qnn/sdk.h"
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace hexport::cli {
+namespace {
+
+double time_run(Session& session) {
+  const Stopwatch stopwatch;
+  session.run();
+  return stopwatch.milliseconds();
+}
+
+}  // namespace
+
+std::vector<std::string> entry_names(const BundleFile& file) {
+  std::vector<std::string> names;
+  for (const stored::Entry* entry : *file->entries()) names.push_back(entry->name()->str());
+  return names;
+}
+
+uint32_t entry_of_size(const BundleFile& file, ImageSize size) {
+  const std::string wanted = fmt::format("{}x{}", size.width, size.height);
+  const std::vector<std::string> names = entry_names(file);
+  const auto found = std::ranges::find(names, wanted);
+  if (found == names.end()) {
+    fail("{} was compiled for {}\n  compile the model again with --size {}", file.name(), join(names), wanted);
+  }
+  return static_cast<uint32_t>(found - names.begin());
+}
+
+DeviceSessions::DeviceSessions(const SessionOptions& options)
+    : options_(options), file_(timed(timing_.load_ms, [&] { return BundleFile(options.bundle); })) {
+  const bool for_npu = !file_.npu_graphs(0).empty();
+  if (options.backend != "auto" && (options.backend == "cpu") == for_npu) {
+    fail("{} was compiled for {}, so it cannot run with --backend {}\n  compile the model again with --target {}",
+         file_.name(), file_->target()->str(), options.backend, for_npu ? "cpu" : "iq-9075, or your chip");
+  }
+  if (options.size) chosen_ = entry_of_size(file_, *options.size);
+}
+
+uint32_t DeviceSessions::entry_for(const InputFile& input) const {
+  return chosen_ ? *chosen_ : input.best_entry(file_);
+}
+
+Session& DeviceSessions::operator[](uint32_t entry) {
+  if (options_.backend == "sim") {
+    throw UsageError("the simulator models the NPU's arithmetic, not its speed, and only on a host's files");
+  }
+  if (!sessions_.contains(entry)) {
+    timed(timing_.load_ms,
+          [&] { return sessions_.try_emplace(entry, file_, entry, options_.threads, options_.extensions); });
+  }
+  return sessions_.at(entry);
+}
+
+std::vector<Tensor> DeviceSessions::run(uint32_t entry, const std::vector<Tensor>& inputs) {
+  Session& session = (*this)[entry];
+  session.set_inputs(inputs);
+  timing_.add_run(time_run(session));
+  return session.copy_outputs();
+}
+
+void DeviceSessions::repeat(uint32_t entry, int runs, Reporter& reporter) {
+  Session& session = (*this)[entry];
+  timing_.steady_ms.clear();
+  for (int done = 0; done < runs; ++done) {
+    reporter.progress("timing", done, runs, Reporter::Unit::kItems);
+    timing_.add_run(time_run(session));
+  }
+  reporter.progress("timing", runs, runs, Reporter::Unit::kItems);
+}
+
+std::string DeviceSessions::describe_backend(Json& json) const {
+  const Session& session = sessions_.begin()->second;
+  json["backend"] = session.uses_npu() ? "htp" : "cpu";
+  json["emulated"] = session.uses_npu() && qnn::kEmulated;
+  if (!session.uses_npu())
+    json.update({{"cpu", cpu_name()}, {"isa", name_of(session.isa())}, {"threads", session.threads()}});
+  return session.describe_backend();
+}
+
+}  // namespace hexport::cli

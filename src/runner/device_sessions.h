@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+
+#include "engine/input_file.h"
+#include "engine/session.h"
+#include "runner/timing.h"
+
+namespace hexport::cli {
+
+/// Which entry of which bundle to run, and where.
+struct SessionOptions {
+  Path bundle;
+  std::string backend = "auto";
+  std::optional<ImageSize> size;
+  int threads = 0;
+  Extensions extensions;
+};
+
+std::vector<std::string> entry_names(const BundleFile& file);
+
+/// The entry that `--size` names. Fails, listing those there are, if there is none.
+uint32_t entry_of_size(const BundleFile& file, ImageSize size);
+
+/// A bundle's entries, each loaded when it is first needed, and how long all that they do takes.
+class DeviceSessions {
+ public:
+  /// Fails if the bundle cannot run on the backend asked for: nothing falls back.
+  explicit DeviceSessions(const SessionOptions& options);
+  virtual ~DeviceSessions() = default;
+
+  const BundleFile& file() const { return file_; }
+  Timing& timing() { return timing_; }
+
+  /// The entry that the user chose, or else the first.
+  uint32_t default_entry() const { return chosen_.value_or(0); }
+
+  /// The entry that the user chose, or else the one that suits the input.
+  uint32_t entry_for(const InputFile& input) const;
+
+  Session& operator[](uint32_t entry);
+
+  virtual InputFile open(const Path& input) const { return InputFile(input); }
+  virtual std::vector<Tensor> run(uint32_t entry, const std::vector<Tensor>& inputs);
+
+  /// Runs an entry on its last inputs again. These runs alone then count as the steady state.
+  void repeat(uint32_t entry, int runs, Reporter& reporter);
+
+  /// Adds `backend` and what goes with it to the JSON. Returns the same in words: "the CPU (avx2, 2 threads)".
+  virtual std::string describe_backend(Json& json) const;
+
+ protected:
+  const SessionOptions& options() const { return options_; }
+
+ private:
+  SessionOptions options_;
+  Timing timing_;
+  BundleFile file_;
+  std::optional<uint32_t> chosen_;
+  std::map<uint32_t, Session> sessions_;
+};
+
+}  // namespace hexport::cli

@@ -1,0 +1,60 @@
+#include "runner/timing.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "support/text.h"
+
+namespace hexport::cli {
+namespace {
+
+double mean_of(const std::vector<double>& times) {
+  return std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
+}
+
+/// Interpolates between neighbours, as NumPy does.
+double percentile(const std::vector<double>& sorted, double fraction) {
+  const double position = fraction * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
+                   position - static_cast<double>(below));
+}
+
+}  // namespace
+
+void Timing::add_run(double milliseconds) {
+  if (first_run_ms) return steady_ms.push_back(milliseconds);
+  first_run_ms = milliseconds;
+}
+
+void describe_timing(const Timing& timing, Answer& answer) {
+  const auto report = [&](const char* key, const char* label, double milliseconds) {
+    answer.json[key] = milliseconds;
+    answer.row(label, fmt::format("{:.2f} ms", milliseconds));
+  };
+  const double first = timing.first_run_ms.value();
+  report("load_ms", "load", timing.load_ms);
+  if (!timing.preprocess_ms.empty()) report("preprocess_ms", "preprocess", mean_of(timing.preprocess_ms));
+  report("first_run_ms", "first run", first);
+
+  const std::vector<double> times = timing.steady_ms.empty() ? std::vector{first} : timing.steady_ms;
+  std::vector<double> sorted = times;
+  std::ranges::sort(sorted);
+  const double median = percentile(sorted, 0.5), slow = percentile(sorted, 0.9);
+  answer.json.update({{"runs", times.size()},
+                      {"mean_ms", mean_of(times)},
+                      {"median_ms", median},
+                      {"p90_ms", slow},
+                      {"p99_ms", percentile(sorted, 0.99)},
+                      {"min_ms", sorted.front()},
+                      {"times_ms", times}});
+  answer.row("median", fmt::format("{:.2f} ms of {} (fastest {:.2f}, 90th percentile {:.2f})", median,
+                                   counted(times.size(), "run"), sorted.front(), slow));
+  if (answer.json.value("emulated", false)) {
+    answer.text += "These times are the emulator's. They say nothing of the NPU's speed.\n";
+  }
+}
+
+}  // namespace hexport::cli
