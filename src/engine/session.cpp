@@ -4,17 +4,28 @@
 
 #include "engine/callees.h"
 #include "kernels/kernels.h"
+#include "platform/affinity.h"
 #include "platform/cpu.h"
 #include "qnn/sdk.h"
 #include "support/failure.h"
 #include "support/text.h"
 
 namespace hexport {
+namespace {
 
-Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions& extensions)
+/// Returns how many to start. They inherit the CPUs, as do the threads of Qualcomm's library.
+int place_threads(int threads, const std::vector<uint32_t>& cpus) {
+  if (!cpus.empty()) pin_to_cpus(cpus);
+  return threads > 0 ? threads : available_cores();
+}
+
+}  // namespace
+
+Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions& extensions,
+                 const qnn::Settings& settings)
     : file_(std::move(file)),
       isa_(best_isa()),
-      pool_(threads > 0 ? threads : available_cores()),
+      pool_(place_threads(threads, settings.cpus)),
       callees_(std::make_unique<Callees>(file_, entry, extensions)) {
   const Executor::Environment environment{all_steps(), &kernels_for(isa_), &pool_, callees_.get()};
   const std::string subject = "cannot load " + file_.name();

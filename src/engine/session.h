@@ -6,6 +6,7 @@
 #include "engine/bundle_file.h"
 #include "engine/extensions.h"
 #include "platform/thread_pool.h"
+#include "qnn/settings.h"
 #include "runtime/executor.h"
 
 namespace hexport {
@@ -18,8 +19,9 @@ inline constexpr int kMaxThreads = 256;
 /// One entry of a bundle, ready to run where it was compiled for. All its memory is taken here, and none during a run.
 class Session {
  public:
-  /// With 0 threads, one for each core.
-  Session(BundleFile file, uint32_t entry, int threads = 0, const Extensions& extensions = {});
+  /// With 0 threads, one for each core. If the settings name CPUs, the calling thread stays on them from here on.
+  Session(BundleFile file, uint32_t entry, int threads = 0, const Extensions& extensions = {},
+          const qnn::Settings& settings = {});
   ~Session();
 
   bool uses_npu() const;

@@ -1,5 +1,7 @@
 #include "qnn/chips.h"
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace hexport::qnn {
@@ -38,6 +40,11 @@ const Chip* find_chip(std::string_view name) {
     if (!wanted.empty() && (wanted == chip.name || wanted == plain(chip.product))) return &chip;
   }
   return nullptr;
+}
+
+const Chip* chip_numbered(uint32_t soc_model) {
+  const Chip* chip = std::ranges::find(kChips, soc_model, &Chip::soc_model);
+  return chip != std::end(kChips) ? chip : nullptr;
 }
 
 }  // namespace hexport::qnn

@@ -25,4 +25,7 @@ Span<const Chip> all_chips();
 /// By either name, in any case, with or without hyphens. Null if there is none.
 const Chip* find_chip(std::string_view name);
 
+/// By QNN's number. Null if there is none.
+const Chip* chip_numbered(uint32_t soc_model);
+
 }  // namespace hexport::qnn

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "platform/file.h"
+#include "qnn/chips.h"
+#include "qnn/settings.h"
+
+namespace hexport::qnn {
+
+/// One file serves both, as it does with Qualcomm's tools.
+enum class ConfigUse : uint8_t { kCompile, kRun };
+
+/// What an HTP backend-extension file asks for.
+struct ConfigFile {
+  Settings settings;  ///< For a run.
+
+  // For a compile.
+  const Chip* chip = nullptr;
+  std::optional<uint32_t> arch;
+  std::optional<uint32_t> vtcm_megabytes;
+  std::optional<uint32_t> optimization_level;
+
+  std::vector<std::string> warnings;  ///< Of keys that do nothing for this use, or not quite what they say.
+};
+
+/// Reads the file that qnn-net-run takes as --config_file, or the one that its `backend_extensions` points to.
+/// Fails on an unknown key.
+ConfigFile read_config_file(const Path& path, ConfigUse use);
+
+}  // namespace hexport::qnn

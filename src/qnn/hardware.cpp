@@ -1,0 +1,63 @@
+#include "qnn/hardware.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "qnn/chips.h"
+#include "support/failure.h"
+
+namespace hexport::qnn {
+namespace {
+
+std::string chip_name(uint32_t soc_model) {
+  const Chip* chip = chip_numbered(soc_model);
+  if (chip == nullptr) return "chip";
+  std::string name(chip->name);
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+/// The board's own name as a target, or else that of a chip that will do.
+std::string_view target_for(const NpuTraits& board) {
+  const Chip* chip = chip_numbered(board.soc_model);
+  for (const Chip& other : all_chips()) {
+    if (chip == nullptr && other.arch == board.arch) chip = &other;
+  }
+  if (chip == nullptr) return "cpu";
+  return chip->product.empty() ? chip->name : chip->product;
+}
+
+/// Major and minor: a patch does not change the format of contexts.
+std::pair<int, int> release_of(std::string_view build_id) {
+  const char* const end = build_id.data() + build_id.size();
+  std::pair<int, int> release;
+  const char* rest = std::from_chars(build_id.data() + (build_id.starts_with('v') ? 1 : 0), end, release.first).ptr;
+  if (rest != end) std::from_chars(rest + 1, end, release.second);
+  return release;
+}
+
+}  // namespace
+
+void require_chip(std::string_view name, const NpuTraits& needed, const NpuTraits& board) {
+  if (needed.arch != 0 && board.arch != 0 && needed.arch != board.arch) {
+    fail("{} was compiled for {}{} (HTP v{}), but this board is a {} (v{})\n  compile it again with --target {}", name,
+         chip_numbered(needed.soc_model) != nullptr ? "" : "another ", chip_name(needed.soc_model), needed.arch,
+         chip_name(board.soc_model), board.arch, target_for(board));
+  }
+  if (board.vtcm_megabytes != 0 && needed.vtcm_megabytes > board.vtcm_megabytes) {
+    fail("{} needs {} MB of VTCM, but this board's NPU has {}\n  compile it again with --target {} --vtcm {}", name,
+         needed.vtcm_megabytes, board.vtcm_megabytes, target_for(board), board.vtcm_megabytes);
+  }
+}
+
+void require_release(std::string_view name, const std::string& compiler, const std::string& runtime) {
+  const std::pair needed = release_of(compiler), present = release_of(runtime);
+  if (present.first == 0 || present >= needed) return;
+  fail(
+      "{0} was compiled by QAIRT {1}.{2}, but Qualcomm's libraries here are the older {3}.{4}\n  set HEXPORT_QNN_DIR "
+      "to "
+      "those of {1}.{2} or later (`hexport deploy` sends them), or compile it again with {3}.{4}",
+      name, needed.first, needed.second, present.first, present.second);
+}
+
+}  // namespace hexport::qnn
