@@ -2,6 +2,7 @@
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
 find_program(FLATC flatc REQUIRED)
 
 # Static, as a device need not have them.
@@ -15,7 +16,6 @@ foreach(name pcre2-8 utf8proc)
 endforeach()
 
 if(HEXPORT_TOOLCHAIN)
-  find_package(CLI11 REQUIRED)
   find_package(CURL REQUIRED)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   find_package(PkgConfig REQUIRED)
