@@ -7,10 +7,10 @@
 
 namespace hexport {
 
-Callees::Callees(const BundleFile& file, uint32_t entry, const Extensions& extensions) {
+Callees::Callees(const BundleFile& file, uint32_t entry, const Extensions& extensions, const qnn::Settings& settings) {
   bind_custom_ops(file, entry, Plugins(extensions.plugins));
   if (!file.npu_graphs(entry).empty()) {
-    npu_.emplace(file, entry, extensions.op_packages);
+    npu_.emplace(file, entry, extensions.op_packages, settings);
   } else if (!extensions.op_packages.empty()) {
     fail("{} runs nothing on an NPU, so it has no use for --op-package", file.name());
   }

@@ -13,9 +13,10 @@ namespace hexport {
 class Callees final : public Delegate {
  public:
   /// Fails, naming every operator and the flag, if the extensions lack any.
-  Callees(const BundleFile& file, uint32_t entry, const Extensions& extensions);
+  Callees(const BundleFile& file, uint32_t entry, const Extensions& extensions, const qnn::Settings& settings);
 
   bool uses_npu() const { return npu_.has_value(); }
+  const NpuGraphs& npu() const { return npu_.value(); }
 
   Status call(int64_t callee, Inputs inputs, Span<std::byte> results) override;
 

@@ -24,10 +24,25 @@ void check_packages(const BundleFile& file, const stored::NpuGraph& graph,
   }
 }
 
+/// From what the bundle records: given a context that does not suit it, the library says little or runs it anyway.
+void check_fit(const BundleFile& file, const stored::NpuGraph& graph, const qnn::Hardware& hardware,
+               const qnn::Settings& settings) {
+  qnn::require_chip(file.name(), {graph.soc_model(), graph.arch(), graph.vtcm_megabytes()}, hardware.npu(settings.npu));
+  qnn::require_release(file.name(), graph.sdk_build()->str(), hardware.build_id);
+  if (settings.vtcm_megabytes == 0 || graph.vtcm_megabytes() <= settings.vtcm_megabytes) return;
+  fail("{0} takes {1} MB of VTCM, but its budget is {2}\n  compile it again with --vtcm {2}", file.name(),
+       graph.vtcm_megabytes(), settings.vtcm_megabytes);
+}
+
+/// One layer of the model becomes several of the NPU's nodes, which the lowering names "layer#number".
+std::string layer_of(const std::string& node) { return node.substr(0, node.rfind('#')); }
+
 }  // namespace
 
-NpuGraphs::NpuGraphs(const BundleFile& file, uint32_t entry, const std::vector<qnn::OpPackage>& packages)
-    : driver_(qnn::open_driver()) {
+NpuGraphs::NpuGraphs(const BundleFile& file, uint32_t entry, const std::vector<qnn::OpPackage>& packages,
+                     const qnn::Settings& settings)
+    : driver_(qnn::open_driver(settings)), hardware_(driver_->hardware()) {
+  for (const auto& [callee, graph] : file.npu_graphs(entry)) check_fit(file, *graph, hardware_, settings);
   const std::vector<qnn::PackagedOp> provided = driver_->register_packages(packages);
   for (const auto& [callee, graph] : file.npu_graphs(entry)) {
     check_packages(file, *graph, provided);
@@ -68,6 +83,20 @@ Status NpuGraphs::run(int64_t callee, Inputs inputs, Span<std::byte> results) {
   }
   driver_->execute(loaded.graph, loaded.inputs, loaded.outputs);
   return {};
+}
+
+qnn::Usage NpuGraphs::usage() const {
+  qnn::Usage total{.shared_buffers = true};
+  std::map<std::string, uint64_t> cycles;
+  for (const auto& [callee, loaded] : loaded_) {
+    const qnn::Usage usage = driver_->usage(loaded.graph);
+    total.shared_buffers &= usage.shared_buffers;
+    total.recoveries = usage.recoveries;
+    for (const qnn::LayerCost& node : usage.layers) cycles[layer_of(node.name)] += node.cycles;
+  }
+  for (const auto& [name, count] : cycles) total.layers.push_back({name, count});
+  std::ranges::stable_sort(total.layers, std::greater(), &qnn::LayerCost::cycles);
+  return total;
 }
 
 }  // namespace hexport

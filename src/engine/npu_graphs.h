@@ -11,10 +11,16 @@ namespace hexport {
 /// The graphs that an entry calls, loaded on the NPU, or on a host in Qualcomm's emulator.
 class NpuGraphs {
  public:
-  NpuGraphs(const BundleFile& file, uint32_t entry, const std::vector<qnn::OpPackage>& packages);
+  NpuGraphs(const BundleFile& file, uint32_t entry, const std::vector<qnn::OpPackage>& packages,
+            const qnn::Settings& settings);
 
   bool has(int64_t callee) const { return loaded_.contains(callee); }
   Status run(int64_t callee, Inputs inputs, Span<std::byte> results);
+
+  size_t npu_count() const { return hardware_.npus.size(); }
+
+  /// Of all the graphs together, with the model's own layers, the costliest first.
+  qnn::Usage usage() const;
 
  private:
   struct Result {
@@ -34,6 +40,7 @@ class NpuGraphs {
   Loaded load(const BundleFile& file, const stored::NpuGraph& stored);
 
   std::unique_ptr<qnn::Driver> driver_;
+  qnn::Hardware hardware_;
   std::map<int64_t, Loaded> loaded_;
 };
 

@@ -26,7 +26,7 @@ Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions&
     : file_(std::move(file)),
       isa_(best_isa()),
       pool_(place_threads(threads, settings.cpus)),
-      callees_(std::make_unique<Callees>(file_, entry, extensions)) {
+      callees_(std::make_unique<Callees>(file_, entry, extensions, settings)) {
   const Executor::Environment environment{all_steps(), &kernels_for(isa_), &pool_, callees_.get()};
   const std::string subject = "cannot load " + file_.name();
   const size_t arena_bytes = unwrap(Executor::arena_bytes(file_.bundle(), entry, environment), subject);
@@ -40,6 +40,10 @@ Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions&
 Session::~Session() = default;
 
 bool Session::uses_npu() const { return callees_->uses_npu(); }
+
+size_t Session::npu_count() const { return uses_npu() ? callees_->npu().npu_count() : 0; }
+
+qnn::Usage Session::npu_usage() const { return uses_npu() ? callees_->npu().usage() : qnn::Usage(); }
 
 std::string Session::describe_backend() const {
   if (!uses_npu()) return fmt::format("the CPU ({}, {})", name_of(isa_), counted(threads(), "thread"));

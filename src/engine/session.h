@@ -7,6 +7,7 @@
 #include "engine/extensions.h"
 #include "platform/thread_pool.h"
 #include "qnn/settings.h"
+#include "qnn/usage.h"
 #include "runtime/executor.h"
 
 namespace hexport {
@@ -27,6 +28,12 @@ class Session {
   bool uses_npu() const;
   Isa isa() const { return isa_; }
   int threads() const { return pool_.workers(); }
+
+  /// How many NPUs the settings could have chosen from. 0 if it uses none.
+  size_t npu_count() const;
+
+  /// With the model's own layers, the costliest first, if the settings ask for them.
+  qnn::Usage npu_usage() const;
 
   /// In words: "the CPU (avx2, 2 threads)".
   std::string describe_backend() const;

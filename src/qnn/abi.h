@@ -122,10 +122,13 @@ struct HtpOption {
   uint32_t payload[30];
 };
 
-/// An entry of a list of settings. Option 0 says that the value is specific to the backend.
+/// An entry of a list of settings. Option 0 says that the value is an HtpOption.
 struct Config {
   uint32_t option;
-  const HtpOption* value;
+  union {
+    const void* value;
+    uint32_t number;
+  };
   std::byte slack[112];
 };
 

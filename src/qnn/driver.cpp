@@ -6,6 +6,8 @@
 
 namespace hexport::qnn {
 
-std::unique_ptr<Driver> open_driver() { return kEmulated ? spawn_worker(find_sdk()) : open_local_driver(find_sdk()); }
+std::unique_ptr<Driver> open_driver(const Settings& settings) {
+  return kEmulated ? spawn_worker(find_sdk(), settings) : open_local_driver(find_sdk(), settings);
+}
 
 }  // namespace hexport::qnn

@@ -2,8 +2,11 @@
 
 #include <memory>
 
+#include "qnn/hardware.h"
 #include "qnn/op_package.h"
+#include "qnn/settings.h"
 #include "qnn/spec.h"
+#include "qnn/usage.h"
 
 namespace hexport::qnn {
 
@@ -11,6 +14,8 @@ namespace hexport::qnn {
 class Driver {
  public:
   virtual ~Driver() = default;
+
+  virtual Hardware hardware() = 0;
 
   /// Do this before building or loading a graph that uses them. Returns the operators that they provide.
   virtual std::vector<PackagedOp> register_packages(const std::vector<OpPackage>& packages) = 0;
@@ -21,6 +26,7 @@ class Driver {
   /// Validates, builds and finalizes. Neither step vouches for the numbers: only running the result does.
   virtual Compiled compile(const GraphSpec& graph, const CompileOptions& options) = 0;
 
+  /// Works even where there is no NPU.
   virtual ContextInfo describe(const Bytes& binary) = 0;
 
   /// Loads a graph of a context binary for as long as the driver lives. Returns the number to execute it by.
@@ -29,10 +35,12 @@ class Driver {
 
   /// Buffers are in the order that `describe` gives.
   virtual void execute(int graph, Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs) = 0;
+
+  virtual Usage usage(int graph) = 0;
 };
 
 /// On a board the library runs in this process. On a host it runs in the worker program, since there it can crash,
-/// and prints to standard output.
-std::unique_ptr<Driver> open_driver();
+/// and prints to standard output. The settings hold for every graph that the driver loads.
+std::unique_ptr<Driver> open_driver(const Settings& settings = {});
 
 }  // namespace hexport::qnn

@@ -2,17 +2,16 @@
 
 #include <bit>
 
+#include "qnn/profile.h"
 #include "support/failure.h"
 #include "support/text.h"
 
 namespace hexport::qnn {
 namespace {
 
-/// The estimate is a tree of profile events.
-void read_events(const Library& library, Span<const uint64_t> ids, Estimate& estimate) {
-  for (const uint64_t id : ids) {
-    abi::ProfileEvent event = {};
-    library.call("read the estimate", abi::kProfileGetEventData, id, &event);
+std::optional<Estimate> read_estimate(const Library& library, abi::Handle profile) {
+  Estimate estimate;
+  for (const abi::ProfileEvent& event : read_profile(library, profile)) {
     switch (event.type) {
       case abi::ProfileEvent::kEstimatedMicroseconds: estimate.microseconds = event.value; break;
       case abi::ProfileEvent::kEstimatedCycles: estimate.cycles = event.value; break;
@@ -20,19 +19,7 @@ void read_events(const Library& library, Span<const uint64_t> ids, Estimate& est
       case abi::ProfileEvent::kUncostedKernels: estimate.uncosted += event.value; break;
       default: break;
     }
-    const uint64_t* children = nullptr;
-    uint32_t count = 0;
-    library.call("read the estimate", abi::kProfileGetSubEvents, id, &children, &count);
-    read_events(library, {children, count}, estimate);
   }
-}
-
-std::optional<Estimate> read_estimate(const Library& library, abi::Handle profile) {
-  const uint64_t* ids = nullptr;
-  uint32_t count = 0;
-  library.call("read the estimate", abi::kProfileGetEvents, profile, &ids, &count);
-  Estimate estimate;
-  read_events(library, {ids, count}, estimate);
   return estimate.cycles == 0 ? std::nullopt : std::optional(estimate);
 }
 
@@ -141,9 +128,7 @@ Compiled GraphBuilder::finalize() {
   for (const abi::Node& node : nodes_) {
     library_.call(fmt::format("add {} '{}'", node.type, node.name), abi::kGraphAddNode, graph_, node);
   }
-  abi::Handle handle = nullptr;
-  library_.call("create a profile", abi::kProfileCreate, library_.backend(), abi::kProfileBasic, &handle);
-  const Owned profile = library_.own(handle, abi::kProfileFree);
+  const Owned profile = create_profile(library_, abi::kProfileBasic);
   const std::optional<Traffic> traffic = traffic_in(library_.logged_figures(
       [&] { library_.call("compile for the NPU", abi::kGraphFinalize, graph_, profile.get(), nullptr); }));
 

@@ -5,6 +5,7 @@
 
 #include "qnn/chips.h"
 #include "support/failure.h"
+#include "support/text.h"
 
 namespace hexport::qnn {
 namespace {
@@ -37,6 +38,12 @@ std::pair<int, int> release_of(std::string_view build_id) {
 }
 
 }  // namespace
+
+const NpuTraits& Hardware::npu(uint32_t index) const {
+  if (index < npus.size()) return npus[index];
+  fail("there is no NPU {}: {} has {}, numbered from 0\n  give a lower --npu, or none", index,
+       emulated ? "Qualcomm's emulator" : "this board", counted(npus.size(), "NPU"));
+}
 
 void require_chip(std::string_view name, const NpuTraits& needed, const NpuTraits& board) {
   if (needed.arch != 0 && board.arch != 0 && needed.arch != board.arch) {

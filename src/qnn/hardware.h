@@ -19,6 +19,9 @@ struct Hardware {
   std::vector<NpuTraits> npus;  ///< At least one. The emulator's is all zeros, since it plays any chip.
   bool emulated = false;
 
+  /// Fails, saying how many there are, if there is no such NPU.
+  const NpuTraits& npu(uint32_t index) const;
+
   void fields(auto&& visit) { visit(build_id, npus, emulated); }
 };
 

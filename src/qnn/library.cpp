@@ -74,6 +74,9 @@ Library::Library(const Path& folder)
     fail("the libraries in {} have QNN API {}.{}, but hexport needs 2.27 or a later 2.x\n  run `hexport sdk install`",
          folder.string(), htp_->core.major, htp_->core.minor);
   }
+}
+
+void Library::start() {
   abi::Handle handle = nullptr;
   call("start the NPU's library", abi::kLogCreate, on_log, the_log().echo ? abi::kLogInfo : abi::kLogErrors, &handle);
   log_ = own(handle, abi::kLogFree);
@@ -81,11 +84,11 @@ Library::Library(const Path& folder)
   backend_ = own(handle, abi::kBackendFree);
 }
 
-Owned Library::create_device(uint32_t soc_model) const {
+Owned Library::create_device(uint32_t soc_model, const std::vector<abi::Config>& common) const {
   std::vector<abi::HtpOption> options;
   if (soc_model != 0) options.push_back({abi::HtpOption::kSoc, soc_model, {soc_model}});
   abi::Handle device = nullptr;
-  call("open the NPU", abi::kDeviceCreate, log_.get(), OptionList(options).get(), &device);
+  call("open the NPU", abi::kDeviceCreate, log_.get(), OptionList(options, common).get(), &device);
   return own(device, abi::kDeviceFree);
 }
 
@@ -107,13 +110,15 @@ void Library::forget_log() {
   the_log().errors.clear();
 }
 
-void Library::fail_with(std::string_view purpose, abi::Code code) {
+void Library::check(std::string_view purpose, abi::Code code) {
+  if (code == 0) return;
   std::string message = fmt::format("cannot {}: {}", purpose, explain(code));
   for (const std::string& line : logged_errors()) message += "\n  QNN says: " + line;
   throw Failure(message);
 }
 
-OptionList::OptionList(std::vector<abi::HtpOption> options) : options_(std::move(options)) {
+OptionList::OptionList(std::vector<abi::HtpOption> options, std::vector<abi::Config> common)
+    : options_(std::move(options)), configs_(std::move(common)) {
   for (const abi::HtpOption& option : options_) configs_.push_back({0, &option});
   for (const abi::Config& config : configs_) pointers_.push_back(&config);
   pointers_.push_back(nullptr);

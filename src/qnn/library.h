@@ -14,10 +14,13 @@ namespace hexport::qnn {
 /// A handle that is freed with this object.
 using Owned = std::unique_ptr<void, std::function<void(abi::Handle)>>;
 
-/// libQnnHtp.so and libQnnSystem.so, loaded, with a backend. It turns error codes and log lines into messages.
+/// libQnnHtp.so and libQnnSystem.so, loaded. It turns error codes and log lines into messages.
 class Library {
  public:
   explicit Library(const Path& folder);
+
+  /// Creates the backend, which all but libQnnSystem's calls need. Fails where there is neither an NPU nor an emulator.
+  void start();
 
   template <class Owner, class... Args>
   abi::Code try_call(abi::Slot<Owner, Args...> slot, std::type_identity_t<Args>... args) const {
@@ -29,8 +32,11 @@ class Library {
   /// Fails with "cannot <purpose>" and the cause.
   template <class Owner, class... Args>
   void call(std::string_view purpose, abi::Slot<Owner, Args...> slot, std::type_identity_t<Args>... args) const {
-    if (const abi::Code code = try_call(slot, args...); code != 0) fail_with(purpose, code);
+    check(purpose, try_call(slot, args...));
   }
+
+  /// The same, for the code of the last call.
+  static void check(std::string_view purpose, abi::Code code);
 
   /// Takes ownership of a handle that `free` frees. Any further arguments of that call are null.
   template <class Owner, class... Rest>
@@ -39,9 +45,10 @@ class Library {
   }
 
   abi::Handle backend() const { return backend_.get(); }
+  abi::Handle log() const { return log_.get(); }
 
   /// With 0, the chip that this board has. Free contexts before their device.
-  Owned create_device(uint32_t soc_model) const;
+  Owned create_device(uint32_t soc_model, const std::vector<abi::Config>& common = {}) const;
 
   /// The errors that the library logged during the last call.
   static std::vector<std::string> logged_errors();
@@ -51,7 +58,6 @@ class Library {
 
  private:
   static void forget_log();
-  [[noreturn]] static void fail_with(std::string_view purpose, abi::Code code);
 
   const abi::Provider* htp_;
   const abi::SystemProvider* system_;
@@ -59,14 +65,14 @@ class Library {
   Owned backend_;
 };
 
-/// A list of HTP settings, as the library takes it.
+/// A list of the HTP's settings and of those common to all backends, as the library takes it.
 class OptionList {
  public:
-  explicit OptionList(std::vector<abi::HtpOption> options);
+  explicit OptionList(std::vector<abi::HtpOption> options, std::vector<abi::Config> common = {});
   OptionList(const OptionList&) = delete;
   OptionList& operator=(const OptionList&) = delete;
 
-  abi::List get() const { return options_.empty() ? nullptr : pointers_.data(); }
+  abi::List get() const { return configs_.empty() ? nullptr : pointers_.data(); }
 
  private:
   std::vector<abi::HtpOption> options_;

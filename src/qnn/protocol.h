@@ -1,7 +1,7 @@
 #pragma once
 
-// Between hexport and its worker. A request is followed by the arguments of the Driver function of that name. It is
-// answered by any number of announcements, and then by the result or a failure.
+// Between hexport and its worker. The settings come first. Then a request is followed by the arguments of the Driver
+// function of that name. It is answered by any number of announcements, and then by the result or a failure.
 
 #include <cstdint>
 
@@ -10,7 +10,7 @@ namespace hexport::qnn {
 /// The worker's end of the socket.
 inline constexpr int kWorkerSocket = 3;
 
-enum class Request : uint8_t { kValidate, kCompile, kDescribe, kLoad, kExecute, kRegisterPackages };
+enum class Request : uint8_t { kValidate, kCompile, kDescribe, kLoad, kExecute, kRegisterPackages, kHardware, kUsage };
 enum class Reply : uint8_t { kAnnouncement, kResult, kFailure };
 
 }  // namespace hexport::qnn

@@ -15,9 +15,12 @@ namespace {
 
 class Worker final : public Driver {
  public:
-  Worker(const Path& folder, Descriptor ours, const Descriptor& theirs)
+  Worker(const Path& folder, const Settings& settings, Descriptor ours, const Descriptor& theirs)
       : process_({installation_folder() / "hexport-qnn-worker", folder}, {{theirs.get(), kWorkerSocket}}),
-        channel_(std::move(ours)) {}
+        channel_(std::move(ours)),
+        unsent_settings_(settings) {}
+
+  Hardware hardware() override { return ask<Hardware>(Request::kHardware); }
 
   std::vector<PackagedOp> register_packages(const std::vector<OpPackage>& packages) override {
     return ask<std::vector<PackagedOp>>(Request::kRegisterPackages, packages);
@@ -44,11 +47,14 @@ class Worker final : public Driver {
     for (size_t i = 0; i < outputs.size(); ++i) std::ranges::copy(results[i].span(), outputs[i].begin());
   }
 
+  Usage usage(int graph) override { return ask<Usage>(Request::kUsage, graph); }
+
  private:
   template <class Answer, class... Arguments>
   Answer ask(Request request, const Arguments&... arguments) {
     std::string activity = "starting";
     try {
+      if (unsent_settings_) channel_.send(*std::exchange(unsent_settings_, std::nullopt));
       channel_.send(request, arguments...);
       for (;;) {
         const auto reply = channel_.receive<Reply>();
@@ -64,16 +70,17 @@ class Worker final : public Driver {
 
   Process process_;
   Channel channel_;
+  std::optional<Settings> unsent_settings_;
 };
 
 }  // namespace
 
-std::unique_ptr<Driver> spawn_worker(const Path& folder) {
+std::unique_ptr<Driver> spawn_worker(const Path& folder, const Settings& settings) {
   int ends[2];
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     fail("cannot start hexport-qnn-worker: {}", std::strerror(errno));
   }
-  return std::make_unique<Worker>(folder, Descriptor(ends[0]), Descriptor(ends[1]));
+  return std::make_unique<Worker>(folder, settings, Descriptor(ends[0]), Descriptor(ends[1]));
 }
 
 }  // namespace hexport::qnn

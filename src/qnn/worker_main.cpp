@@ -30,6 +30,8 @@ class Server {
  private:
   void answer(Request request) {
     if (request == Request::kExecute) return execute();
+    if (request == Request::kHardware) return reply(driver().hardware());
+    if (request == Request::kUsage) return reply(driver().usage(channel_.receive<int>()));
     if (request == Request::kRegisterPackages) {
       const auto packages = channel_.receive<std::vector<OpPackage>>();
       return reply(driver().register_packages(packages));
@@ -67,12 +69,14 @@ class Server {
 
   /// Opened for the first request, so that a failure to load has a request to answer.
   Driver& driver() {
-    if (!driver_) driver_ = open_local_driver(folder_, [this](const std::string& activity) { announce(activity); });
+    if (!driver_)
+      driver_ = open_local_driver(folder_, settings_, [this](const std::string& activity) { announce(activity); });
     return *driver_;
   }
 
   Path folder_;
   Channel channel_{Descriptor(kWorkerSocket)};
+  Settings settings_ = channel_.receive<Settings>();
   std::unique_ptr<Driver> driver_;
 };
 
