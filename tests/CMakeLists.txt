@@ -36,3 +36,12 @@ if(HEXPORT_TOOLCHAIN)
   target_link_libraries(simde_kernels PRIVATE hexport_kernels)
   target_link_libraries(kernels_test PRIVATE simde_kernels)
 endif()
+
+# Once it is loaded as libQnnHtp.so, its name makes it the process's libcdsprpc.so too.
+if(HEXPORT_TOOLCHAIN)
+  add_library(fake_board SHARED qnn/fake_board/fake_board.cpp)
+  set_target_properties(fake_board PROPERTIES OUTPUT_NAME cdsprpc)
+  target_compile_options(fake_board PRIVATE -O0)
+  target_compile_definitions(qnn_test PRIVATE FAKE_BOARD="$<TARGET_FILE:fake_board>")
+  add_dependencies(qnn_test fake_board)
+endif()

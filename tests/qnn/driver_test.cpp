@@ -4,18 +4,10 @@
 
 #include "common/expect_failure.h"
 #include "qnn/chips.h"
+#include "qnn/sum_of_two.h"
 
 namespace hexport::qnn {
 namespace {
-
-GraphSpec sum_of_two(const std::string& type = "ElementWiseAdd") {
-  const Shape shape{1, 1, 1, 4};
-  return {"sum",
-          {{"a", TensorRole::kInput, DataType::kUnsignedFixed8, shape, {1}},
-           {"b", TensorRole::kInput, DataType::kUnsignedFixed8, shape, {1}, 10},
-           {"y", TensorRole::kOutput, DataType::kUnsignedFixed8, shape, {1}}},
-          {{"node", type, {}, {0, 1}, {2}}}};
-}
 
 TEST(Driver, CompilesLoadsAndExecutes) {
   const Compiled compiled = open_driver()->compile(sum_of_two(), {77, 8});
