@@ -6,6 +6,7 @@
 #include "cli/sessions.h"
 #include "runner/command_line.h"
 #include "support/failure.h"
+#include "text/decoder.h"
 
 namespace hexport::cli {
 namespace {
@@ -75,9 +76,9 @@ class Parser : public CommandLine {
   static CLI::Option* add_destination(CLI::App& command, ModelOptions& options) {
     CLI::Option* target =
         command.add_option("--target", options.target, "cpu, or a board or chip: iq-9075, sm8750, qcs6490...");
-    command.add_option(
-        "--precision", options.precision,
-        "NPU: auto (default: the fastest that meets the gate), w8a16, w8a8, w16a16, fp16. CPU: int8 (default), f32");
+    command.add_option("--precision", options.precision,
+                       "NPU: auto (default: the fastest that meets the gate), w8a16, w8a8, w16a16, fp16. CPU: int8 "
+                       "(default), f32. LLMs: w8a16, w4a16; int8, int4, f32");
     command.add_flag("--allow-cpu-fallback", options.allow_cpu_fallback,
                      "Let the CPU run the nodes that the NPU cannot");
     add_op_packages(command, options.extensions);
@@ -87,6 +88,31 @@ class Parser : public CommandLine {
   static void add_gate(CLI::App& command, std::optional<double>& min_cosine) {
     command.add_option("--min-cosine", min_cosine, "Fail unless each output agrees this well with the float model")
         ->check(CLI::Range(0.0, 1.0));
+  }
+
+  static void add_kl_gate(CLI::App& command, std::optional<double>& max_kl) {
+    command.add_option("--max-kl", max_kl, "LLM: fail if the KL divergence from the float model is above this")
+        ->check(CLI::NonNegativeNumber);
+  }
+
+  static void add_decoder(CLI::App& command, DecoderCompileOptions& options) {
+    command.add_option("--context", options.context, "LLM: the most tokens in a conversation (default: 2048)")
+        ->check(CLI::Range(int64_t{16}, kMaxContext));
+    add_kl_gate(command, options.max_kl);
+    command
+        .add_option("--cache-bits", options.cache_bits,
+                    "LLM on an NPU: of keys and values (default: 16 where the chip has that)")
+        ->check(CLI::IsMember({8, 16}));
+    command
+        .add_option("--variants", options.variants,
+                    "LLM on an NPU: the tokens that a step may take (default: 1, 32, 128 and the context)")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("1,32,128");
+    command
+        .add_option("--part-size", options.part_megabytes,
+                    "LLM on an NPU: megabytes of weights in each context binary (default: 1800)")
+        ->check(CLI::Range(0, 2000));
   }
 
   void add_sdk() {
@@ -110,9 +136,12 @@ class Parser : public CommandLine {
     add_model(*command, *options);
     add_destination(*command, *options)->required();
     command->add_option("-o,--output", options->output, "The bundle to write")->required()->type_name("OUT.hxp");
-    command->add_option("--calibrate", options->calibration, "Typical inputs: photos, arrays, or folders of them")
+    command
+        ->add_option("--calibrate", options->calibration,
+                     "Typical inputs: photos, arrays, or folders of them; for an LLM, text")
         ->type_name("DATA");
     add_gate(*command, options->min_cosine);
+    add_decoder(*command, options->decoder);
     command
         ->add_option("--emulate", options->emulate,
                      "Inputs to check on Qualcomm's emulator (default: 1, unless it takes minutes)")
@@ -137,6 +166,9 @@ class Parser : public CommandLine {
     command->add_option("--labels", options->labels, "A classifier's right answers: rows of a file and its class")
         ->type_name("FILE.csv");
     command->add_option("--report", options->report, "Write the findings as one page")->type_name("FILE.html");
+    add_kl_gate(*command, options->max_kl);
+    command->add_option("--tokens", options->tokens, "LLM: the most of the text to read (default: 6144)")
+        ->check(CLI::Range(4, INT_MAX));
     add_gate(*command, options->min_cosine);
   }
 

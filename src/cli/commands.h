@@ -13,6 +13,8 @@ struct VerifyOptions {
   Path labels;
   Path report;
   std::optional<double> min_cosine;
+  std::optional<double> max_kl;
+  int64_t tokens = int64_t{12} * 512;  ///< The most of a language model's text to read.
 };
 
 struct ExportOptions {

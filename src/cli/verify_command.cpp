@@ -1,3 +1,4 @@
+#include "cli/decoder_commands.h"
 #include "cli/describe_score.h"
 #include "cli/sessions.h"
 #include "compiler/gate.h"
@@ -92,6 +93,9 @@ class Findings {
 }  // namespace
 
 Answer verify_command(const VerifyOptions& options, Reporter& reporter) {
+  if (const BundleFile file(options.session.bundle); file->language_model() != nullptr)
+    return verify_decoder_command(file, options, reporter);
+  if (options.max_kl) throw UsageError("--max-kl is for language models");
   SessionOptions where = options.session;
   if (where.backend == "auto" && qnn::kEmulated && !BundleFile(where.bundle).npu_graphs(0).empty())
     where.backend = "sim";

@@ -4,24 +4,25 @@
 #include <map>
 
 #include "support/failure.h"
+#include "text/open_decoder.h"
 
 namespace hexport {
 namespace {
 
 class GraphReader {
  public:
-  GraphReader(const BundleFile& file, const stored::Graph& source) : file_(file), source_(source) {}
+  explicit GraphReader(const BundleFile& file) : file_(file) {}
 
-  Graph read() {
+  Graph read(const stored::Graph& source) {
     try {
-      for (const stored::Node* node : *source_.nodes()) add(*node);
-      for (const stored::Output* output : *source_.outputs()) {
+      for (const stored::Node* node : *source.nodes()) add(*node);
+      for (const stored::Output* output : *source.outputs()) {
         graph_.add_output(output->name()->str(), earlier(output->node()));
       }
     } catch (const Failure& failure) {
       fail("{} is damaged: {}\n  copy it again, or compile it again", file_.name(), failure.what());
     }
-    return std::move(graph_);
+    return std::exchange(graph_, {});
   }
 
  private:
@@ -67,13 +68,17 @@ class GraphReader {
 
   static Encoding encoding_of(const stored::Node& from, const Type& type) {
     const stored::Encoding& kept = *from.encoding();
-    Encoding encoding{DType{kept.dtype()}, {kept.scales()->begin(), kept.scales()->end()}, kept.zero_point()};
+    Encoding encoding{
+        DType{kept.dtype()}, {kept.scales()->begin(), kept.scales()->end()}, kept.zero_point(), kept.block()};
     if (!suits(encoding, type, from.role())) fail("the encoding of '{}' is malformed", from.name()->string_view());
     return encoding;
   }
 
   static bool suits(const Encoding& encoding, const Type& type, stored::Role role) {
     if (type.dtype != DType::kF32) return false;
+    if (encoding.block != 0 &&
+        (encoding.block < 0 || encoding.dtype != DType::kI8 || type.rank() != 2 || type.shape[1] % encoding.block != 0))
+      return false;
     if (encoding.dtype == DType::kF16) return encoding.scales.empty();
     if (!is_integer(encoding.dtype) || encoding.dtype == DType::kI64) return false;
     const bool per_channel = role == stored::Role::Constant && type.rank() > 0 && type.shape[0] > 0 &&
@@ -96,7 +101,7 @@ class GraphReader {
   }
 
   const BundleFile& file_;
-  const stored::Graph& source_;
+
   std::map<uint32_t, Bytes> sections_;
   Graph graph_;
 };
@@ -109,11 +114,19 @@ Graph read_quantized_graph(const BundleFile& file, uint32_t entry) {
     fail("{} has no quantized graph: it was compiled for {}\n  compile the model for an NPU, such as --target iq-9075",
          file.name(), file->target()->string_view());
   }
-  return GraphReader(file, *graph).read();
+  return GraphReader(file).read(*graph);
 }
 
 Graph read_program(const BundleFile& file, uint32_t entry) {
-  return GraphReader(file, *file.entry(entry).program()).read();
+  return GraphReader(file).read(*file.entry(entry).program());
+}
+
+std::vector<Graph> read_stages(const BundleFile& file) {
+  GraphReader reader(file);
+  std::vector<Graph> stages;
+  for (const stored::Graph* stage : *language_model_of(file).stages()) stages.push_back(reader.read(*stage));
+  if (stages.size() < 3) fail("{} was compiled for {}, not for an NPU", file.name(), file->target()->string_view());
+  return stages;
 }
 
 Recipe read_recipe(const BundleFile& file, uint32_t entry) {

@@ -10,6 +10,9 @@ namespace hexport {
 /// The graph that was compiled for the NPU, with its encodings. Fails for an entry that has none.
 Graph read_quantized_graph(const BundleFile& file, uint32_t entry);
 
+/// The same for a language model: its embedding, its blocks and its head.
+std::vector<Graph> read_stages(const BundleFile& file);
+
 /// What the host runs.
 Graph read_program(const BundleFile& file, uint32_t entry);
 

@@ -11,7 +11,7 @@ namespace {
 
 using flatbuffers::Offset;
 
-// The first two sections. Each context binary has one of its own after them.
+// The first two sections. Each context binary, and a tokenizer, has one of its own after them.
 constexpr uint32_t kWeights = 0, kQuantizedWeights = 1;
 
 // Arguments are made one statement at a time throughout: the order in which a call evaluates them is unspecified, and
@@ -54,12 +54,32 @@ class Writer {
     for (const CustomOp& op : contents.custom_ops) called.push_back(callee(op));
     for (const NpuCallee& graph : contents.callees) called.push_back(callee(graph));
     const auto callees = builder_.CreateVector(called);
+    const auto decoder = contents.language_model ? language_model(*contents.language_model) : 0;
     const auto sections = each(sections_, [&](const SectionBuilder& item) { return section(item); });
     const auto labels = builder_.CreateVectorOfStrings(contents.labels);
     const std::array texts = {text(contents.target),   text(contents.precision),    text(contents.model),
                               text(contents.revision), text(contents.architecture), text("hexport " HEXPORT_VERSION)};
     return stored::CreateBundle(builder_, sections, entries, callees, state_bytes_, labels, texts[0], texts[1],
-                                texts[2], texts[3], texts[4], texts[5], contents.float_bytes);
+                                texts[2], texts[3], texts[4], texts[5], contents.float_bytes, decoder);
+  }
+
+  Offset<stored::LanguageModel> language_model(const BundleLanguageModel& model) {
+    const auto stages = each(model.stages, [&](const Graph& stage) { return graph(stage, {}, nullptr); });
+    const RopeSettings& r = model.rope;
+    const auto rope = stored::CreateRope(builder_, static_cast<int32_t>(r.head_size), r.theta, r.factor, r.low_turns,
+                                         r.high_turns, static_cast<int32_t>(r.original_context));
+    const auto chat_template = text(model.language.chat_template);
+    const auto stop_tokens = list<Token>(model.language.stop_tokens), part_ends = list<int32_t>(model.part_ends);
+    return stored::CreateLanguageModel(builder_, section_of(model.language.tokenizer), chat_template, stop_tokens,
+                                       static_cast<int32_t>(model.context), static_cast<int32_t>(model.vocabulary),
+                                       rope, model.cache_bytes, stages, part_ends);
+  }
+
+  /// The section that holds just these bytes.
+  uint32_t section_of(const Bytes& bytes) {
+    const auto [known, added] = whole_sections_.try_emplace(bytes.data(), sections_.size());
+    if (added) sections_.emplace_back().add(bytes);
+    return known->second;
   }
 
   Offset<stored::Section> section(const SectionBuilder& section) {
@@ -79,8 +99,9 @@ class Writer {
     const auto rewrites = each(entry.recipe, [&](const AppliedTransform& item) { return rewrite(item); });
     const auto precision = text(entry.precision);
     const auto formulation = builder_.CreateVectorOfStrings(entry.formulation);
+    const auto parts = entry.parts.empty() ? 0 : list<int32_t>(entry.parts);
     return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks, precision,
-                               rewrites, formulation);
+                               rewrites, formulation, entry.tokens, parts);
   }
 
   Offset<stored::Rewrite> rewrite(const AppliedTransform& applied) {
@@ -129,7 +150,8 @@ class Writer {
     if (!encoding) return node(from, offset, kQuantizedWeights, 0);
     const auto scales = list<float>(encoding.scales);
     return node(from, offset, kQuantizedWeights,
-                stored::CreateEncoding(builder_, static_cast<uint8_t>(encoding.dtype), scales, encoding.zero_point));
+                stored::CreateEncoding(builder_, static_cast<uint8_t>(encoding.dtype), scales, encoding.zero_point,
+                                       encoding.block));
   }
 
   Offset<stored::Node> node(const Node& from, uint64_t offset, uint32_t section, Offset<stored::Encoding> encoding) {
@@ -172,8 +194,7 @@ class Writer {
   }
 
   Offset<stored::Callee> callee(const NpuCallee& callee) {
-    sections_.emplace_back().add(callee.compiled.binary);
-    const qnn::GraphInfo& info = callee.context.graphs.at(0);
+    const qnn::GraphInfo& info = callee.context.graphs.at(callee.graph);
     const auto name = text(info.name), build = text(callee.context.build_id);
     const auto inputs = builder_.CreateVectorOfStrings(callee.inputs);
     const auto outputs = builder_.CreateVectorOfStrings(callee.outputs);
@@ -187,13 +208,15 @@ class Writer {
     if (const auto& t = callee.compiled.traffic)
       traffic = stored::CreateTraffic(builder_, t->read_bytes, t->written_bytes, t->spill_bytes, t->fill_bytes);
     return stored::CreateCallee(
-        builder_, stored::CreateNpuGraph(builder_, sections_.size() - 1, name, inputs, outputs,
-                                         callee.context.soc_model, callee.context.arch, info.vtcm_megabytes,
-                                         info.optimization_level, build, estimate, packages, traffic));
+        builder_,
+        stored::CreateNpuGraph(builder_, section_of(callee.compiled.binary), name, inputs, outputs,
+                               callee.context.soc_model, callee.context.arch, info.vtcm_megabytes,
+                               info.optimization_level, build, estimate, packages, traffic, info.spill_fill_bytes));
   }
 
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<SectionBuilder> sections_ = {SectionBuilder(), SectionBuilder(/*host_only=*/true)};
+  std::map<const std::byte*, uint32_t> whole_sections_;
   uint64_t section_bytes_ = 0;
   std::map<std::string, std::pair<Type, uint64_t>> states_;
   uint64_t state_bytes_ = 0;

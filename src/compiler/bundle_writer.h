@@ -6,6 +6,8 @@
 #include "platform/file.h"
 #include "qnn/spec.h"
 #include "quant/transforms/transform.h"
+#include "text/language.h"
+#include "text/rope.h"
 
 namespace hexport {
 
@@ -16,6 +18,7 @@ struct NpuCallee {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::set<std::string> op_packages;
+  size_t graph = 0;  ///< Which of the context's. Callees with the same binary share its section.
 };
 
 struct BundleEntry {
@@ -28,6 +31,18 @@ struct BundleEntry {
   std::string precision;
   Recipe recipe;
   std::vector<std::string> formulation;
+  int32_t tokens = 0;
+  std::vector<int32_t> parts;
+};
+
+struct BundleLanguageModel {
+  Language language;
+  int64_t context = 0;
+  int64_t vocabulary = 0;
+  RopeSettings rope;
+  uint64_t cache_bytes = 0;
+  std::vector<Graph> stages;
+  std::vector<int32_t> part_ends;
 };
 
 /// What runtime/bundle.fbs describes.
@@ -42,6 +57,7 @@ struct BundleContents {
   std::string revision;
   std::string architecture;
   uint64_t float_bytes = 0;
+  std::optional<BundleLanguageModel> language_model;
 };
 
 /// Plans each program's memory and writes the bundle. Equal contents give equal bytes.

@@ -30,6 +30,8 @@ class Compilation {
         goal_{find_target(options.target), lower_case(options.precision), options.min_cosine},
         machine_(options.threads) {
     resolve_precision(goal_.target, goal_.precision);
+    if (options.decoder != DecoderCompileOptions())
+      throw UsageError("--context, --max-kl, --cache-bits, --variants and --part-size are for language models");
     if (options.min_cosine && options.calibration.empty())
       throw UsageError("--min-cosine needs inputs to check with: give --calibrate");
     if (goal_.target.chip != nullptr)

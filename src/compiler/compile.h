@@ -6,6 +6,17 @@
 
 namespace hexport {
 
+/// For a language model alone.
+struct DecoderCompileOptions {
+  std::optional<int64_t> context;
+  std::optional<double> max_kl;
+  std::optional<int> cache_bits;
+  std::vector<int64_t> variants;
+  std::optional<uint64_t> part_megabytes;
+
+  friend bool operator==(const DecoderCompileOptions&, const DecoderCompileOptions&) = default;
+};
+
 struct CompileOptions : ModelOptions {
   Path output;
   std::vector<Path> calibration;
@@ -14,6 +25,7 @@ struct CompileOptions : ModelOptions {
   uint32_t vtcm_megabytes = 0;  ///< 0 for all that the chip has.
   uint32_t optimization_level = 3;
   int threads = 0;
+  DecoderCompileOptions decoder;
 };
 
 /// A comparison with the float model.

@@ -27,12 +27,8 @@ void NpuBuild::build(BundleEntry& entry, BundleContents& contents) const {
   std::vector<NpuCallee>& callees = contents.callees;
   htp::Partition parts = htp::partition(*entry.quantized, std::ssize(contents.custom_ops) + std::ssize(callees));
   for (const Graph& part : parts.npu) {
-    const qnn::ContextInfo& context =
-        callees.emplace_back(compile(part, fmt::format("graph_{}", callees.size()), options_)).context;
-    // A release that does not understand the chip's number compiles for v68 without a word.
-    if (context.arch == 0 || context.arch == chip_.arch) continue;
-    fail("Qualcomm's library {} compiled for HTP v{}, but {} is v{}\n  `hexport sdk install` gets one that knows it",
-         context.build_id, context.arch, chip_.name, chip_.arch);
+    check_architecture(callees.emplace_back(compile(part, fmt::format("graph_{}", callees.size()), options_)).context,
+                       chip_);
   }
   entry.program = std::move(parts.host);
 }
@@ -68,6 +64,12 @@ NpuCallee NpuBuild::compile(const Graph& graph, const std::string& name, const q
     if (node.package != qnn::abi::kBuiltInPackage) callee.op_packages.insert(node.package);
   }
   return callee;
+}
+
+void check_architecture(const qnn::ContextInfo& context, const qnn::Chip& chip) {
+  if (context.arch == 0 || context.arch == chip.arch) return;
+  fail("Qualcomm's library {} compiled for HTP v{}, but {} is v{}\n  `hexport sdk install` gets one that knows it",
+       context.build_id, context.arch, chip.name, chip.arch);
 }
 
 }  // namespace hexport

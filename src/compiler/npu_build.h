@@ -20,6 +20,7 @@ class NpuBuild {
   void build(BundleEntry& entry, BundleContents& contents) const;
 
   const qnn::Chip& chip() const { return chip_; }
+  const qnn::CompileOptions& options() const { return options_; }
 
   /// For a chip that Qualcomm has no estimate of, the IQ-9075's stands in.
   qnn::Estimate estimate(const Graph& quantized) const;
@@ -32,5 +33,8 @@ class NpuBuild {
   std::vector<qnn::OpPackage> packages_;
   htp::PackagedCalls packaged_;
 };
+
+/// A release of Qualcomm's library that does not understand a chip's number compiles for v68 without a word.
+void check_architecture(const qnn::ContextInfo& context, const qnn::Chip& chip);
 
 }  // namespace hexport

@@ -6,7 +6,11 @@
 
 namespace hexport {
 
-std::vector<std::string> Target::precisions() const {
+std::vector<std::string> Target::precisions(ModelKind kind) const {
+  if (kind == ModelKind::kDecoder) {
+    if (chip == nullptr) return {"int8", "int4", "f32"};
+    return {std::string(htp::kW8A16.name), std::string(htp::kW4A16.name)};
+  }
   if (chip == nullptr) return {"int8", "f32"};
   std::vector<std::string> names;
   for (const htp::Precision& precision : htp::kPrecisions) names.emplace_back(precision.name);
@@ -25,12 +29,13 @@ Target find_target(const std::string& name) {
       fmt::format("there is no target '{}'; these are the targets:\n  {:<10} any CPU{}", name, "cpu", known));
 }
 
-std::string resolve_precision(const Target& target, const std::string& name) {
-  const std::vector<std::string> names = target.precisions();
+std::string resolve_precision(const Target& target, const std::string& name, ModelKind kind) {
+  const std::vector<std::string> names = target.precisions(kind);
   std::string wanted = lower_case(name);
   if (wanted == "auto") return names.front();
   if (std::ranges::count(names, wanted) != 0) return wanted;
-  throw UsageError(fmt::format("{} has no precision '{}'\n  it has {}", target.name, name, join(names)));
+  throw UsageError(
+      fmt::format("{} has no precision '{}' for this kind of model\n  it has {}", target.name, name, join(names)));
 }
 
 }  // namespace hexport

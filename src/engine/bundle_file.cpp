@@ -81,7 +81,8 @@ std::vector<std::string> BundleFile::formulation(uint32_t entry) const {
 }
 
 std::vector<int64_t> BundleFile::callees(uint32_t entry) const {
-  std::vector<int64_t> called;
+  const Span<const int32_t> parts = span_of(this->entry(entry).parts());
+  std::vector<int64_t> called(parts.begin(), parts.end());
   for (const stored::Node* node : *this->entry(entry).program()->nodes()) {
     if (node->role() != stored::Role::Op || OpId{node->op()} != Call::kId) continue;
     called.push_back(unwrap(decode<Call>(span_of(node->attributes())), name_).callee);

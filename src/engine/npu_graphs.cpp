@@ -24,7 +24,11 @@ void check_packages(const BundleFile& file, const stored::NpuGraph& graph,
   }
 }
 
-/// From what the bundle records: given a context that does not suit it, the library says little or runs it anyway.
+/// One layer of the model becomes several of the NPU's nodes, which the lowering names "layer#number".
+std::string layer_of(const std::string& node) { return node.substr(0, node.rfind('#')); }
+
+}  // namespace
+
 void check_fit(const BundleFile& file, const stored::NpuGraph& graph, const qnn::Hardware& hardware,
                const qnn::Settings& settings) {
   qnn::require_chip(file.name(), {graph.soc_model(), graph.arch(), graph.vtcm_megabytes()}, hardware.npu(settings.npu));
@@ -33,11 +37,6 @@ void check_fit(const BundleFile& file, const stored::NpuGraph& graph, const qnn:
   fail("{0} takes {1} MB of VTCM, but its budget is {2}\n  compile it again with --vtcm {2}", file.name(),
        graph.vtcm_megabytes(), settings.vtcm_megabytes);
 }
-
-/// One layer of the model becomes several of the NPU's nodes, which the lowering names "layer#number".
-std::string layer_of(const std::string& node) { return node.substr(0, node.rfind('#')); }
-
-}  // namespace
 
 NpuGraphs::NpuGraphs(const BundleFile& file, uint32_t entry, const std::vector<qnn::OpPackage>& packages,
                      const qnn::Settings& settings)

@@ -8,6 +8,10 @@
 
 namespace hexport {
 
+/// From what the bundle records: given a context that does not suit it, the library says little or runs it anyway.
+void check_fit(const BundleFile& file, const stored::NpuGraph& graph, const qnn::Hardware& hardware,
+               const qnn::Settings& settings);
+
 /// The graphs that an entry calls, loaded on the NPU, or on a host in Qualcomm's emulator.
 class NpuGraphs {
  public:

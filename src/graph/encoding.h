@@ -14,6 +14,7 @@ struct Encoding {
   DType dtype = DType::kNone;
   std::vector<float> scales;  ///< One, or one for each entry of the first axis. None for f16.
   int32_t zero_point = 0;
+  int32_t block = 0;  ///< For weights that need only 4 bits (quant/block_grid.h), the inputs that share a multiplier.
 
   explicit operator bool() const { return dtype != DType::kNone; }
   bool per_channel() const { return scales.size() > 1; }

@@ -48,8 +48,19 @@ struct ScaleOffset {
   int32_t offset;
 };
 
+/// real = stored * multiplier * the channel's scale. The stored values have 4 bits, but take a byte each.
+struct Blocks {
+  int32_t axis;
+  const ScaleOffset* channels;
+  uint32_t blocks_a_channel;
+  uint32_t multiplier_bits;
+  uint32_t wide_multipliers;
+  const void* multipliers;  // From 1 to 16, [channel][block].
+};
+static_assert(sizeof(Blocks) == 40);
+
 struct Quantization {
-  static constexpr uint32_t kPerTensor = 0, kPerChannel = 1;
+  static constexpr uint32_t kPerTensor = 0, kPerChannel = 1, kBlocks = 5;
 
   uint32_t defined;  // 1, or kUndefined.
   uint32_t kind;
@@ -61,6 +72,7 @@ struct Quantization {
       uint32_t count;
       const ScaleOffset* pairs;
     } channels;
+    const Blocks* blocks;
   };
 };
 
@@ -114,6 +126,7 @@ static_assert(sizeof(Node) == 80);
 /// One setting of the HTP backend. Its payload is a union that grows between releases, hence the slack.
 struct HtpOption {
   enum Device : uint32_t { kSoc = 0 };
+  enum Context : uint32_t { kShareWeights = 1 };
   enum Graph : uint32_t { kOptimization = 1, kVtcmMegabytes = 3 };
   static constexpr uint32_t kOptimizationLevel = 3;  // A kind of kOptimization, whose value is a float.
 

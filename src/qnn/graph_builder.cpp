@@ -35,21 +35,33 @@ std::optional<Traffic> traffic_in(const std::map<std::string, uint64_t>& figures
 
 }  // namespace
 
-GraphBuilder::GraphBuilder(const Library& library, const GraphSpec& spec, const CompileOptions& options,
-                           Announce announce)
-    : library_(library),
-      spec_(spec),
-      announce_(std::move(announce)),
-      device_(library.create_device(options.soc_model)) {
+ContextBuilder::ContextBuilder(const Library& library, const CompileOptions& options)
+    : library_(library), device_(library.create_device(options.soc_model)) {
+  std::vector<abi::HtpOption> settings;
+  if (options.shares_weights) settings.push_back({abi::HtpOption::kShareWeights, 0, {1}});
   abi::Handle context = nullptr;
-  library.call("create a context", abi::kContextCreate, library.backend(), device_.get(), nullptr, &context);
+  library.call("create a context", abi::kContextCreate, library.backend(), device_.get(), OptionList(settings).get(),
+               &context);
   context_ = library.own(context, abi::kContextFree);
+}
 
+Bytes ContextBuilder::save() const {
+  uint64_t size = 0;
+  library_.call("save the context", abi::kContextGetBinarySize, handle(), &size);
+  const auto binary = allocate_aligned(size);
+  std::fill_n(binary.get(), size, std::byte{0});
+  library_.call("save the context", abi::kContextGetBinary, handle(), binary.get(), size, &size);
+  return {binary, {binary.get(), size}};
+}
+
+GraphBuilder::GraphBuilder(const ContextBuilder& context, const GraphSpec& spec, const CompileOptions& options,
+                           Announce announce)
+    : library_(context.library()), spec_(spec), announce_(std::move(announce)) {
   // Unless it is told, the library plans for 4 MB of VTCM whatever the chip has.
   const auto level = std::bit_cast<uint32_t>(static_cast<float>(options.optimization_level));
   const OptionList settings({{abi::HtpOption::kOptimization, 0, {abi::HtpOption::kOptimizationLevel, level}},
                              {abi::HtpOption::kVtcmMegabytes, 0, {options.vtcm_megabytes}}});
-  library.call("create a graph", abi::kGraphCreate, context, spec.name.c_str(), settings.get(), &graph_);
+  library_.call("create a graph", abi::kGraphCreate, context.handle(), spec.name.c_str(), settings.get(), &graph_);
 
   for (const TensorSpec& tensor : spec.tensors) tensors_.push_back(create_tensor(tensor));
   for (const NodeSpec& node : spec.nodes) nodes_.push_back(describe_node(node));
@@ -75,6 +87,12 @@ abi::Tensor GraphBuilder::create_tensor(const TensorSpec& spec) {
     for (const float scale : spec.scales) pairs.push_back({scale, -spec.zero_point});
     tensor.quantization = {1, abi::Quantization::kPerChannel};
     tensor.quantization.channels = {spec.axis, static_cast<uint32_t>(pairs.size()), pairs.data()};
+    if (spec.multipliers.size() != 0) {
+      const auto blocks = static_cast<uint32_t>(spec.multipliers.size() / pairs.size());
+      tensor.quantization = {1, abi::Quantization::kBlocks};
+      tensor.quantization.blocks =
+          &blocks_.emplace_back(abi::Blocks{spec.axis, pairs.data(), blocks, 4, 0, spec.multipliers.data()});
+    }
   }
   library_.call(fmt::format("create the tensor '{}'", spec.name), abi::kTensorCreate, graph_, &tensor);
   return tensor;
@@ -131,13 +149,7 @@ Compiled GraphBuilder::finalize() {
   const Owned profile = create_profile(library_, abi::kProfileBasic);
   const std::optional<Traffic> traffic = traffic_in(library_.logged_figures(
       [&] { library_.call("compile for the NPU", abi::kGraphFinalize, graph_, profile.get(), nullptr); }));
-
-  uint64_t size = 0;
-  library_.call("save the context", abi::kContextGetBinarySize, context_.get(), &size);
-  const auto binary = allocate_aligned(size);
-  std::fill_n(binary.get(), size, std::byte{0});
-  library_.call("save the context", abi::kContextGetBinary, context_.get(), binary.get(), size, &size);
-  return {{binary, {binary.get(), size}}, read_estimate(library_, profile.get()), traffic};
+  return {{}, read_estimate(library_, profile.get()), traffic};
 }
 
 }  // namespace hexport::qnn

@@ -32,11 +32,19 @@ class LocalDriver final : public Driver {
   }
 
   std::vector<Rejection> validate(const GraphSpec& graph, const CompileOptions& options) override {
-    return GraphBuilder(board_->started_library(), graph, options, announce_).validate();
+    return GraphBuilder(ContextBuilder(board_->started_library(), options), graph, options, announce_).validate();
   }
 
   Compiled compile(const GraphSpec& graph, const CompileOptions& options) override {
-    return GraphBuilder(board_->started_library(), graph, options, announce_).finalize();
+    std::unique_ptr<ContextBuilder> context = std::move(unfinished_);
+    if (!context) context = std::make_unique<ContextBuilder>(board_->started_library(), options);
+    Compiled compiled = GraphBuilder(*context, graph, options, announce_).finalize();
+    if (options.more_follow) {
+      unfinished_ = std::move(context);
+    } else {
+      compiled.binary = context->save();
+    }
+    return compiled;
   }
 
   ContextInfo describe(const Bytes& binary) override {
@@ -66,6 +74,7 @@ class LocalDriver final : public Driver {
   std::shared_ptr<Board> board_;
   Settings settings_;
   Announce announce_;
+  std::unique_ptr<ContextBuilder> unfinished_;
   std::deque<LoadedGraph> loaded_;
   Held vote_;
 };

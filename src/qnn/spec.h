@@ -30,9 +30,10 @@ struct TensorSpec {
   int32_t zero_point = 0;
   int32_t axis = 0;
   Bytes data;
+  Bytes multipliers;  ///< For 4-bit weights in blocks, a byte for each block of each channel.
 
   size_t bytes() const;
-  void fields(auto&& visit) { visit(name, role, data_type, shape, scales, zero_point, axis, data); }
+  void fields(auto&& visit) { visit(name, role, data_type, shape, scales, zero_point, axis, data, multipliers); }
 };
 
 /// A scalar, or else a constant tensor of the graph.
@@ -68,6 +69,11 @@ struct CompileOptions {
   uint32_t soc_model = 0;
   uint32_t vtcm_megabytes = 0;
   uint32_t optimization_level = 3;
+
+  /// The next graph goes into the same context, whose binary comes with the last one. If they share weights, the
+  /// emulator cannot load it.
+  bool more_follow = false;
+  bool shares_weights = false;
 };
 
 /// A node that Qualcomm's validator will not have.

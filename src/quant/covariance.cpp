@@ -9,7 +9,7 @@
 namespace hexport {
 namespace {
 
-constexpr int64_t kMaxCovarianceDepth = 4096;  // 67 MB. A few dozen photos cannot fill a larger one.
+constexpr int64_t kMaxCovarianceDepth = 8192;  // 268 MB. A few dozen samples cannot fill a larger one.
 constexpr int64_t kMaxRowsPerSample = 640;     // Neighbouring pixels tell little that is new.
 
 /// The rows to use of `count`: all, or the first few, where class and register tokens would be, and an even spread.
@@ -21,10 +21,11 @@ std::vector<int64_t> chosen_rows(int64_t count) {
 }
 
 /// The layer's input vectors as the columns of a matrix [depth, rows].
-Tensor columns_of(const Graph& graph, const Node& layer, const Tensor& input) {
+Tensor columns_of(const Graph& graph, const Node& layer, const Tensor& input, bool skips_first_row) {
   const Shape& kernel = graph[layer.inputs[1]].type.shape;
   const Shape &out = layer.type.shape, &in = input.shape();
-  const std::vector<int64_t> rows = chosen_rows(out.rows());
+  std::vector<int64_t> rows = chosen_rows(out.rows());
+  if (skips_first_row && rows.size() > 1) rows.erase(rows.begin());
   const int64_t count = std::ssize(rows), channels = in[-1];
   Tensor columns = Tensor::filled({kernel.count_after(0), count}, 0);
   const auto copy = [&](int64_t pixel, int64_t tap, int64_t column) {
@@ -62,7 +63,7 @@ bool Covariance::applies_to(const Graph& graph, NodeId id) {
 }
 
 void Covariance::add(const Graph& graph, NodeId layer, const Tensor& input, const Machine& machine) {
-  Tensor columns = columns_of(graph, graph[layer], input);
+  Tensor columns = columns_of(graph, graph[layer], input, skips_first_row_);
   const int64_t depth = columns.shape()[0], count = columns.shape()[1];
   sums_.resize(depth);
   for (int64_t i = 0; i < depth; ++i) {

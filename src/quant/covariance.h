@@ -7,6 +7,8 @@ namespace hexport {
 /// The mean and covariance of the vectors that a Linear or a Conv multiplies by its weights.
 class Covariance {
  public:
+  explicit Covariance(bool skips_first_row = false) : skips_first_row_(skips_first_row) {}
+
   /// Whether the node is such a layer, with few enough inputs to each output that their covariance can be learnt.
   static bool applies_to(const Graph& graph, NodeId id);
 
@@ -20,6 +22,8 @@ class Covariance {
   Tensor centred() const;
 
  private:
+  bool skips_first_row_;
+
   // Sums are about the first sample's mean, which keeps f32 from cancelling.
   std::vector<float> origin_;
   std::vector<double> sums_;

@@ -8,6 +8,8 @@
 
 #include <numeric>
 
+#include "graph/layer.h"
+
 namespace hexport {
 namespace {
 
@@ -40,12 +42,20 @@ MatrixXf feedback_of(const Eigen::Map<const MatrixXf>& covariance, const std::ve
 class CodeLimiter {
  public:
   CodeLimiter(const WeightGrid& grid, Index channels) : grid_(grid) {
+    if (grid.encoding.block != 0) {
+      const Index blocks = std::ssize(grid.multipliers) / channels;
+      multipliers_ = Eigen::Map<const Eigen::ArrayXXf>(grid.multipliers.data(), blocks, channels).transpose();
+    }
     if (grid.groups.empty()) return;
     above_ = below_ = Eigen::ArrayXXf::Constant(channels, std::ranges::max(grid.groups) + 1, grid.group_limit);
   }
 
   ArrayXf round(const ArrayXf& targets, Index input) {
     const auto limit = static_cast<float>(grid_.limit);
+    if (grid_.encoding.block != 0) {
+      const auto multipliers = multipliers_.col(input / grid_.encoding.block);
+      return (targets / multipliers).max(-limit - 1).min(limit).rint() * multipliers;
+    }
     ArrayXf codes = targets.max(-limit).min(limit).rint();
     if (grid_.groups.empty()) return codes;
     auto above = above_.col(grid_.groups[input]), below = below_.col(grid_.groups[input]);
@@ -57,6 +67,7 @@ class CodeLimiter {
 
  private:
   const WeightGrid& grid_;
+  Eigen::ArrayXXf multipliers_;
   Eigen::ArrayXXf above_, below_;  // What each group has left to spend.
 };
 
@@ -93,6 +104,13 @@ RoundedLayer round_by_covariance(const Tensor& weights, const Tensor& bias, cons
   Eigen::Map<ArrayXf> offsets(corrected.writable().data(), channels);
   for (Index k = 0; k < depth; ++k) offsets += mean[order[k]] * scales * steps.col(k).array();
   return {codes.to(grid.encoding.dtype), grid.encoding, corrected};
+}
+
+RoundedLayer round_layer(const Graph& graph, NodeId layer, const WeightGrid& grid, const Statistics& statistics) {
+  const Tensor weights = graph[graph[layer].inputs[1]].tensor(), bias = bias_of(graph, layer);
+  const std::shared_ptr<Covariance>& covariance = statistics[layer].covariance;
+  if (!covariance || grid.encoding.dtype != DType::kI8) return round_to_nearest(weights, bias, grid);
+  return round_by_covariance(weights, bias, grid, *covariance);
 }
 
 }  // namespace hexport

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quant/covariance.h"
+#include "quant/statistics.h"
 #include "quant/weights.h"
 
 namespace hexport {
@@ -9,5 +9,8 @@ namespace hexport {
 /// correlated with it (GPTQ). Then moves the mean error into the bias.
 RoundedLayer round_by_covariance(const Tensor& weights, const Tensor& bias, const WeightGrid& grid,
                                  const Covariance& inputs);
+
+/// So, if the grid is of 8 bits or fewer and the statistics have the layer's covariance; otherwise to nearest.
+RoundedLayer round_layer(const Graph& graph, NodeId layer, const WeightGrid& grid, const Statistics& statistics);
 
 }  // namespace hexport

@@ -51,7 +51,7 @@ class Gatherer {
       std::shared_ptr<Covariance>& shared =
           node.op.is<Linear>() ? of_linear_input[node.inputs[0]] : statistics_[id].covariance;
       if (!shared) {
-        shared = std::make_shared<Covariance>();
+        shared = std::make_shared<Covariance>(wanted.skips_first_row);
         layers_.emplace(node.inputs[0], id);
       }
       statistics_[id].covariance = shared;

@@ -36,6 +36,9 @@ struct Wanted {
   bool histograms = false;
   bool outliers = false;  ///< What is kept for each channel and each row.
   bool covariances = false;
+
+  /// Covariances leave out each sample's first row. A decoder's first token is like no other, and far larger.
+  bool skips_first_row = false;
 };
 
 /// Runs the float graph over the data, a sample at a time. A constant gets just its range.

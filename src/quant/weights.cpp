@@ -1,5 +1,7 @@
 #include "quant/weights.h"
 
+#include <cmath>
+
 #include "quant/range.h"
 
 namespace hexport {
@@ -19,7 +21,14 @@ WeightGrid fit_grid(const Tensor& weights, const Tensor& bias, float input_scale
 }
 
 RoundedLayer round_to_nearest(const Tensor& weights, const Tensor& bias, const WeightGrid& grid) {
-  return {grid.encoding.quantize(weights), grid.encoding, bias};
+  const int64_t block = grid.encoding.block, depth = weights.shape().count_after(0);
+  if (block == 0) return {grid.encoding.quantize(weights), grid.encoding, bias};
+  Tensor codes = weights.clone();
+  for (int64_t i = 0; float& code : codes.writable()) {
+    const float multiplier = grid.multipliers[i / block], steps = code / grid.encoding.scales[i++ / depth] / multiplier;
+    code = multiplier * std::clamp<float>(std::rint(steps), -grid.limit - 1, grid.limit);
+  }
+  return {codes.to(DType::kI8), grid.encoding, bias};
 }
 
 }  // namespace hexport

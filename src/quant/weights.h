@@ -13,6 +13,9 @@ struct WeightGrid {
   /// ones.
   std::vector<int> groups;
   int group_limit = 0;
+
+  /// If the encoding has blocks, [channel][block]. Codes are then these times a number from -limit - 1 to limit.
+  std::vector<float> multipliers;
 };
 
 /// The finest grid that holds the weights. The bias is to be i32, in steps of the input's scale times the channel's.

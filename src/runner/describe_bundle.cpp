@@ -192,6 +192,10 @@ Answer describe_bundle(const BundleFile& file) {
   answer.row("precision", file->precision()->str());
   describe_sizes(file, answer);
   describe_plugins(file, answer);
+  if (file->language_model() != nullptr) {
+    describe_language_model(file, answer);
+    return answer;
+  }
 
   Json entries;
   for (uint32_t entry = 0; entry < file.entry_count(); ++entry) entries.push_back(describe_entry(file, entry, answer));

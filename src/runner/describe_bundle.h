@@ -9,6 +9,9 @@ namespace hexport::cli {
 /// What `compile` and `inspect` both say of a bundle. The top level of the JSON repeats the first entry.
 Answer describe_bundle(const BundleFile& file);
 
+/// The part of that which only a language model has.
+void describe_language_model(const BundleFile& file, Answer& answer);
+
 /// Qualcomm's estimate, summed over an entry's NPU graphs; null if the chip has none.
 Json estimate_of(const BundleFile& file, uint32_t entry);
 

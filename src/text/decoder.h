@@ -6,6 +6,9 @@ namespace hexport {
 
 using Token = int32_t;
 
+/// The longest context: that of the longest models of these families.
+inline constexpr int64_t kMaxContext = 1 << 18;
+
 /// A language model, loaded, with its cache of the tokens that it has been fed. One thread uses it at a time.
 class Decoder {
  public:
@@ -29,7 +32,8 @@ class Decoder {
   Decoder(int64_t context, int64_t vocabulary) : context_(context), vocabulary_(vocabulary) {}
 
  private:
-  /// Runs tokens that `feed` has checked, after the first `length()` of the cache. The cache may hold stale ones beyond.
+  /// Runs tokens that `feed` has checked, after the first `length()` of the cache. The cache may hold stale ones
+  /// beyond.
   virtual Tensor run(Span<const Token> tokens, Logits wanted) = 0;
 
   int64_t context_, vocabulary_, length_ = 0;

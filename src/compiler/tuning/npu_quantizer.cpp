@@ -1,6 +1,5 @@
 #include "compiler/tuning/npu_quantizer.h"
 
-#include "graph/layer.h"
 #include "quant/fit_ranges.h"
 #include "quant/gptq.h"
 #include "targets/htp/legalize.h"
@@ -64,11 +63,10 @@ Graph NpuQuantizer::quantize(const std::vector<htp::Precision>& precisions) {
 }
 
 RoundedLayer NpuQuantizer::round(NodeId layer, const WeightGrid& grid) {
-  if (rounded_.contains(layer) && rounded_[layer].encoding == grid.encoding) return rounded_[layer];
-  const Tensor weights = legal_[legal_[layer].inputs[1]].tensor(), bias = bias_of(legal_, layer);
-  const std::shared_ptr<Covariance>& covariance = statistics_[layer].covariance;
-  if (!covariance || grid.encoding.dtype != DType::kI8) return round_to_nearest(weights, bias, grid);
-  return rounded_[layer] = round_by_covariance(weights, bias, grid, *covariance);
+  if (grid.encoding.dtype != DType::kI8) return round_layer(legal_, layer, grid, statistics_);  // Too quick to keep.
+  RoundedLayer& rounded = rounded_[layer];
+  if (rounded.encoding != grid.encoding) rounded = round_layer(legal_, layer, grid, statistics_);
+  return rounded;
 }
 
 Referee::Runner NpuQuantizer::simulator_of(const Graph& quantized) const {

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "import/decoder/decoder_model.h"
 #include "support/text.h"
 
 namespace hexport {
@@ -41,6 +42,9 @@ SourceModel import_checkpoint(Checkpoint& checkpoint, const ImportOptions& optio
     model.architecture = name;
     return model;
   }
+  if (std::ranges::count(kDecoderArchitectures, name) != 0)
+    fail("{} is a language model, which this command does not take", checkpoint.name());
+  if (!is_timm) known.insert(known.end(), std::begin(kDecoderArchitectures), std::end(kDecoderArchitectures));
   fail(
       "{} has the architecture '{}', which hexport does not know\n  it knows {}\n  export any other to ONNX, and "
       "compile that",

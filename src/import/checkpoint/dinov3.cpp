@@ -17,7 +17,7 @@ SourceModel import_dinov3(Checkpoint& checkpoint, const ImportOptions& options) 
                                     .value_bias = config.get("value_bias", true),
                                     .projection_bias = config.get("proj_bias", true),
                                     .mlp_bias = config.get("mlp_bias", true),
-                                    .rope = RopeSettings{.theta = config.get("rope_theta", 100.0)}});
+                                    .rope = PatchRope{.theta = config.get("rope_theta", 100.0)}});
   model.output_features(model.class_token());
   model.output_layers(options.layers);
   return network.finish();

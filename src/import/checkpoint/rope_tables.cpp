@@ -36,7 +36,7 @@ std::vector<double> rope_angles(const PatchGrid& grid, const std::vector<double>
 
 }  // namespace
 
-RopeTables add_rope_tables(Network& network, const RopeSettings& settings, const PatchGrid& grid, int64_t channels,
+RopeTables add_rope_tables(Network& network, const PatchRope& settings, const PatchGrid& grid, int64_t channels,
                            int64_t heads) {
   if (channels % (4 * heads) != 0)
     fail("{}: RoPE needs heads whose size is a multiple of 4", network.config().source());

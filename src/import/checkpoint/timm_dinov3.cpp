@@ -90,17 +90,16 @@ SourceModel import_timm_dinov3(Checkpoint& checkpoint, const ImportOptions& opti
 
   const bool gated = network.has("layer.0.mlp.gate_proj.weight");
   VisionTransformer model(
-      network,
-      {.blocks = network.count_layers([](int block) { return fmt::format("layer.{}.norm1.weight", block); }),
-       .heads = timm_heads(config, arguments),
-       .epsilon = kTimmDinov3Epsilon,
-       .activation = gated ? Unary::Function::kSilu : Unary::Function::kGelu,
-       .gated = gated,
-       .query_bias = network.has("layer.0.attention.q_proj.bias"),
-       .key_bias = false,
-       .value_bias = network.has("layer.0.attention.v_proj.bias"),
-       .final_norm = network.has("norm.weight"),
-       .rope = RopeSettings{arguments.get("rope_temperature", 100.0), arguments.get("rope_grid_offset", 0.0)}});
+      network, {.blocks = network.count_layers([](int block) { return fmt::format("layer.{}.norm1.weight", block); }),
+                .heads = timm_heads(config, arguments),
+                .epsilon = kTimmDinov3Epsilon,
+                .activation = gated ? Unary::Function::kSilu : Unary::Function::kGelu,
+                .gated = gated,
+                .query_bias = network.has("layer.0.attention.q_proj.bias"),
+                .key_bias = false,
+                .value_bias = network.has("layer.0.attention.v_proj.bias"),
+                .final_norm = network.has("norm.weight"),
+                .rope = PatchRope{arguments.get("rope_temperature", 100.0), arguments.get("rope_grid_offset", 0.0)}});
 
   const std::string pooling = timm_pooling(config, arguments);
   const bool classifies = network.has("head.weight");

@@ -19,7 +19,7 @@ struct VitSettings {
   bool gated = false;
   bool query_bias = true, key_bias = true, value_bias = true, projection_bias = true, mlp_bias = true;
   bool final_norm = true;
-  std::optional<RopeSettings> rope;
+  std::optional<PatchRope> rope;
 
   /// How learned positions are fitted to another grid of patches, which gives the axes.
   Resize position_resize{.filter = Resize::Filter::kCubic};

@@ -1,16 +1,19 @@
 #pragma once
 
 #include "text/language.h"
+#include "text/rope.h"
 
 namespace hexport {
+
+inline constexpr std::string_view kDecoderArchitectures[] = {"llama", "qwen2", "qwen3"};
 
 /// Weights are [out, in], and stay mapped in the source's own type. A bias may be absent.
 struct Projection {
   Tensor weights, bias;
 };
 
-/// x += output(attention(rope(query(n)), rope(key(n)), value(n))), then x += down(silu(gate(n)) * up(n)), where each n is
-/// an RMSNorm of x.
+/// x += output(attention(rope(query(n)), rope(key(n)), value(n))), then x += down(silu(gate(n)) * up(n)), where each n
+/// is an RMSNorm of x.
 struct DecoderBlock {
   Tensor attention_gain, mlp_gain;
   Tensor query_gain, key_gain;  ///< Of an RMSNorm of each head before RoPE; absent but in Qwen3.
@@ -24,12 +27,9 @@ struct DecoderModel {
   Tensor final_gain;
   Tensor head;  ///< Absent if it is the embedding.
 
-  std::vector<float> frequencies;  ///< RoPE's radians a position, for each pair of a head's channels.
+  RopeSettings rope;
   float epsilon = 1e-5f;
   int64_t trained_context = 0;  ///< 0 if the source does not say.
-
-  /// How Genie is to be told the frequencies: a JSON object with `rope-theta`, and `rope-scaling` if there is any.
-  std::string rope_settings;
 
   Language language;
   std::string name, revision, architecture;
@@ -37,7 +37,6 @@ struct DecoderModel {
 
   int64_t vocabulary() const { return embedding.shape()[0]; }
   int64_t width() const { return embedding.shape()[1]; }
-  int64_t head_size() const { return 2 * std::ssize(frequencies); }
 };
 
 }  // namespace hexport

@@ -5,8 +5,7 @@
 
 namespace hexport {
 
-Graph apply_transform(const Transform& transform, const Graph& graph, const Sites& sites, const Machine& machine) {
-  // Unlike the usual constant folding, this has fast kernels: rotating a large model's weights is billions of products.
+void fold_weights(Graph& graph, const Machine& machine) {
   const auto fold = [&](Value root) {
     std::vector<Tensor> operands;
     if (!std::ranges::all_of(root.inputs(), [](Value input) { return !input || input.is_constant(); })) return Value();
@@ -14,8 +13,12 @@ Graph apply_transform(const Transform& transform, const Graph& graph, const Site
     return root.op().kind().run == nullptr ? Value()
                                            : root.graph().add_constant(evaluate(root.op(), operands, machine));
   };
+  rewrite_once(graph, {fold});
+}
+
+Graph apply_transform(const Transform& transform, const Graph& graph, const Sites& sites, const Machine& machine) {
   Graph result = transform.apply(graph, sites);
-  rewrite_once(result, {fold});
+  fold_weights(result, machine);
   return result;
 }
 

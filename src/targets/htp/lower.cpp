@@ -11,6 +11,7 @@
 #include "ops/product.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
+#include "quant/block_grid.h"
 #include "quant/range.h"
 #include "targets/htp/op_names.h"
 #include "targets/htp/spec_writer.h"
@@ -153,11 +154,15 @@ class Lowering {
   void lower(const Conv& op) { convolve(op, input(0), operand(1).type.shape, output()); }
 
   void convolve(const Conv& op, int from, const Shape& kernel, int to) {
-    Node weights = operand(1);  // QNN has the output channel last.
-    weights.stored = evaluate(Transpose{{1, 2, 3, 0}}, {weights.stored.reshaped(kernel)});
+    Node weights = operand(1);
+    BlockFactors factors{weights.stored};
+    if (weights.encoding.block != 0) factors = factor_blocks(weights.stored, weights.encoding.block);
+    // QNN has the output channel last.
+    weights.stored = evaluate(Transpose{{1, 2, 3, 0}}, {factors.codes.reshaped(kernel)});
     weights.type.shape = weights.stored.shape();
     std::vector<int> inputs = {from, w_.tensor_for(weights)};
     w_[inputs[1]].axis = 3;
+    w_[inputs[1]].multipliers = factors.multipliers.bytes();
     if (node().inputs.size() > 2) inputs.push_back(input(2));
 
     const std::string type = qnn_type_of(graph_, node());

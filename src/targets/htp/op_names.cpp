@@ -107,6 +107,7 @@ const char* qnn_type_of(const Graph& graph, const Node& node) {
   }
 
   // A Linear as a 1x1 convolution costs what FullyConnected does, and keeps the folded shape, which that would flatten.
+  // With 4-bit weights, FullyConnected fails to compile or gives garbage, depending on the shape.
   constexpr std::pair<OpId, const char*> kTypes[] = {
       {Linear::kId, "Conv2d"},       {MatMul::kId, "MatMul"},  {Softmax::kId, "Softmax"},
       {Clip::kId, "ReluMinMax"},     {Cast::kId, "Convert"},   {Select::kId, "ElementWiseSelect"},

@@ -15,6 +15,7 @@
 #include "ops/product.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
+#include "quant/block_grid.h"
 #include "support/failure.h"
 #include "targets/htp/placement.h"
 
@@ -101,7 +102,8 @@ class Quantizer {
 
   /// The second operand of a product, or a norm's gain. If it is not symmetric, results are off by hundreds of steps.
   Form second_operand(DType width) const {
-    return {width == DType::kU16 && !chip_.has_16_bit_operands() ? DType::kU8 : width, true};
+    return {width == DType::kU16 && (choices_.narrow_operands || !chip_.has_16_bit_operands()) ? DType::kU8 : width,
+            true};
   }
 
   void pass_needs_back(NodeId id) {
@@ -178,8 +180,11 @@ class Quantizer {
       // A channel whose sums are scaled to the output by less than about 2^-24 comes out as garbage. At this least
       // scale a weight's step, times any input, is still only a 64th of the output's.
       const float least_scale = encoding_of(id, input.dtype).scale() / 64 / (input.scale() * input.highest_code());
-      const WeightGrid grid =
+      WeightGrid grid =
           fit_grid(weights.tensor(), layer.bias, input.scale(), wide ? DType::kI16 : DType::kI8, least_scale);
+      const int32_t block = choices_.precisions[id].weight_block;
+      if (block != 0 && weights.type.shape[0] % block == 0 && weights.type.shape[1] % block == 0)
+        grid = fit_block_grid(weights.tensor(), grid, block);
       layer = choices_.round ? choices_.round(id, grid) : round_to_nearest(weights.tensor(), layer.bias, grid);
     }
     Encoding bias{DType::kI32, layer.encoding.scales};

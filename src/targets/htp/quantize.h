@@ -16,6 +16,8 @@ struct Choices {
 
   /// Rounds the weights of a Linear or Conv. Without it they are rounded to nearest.
   std::function<RoundedLayer(NodeId layer, const WeightGrid& grid)> round;
+
+  bool narrow_operands = false;  ///< The second operands of products have 8 bits, even on a chip that has 16.
 };
 
 /// Whether the op only moves elements. On the NPU its output must have its input's encoding: given another, Transpose

@@ -1,0 +1,98 @@
+#include "cli/decoder_commands.h"
+
+#include "compiler/decoder/compile_decoder.h"
+#include "compiler/decoder/host_decoder.h"
+#include "compiler/simulation.h"
+#include "compiler/target.h"
+#include "decoder/rerunning_decoder.h"
+#include "import/decoder/import_decoder.h"
+#include "qnn/sdk.h"
+#include "runner/describe_bundle.h"
+#include "support/failure.h"
+#include "text/tokenizer.h"
+
+namespace hexport::cli {
+namespace {
+
+Json describe_divergence(const DecoderCheck& check, const std::string& label, Answer& answer) {
+  const Divergence& found = check.divergence;
+  if (found.positions == 0) {
+    if (!check.skipped.empty()) answer.row(label, "not run: " + check.skipped);
+    return {{"positions", 0}, {"skipped", check.skipped}};
+  }
+  answer.row(label, fmt::format("KL divergence {:.4f} from the float model, {} at {} positions", found.kl, check.how,
+                                found.positions));
+  answer.row("", fmt::format("{:.1f}% of the top tokens are the same", 100 * found.same_top_token));
+  answer.row("", fmt::format("perplexity {:.2f}, against {:.2f} in float", found.perplexity, found.float_perplexity));
+  return {{"positions", found.positions},
+          {"how", check.how},
+          {"kl", found.kl},
+          {"top1_agreement", found.same_top_token},
+          {"perplexity", found.perplexity},
+          {"float_perplexity", found.float_perplexity}};
+}
+
+/// On a host the emulator would take hours, so an NPU bundle is simulated unless the user says otherwise.
+std::string backend_to_verify(const BundleFile& file, const std::string& wanted) {
+  const bool for_npu = !file.npu_graphs(0).empty();
+  if (wanted == "auto") return !for_npu ? "cpu" : qnn::kEmulated ? "sim" : "htp";
+  if (for_npu == (wanted == "cpu"))
+    fail("{} was compiled for {}, so it cannot run on --backend {}", file.name(), file->target()->str(), wanted);
+  return wanted;
+}
+
+}  // namespace
+
+Answer check_decoder_command(const DecoderModel& model, const ModelOptions& options) {
+  const std::string precision = decoder_precision(options), target = find_target(options.target).name;
+  const Tokenizer readable(model.language.tokenizer.text(), "tokenizer.json");
+  return {{{"model", options.model},
+           {"target", target},
+           {"precision", precision},
+           {"obstacles", Json::array()},
+           {"fallbacks", Json::array()},
+           {"asked_validator", false}},
+          fmt::format("nothing stops {} from compiling for {} in {}\n", options.model, target, precision)};
+}
+
+Answer compile_decoder_command(const DecoderModel& model, const CompileOptions& options, Reporter& reporter) {
+  const DecoderReport report = compile_decoder(model, options, reporter);
+  Answer answer = describe_bundle(report.bundle);
+  answer.json["calibration_tokens"] = report.calibration_tokens;
+  answer.json["accuracy"] = describe_divergence(report.accuracy, "accuracy", answer);
+  answer.json["check"] = describe_divergence(report.check, "check", answer);
+  return answer;
+}
+
+Answer verify_decoder_command(const BundleFile& file, const VerifyOptions& options, Reporter& reporter) {
+  if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty())
+    throw UsageError(
+        "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
+  const std::string backend = backend_to_verify(file, options.session.backend);
+  const std::optional<DecoderModel> model = import_decoder(options.against, reporter);
+  const stored::LanguageModel& compiled = language_model_of(file);
+  if (!model || model->vocabulary() != compiled.vocabulary())
+    fail("{} is not the model of {}, which was compiled from {}", options.against, file.name(), file->model()->str());
+
+  const auto length = std::min<int64_t>({kExcerptLength, compiled.context(), options.tokens});
+  Excerpts text = read_excerpts(options.data, model->language, length, model->vocabulary());
+  text.resize(std::min<size_t>(text.size(), options.tokens / length));
+  const HostMachine machine(options.session.threads);
+  const auto decoder = open_host_decoder(file, backend == "sim", {options.session.threads}, reporter);
+  const DecoderCheck check{measure_divergence(*decoder, *float_decoder(*model, machine), text, reporter),
+                           backend == "sim"                     ? "simulated"
+                           : backend == "htp" && qnn::kEmulated ? "emulated"
+                                                                : "measured"};
+
+  Answer answer{.text = fmt::format("{} against {}\n", file.name(), options.against)};
+  answer.json = describe_divergence(check, "accuracy", answer);
+  answer.json["backend"] = backend;
+  if (options.max_kl && !(check.divergence.kl <= *options.max_kl)) {
+    answer.failed = true;
+    answer.json["error"] = fmt::format("the KL divergence is {:.4f}, above {}", check.divergence.kl, *options.max_kl);
+    answer.row("failed", answer.json["error"].get<std::string>());
+  }
+  return answer;
+}
+
+}  // namespace hexport::cli

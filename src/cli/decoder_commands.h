@@ -1,0 +1,14 @@
+#pragma once
+
+// What `check`, `compile` and `verify` do with a language model.
+
+#include "cli/commands.h"
+#include "import/decoder/decoder_model.h"
+
+namespace hexport::cli {
+
+Answer check_decoder_command(const DecoderModel& model, const ModelOptions& options);
+Answer compile_decoder_command(const DecoderModel& model, const CompileOptions& options, Reporter& reporter);
+Answer verify_decoder_command(const BundleFile& file, const VerifyOptions& options, Reporter& reporter);
+
+}  // namespace hexport::cli

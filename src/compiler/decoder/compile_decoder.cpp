@@ -1,0 +1,207 @@
+#include "compiler/decoder/compile_decoder.h"
+
+#include "compiler/decoder/build_for_cpu.h"
+#include "compiler/decoder/calibration_text.h"
+#include "compiler/decoder/host_decoder.h"
+#include "compiler/decoder/npu_contexts.h"
+#include "compiler/decoder/quantize_for_npu.h"
+#include "compiler/npu_build.h"
+#include "compiler/simulation.h"
+#include "compiler/target.h"
+#include "decoder/rerunning_decoder.h"
+#include "qnn/sdk.h"
+#include "support/failure.h"
+#include "support/text.h"
+#include "targets/htp/decoder/join_stages.h"
+
+namespace hexport {
+namespace {
+
+constexpr int64_t kUsualContext = 2048;
+constexpr uint64_t kUsualPartMegabytes = 1800;  // A context may hold 2 GiB, which includes the graphs' code.
+
+// The default gates. llama.cpp's Q4_K_M has about the first on SmolLM2, and its Q4_0 somewhat less than the second.
+constexpr double kMostKl = 0.05, kMostKlIn4Bits = 0.25;
+
+class DecoderCompilation {
+ public:
+  DecoderCompilation(const DecoderModel& model, const CompileOptions& options, Reporter& reporter)
+      : model_(model),
+        options_(options),
+        reporter_(reporter),
+        target_(find_target(options.target)),
+        context_(choose_context()),
+        contents_{.target = target_.name,
+                  .precision = decoder_precision(options),
+                  .model = model.name,
+                  .revision = model.revision,
+                  .architecture = model.architecture,
+                  .float_bytes = model.float_bytes,
+                  .language_model = {{model.language, context_, model.vocabulary(), model.rope}}} {
+    if (options.min_cosine) throw UsageError("a language model is judged by --max-kl, not --min-cosine");
+    if (options.decoder.max_kl && options.calibration.empty())
+      throw UsageError("--max-kl needs text to check with: give --calibrate");
+    const DecoderCompileOptions& given = options.decoder;
+    if (target_.chip == nullptr && (given.cache_bits || given.part_megabytes || !given.variants.empty()))
+      throw UsageError("--cache-bits, --variants and --part-size are for an NPU");
+  }
+
+  DecoderReport run() {
+    refuse_to_overwrite(options_.output, {options_.model});
+    OutputFile output(options_.output);
+    text_ = read_calibration_text(options_.calibration, model_, context_, reporter_);
+    if (target_.chip != nullptr) build_for_npu();
+    if (target_.chip == nullptr) add_cpu_entries(model_, text_.fitting, contents_, *machine_, reporter_);
+    write_bundle(contents_, output);
+    contents_ = {.precision = contents_.precision};
+
+    const BundleFile bundle(output.contents(), options_.output.string());
+    DecoderCheck check;
+    if (target_.chip != nullptr) {
+      check = check_compiled_graphs(bundle);
+    } else {
+      hold_to_gate(score(*open_decoder(bundle, {options_.threads}), "measured"));
+    }
+    output.commit();
+    return {bundle, text_.fitting.empty() ? 0 : text_.fitting.size() * text_.fitting[0].size(), accuracy_, check};
+  }
+
+ private:
+  int64_t choose_context() const {
+    const int64_t trained = model_.trained_context != 0 ? model_.trained_context : kMaxContext;
+    const int64_t context = options_.decoder.context.value_or(std::min(kUsualContext, trained));
+    if (context > trained)
+      reporter_.warn(
+          fmt::format("{} was trained for {} tokens, and may talk nonsense beyond them", model_.name, trained));
+    return context;
+  }
+
+  ContextPlan plan_for(const NpuBuild& npu) const {
+    ContextPlan plan{npu.options(), context_, options_.decoder.variants};
+    plan.options.shares_weights = true;
+    if (plan.variants.empty()) {
+      for (const int64_t tokens : {int64_t{1}, int64_t{32}, int64_t{128}, context_})
+        plan.variants.push_back(std::min(tokens, context_));
+    }
+    std::ranges::sort(plan.variants);
+    plan.variants.erase(std::unique(plan.variants.begin(), plan.variants.end()), plan.variants.end());
+    if (plan.variants.front() != 1 || plan.variants.back() > context_)
+      throw UsageError(fmt::format("--variants must include 1, and none may exceed the context of {}", context_));
+    return plan;
+  }
+
+  void build_for_npu() {
+    const qnn::Chip& chip = *target_.chip;
+    ContextPlan plan = plan_for(NpuBuild(chip, options_.vtcm_megabytes, options_.optimization_level));
+    if (text_.fitting.empty())
+      fail(
+          "an NPU needs sample text to choose its ranges\n  add --calibrate with a text file of some ten thousand "
+          "words");
+    if (options_.decoder.cache_bits == 16 && !chip.has_16_bit_operands())
+      fail("{} (HTP v{}) cannot multiply by a 16-bit cache\n  use --cache-bits 8", chip.name, chip.arch);
+
+    const bool may_be_narrow = is_automatic() && options_.decoder.max_kl > kMostKl;
+    quantize(may_be_narrow || contents_.precision == htp::kW4A16.name ? htp::kW4A16 : htp::kW8A16);
+    if (may_be_narrow && accuracy_.divergence.kl > most_kl()) quantize(htp::kW8A16);
+    hold_to_gate(accuracy_);
+
+    BundleLanguageModel& kept = *contents_.language_model;
+    kept.cache_bytes = htp::cache_bytes_per_token(kept.stages) * context_;
+    kept.part_ends = plan.part_ends =
+        htp::split_stages(kept.stages, options_.decoder.part_megabytes.value_or(kUsualPartMegabytes) * 1'000'000);
+    add_npu_entries(kept.stages, plan, contents_, reporter_);
+    for (const NpuCallee& callee : contents_.callees) check_architecture(callee.context, chip);
+  }
+
+  void quantize(const htp::Precision& precision) {
+    std::vector<Graph>& stages = contents_.language_model->stages;
+    stages.clear();
+    const bool narrow_cache = options_.decoder.cache_bits == 8 || !target_.chip->has_16_bit_operands();
+    stages = quantize_for_npu(model_, text_.fitting, {precision, narrow_cache}, *target_.chip, *machine_, reporter_);
+    contents_.precision = precision.name;
+    accuracy_ = score(*simulated_decoder(stages, model_.rope, context_, machine_), "simulated");
+    reporter_.note(fmt::format("{}: KL {:.4f}, simulated", precision.name, accuracy_.divergence.kl));
+  }
+
+  DecoderCheck score(Decoder& decoder, std::string how) {
+    if (text_.held_out.empty()) return {.skipped = "--calibrate gave no text to compare on"};
+    return {measure_divergence(decoder, *float_decoder(model_, *machine_), text_.held_out, reporter_), std::move(how)};
+  }
+
+  bool is_automatic() const { return lower_case(options_.precision) == "auto"; }
+  bool is_strict() const { return is_automatic() || options_.decoder.max_kl; }
+
+  double most_kl() const {
+    const bool narrow = contents_.precision == htp::kW4A16.name || contents_.precision == "int4";
+    return options_.decoder.max_kl.value_or(narrow ? kMostKlIn4Bits : kMostKl);
+  }
+
+  void hold_to_gate(const DecoderCheck& accuracy) {
+    accuracy_ = accuracy;
+    if (accuracy.divergence.kl <= most_kl()) return;
+    complain(fmt::format("in {} the KL divergence from the float model is {:.4f}, {}, which is above {}\n  try more "
+                         "typical text in --calibrate, a wider --precision, or a higher --max-kl",
+                         contents_.precision, accuracy.divergence.kl, accuracy.how, most_kl()),
+             is_strict());
+  }
+
+  void complain(const std::string& message, bool fatal) const {
+    if (fatal) throw Failure(message);
+    reporter_.warn(message);
+  }
+
+  /// Qualcomm's compiler has kernels that pass its every check and give wrong answers. Only running them shows it.
+  DecoderCheck check_compiled_graphs(const BundleFile& bundle) {
+    constexpr uint64_t kMostBytesByDefault = 1'000'000'000;  // Of floats. Each step then takes half a minute.
+    constexpr size_t kTokens = 34;                           // A step of 32, a step of one, and the token after them.
+    constexpr double kTimesSimulated = 3, kLuck = 0.02;      // A mean of so few positions is rough.
+    if (options_.emulate == 0) return {.skipped = "--emulate 0 turned the emulator off"};
+    if (!options_.emulate && qnn::kEmulated && model_.float_bytes > kMostBytesByDefault)
+      return {.skipped = "the emulator would take many minutes; --emulate 1 runs it anyway"};
+    Excerpts opening = {text_.held_out.front()};
+    opening[0].resize(std::min(opening[0].size(), kTokens));
+    const auto measure = [&](bool simulates) {
+      const auto decoder = open_host_decoder(bundle, simulates, {options_.threads}, reporter_);
+      return measure_divergence(*decoder, *float_decoder(model_, *machine_), opening, reporter_, 1);
+    };
+    DecoderCheck check{measure(false), qnn::kEmulated ? "emulated" : "measured"};
+    if (const double expected = measure(true).kl; !(check.divergence.kl <= kTimesSimulated * expected + kLuck)) {
+      complain(
+          fmt::format("the KL divergence is {:.4f}, {}, where it should be {:.4f}\n  one of Qualcomm's kernels goes "
+                      "wrong on this model: try another --precision",
+                      check.divergence.kl, check.how, expected),
+          true);
+    }
+    return check;
+  }
+
+  const DecoderModel& model_;
+  const CompileOptions& options_;
+  Reporter& reporter_;
+  Target target_;
+  int64_t context_;
+  BundleContents contents_;
+  std::shared_ptr<const Machine> machine_ = std::make_shared<HostMachine>(options_.threads);
+  CalibrationText text_;
+  DecoderCheck accuracy_;
+};
+
+}  // namespace
+
+std::string decoder_precision(const ModelOptions& options) {
+  const ImportOptions& import = options.import;
+  if (!options.sizes.empty() || !import.layers.empty() || !import.head.empty() || !import.outputs.empty() ||
+      !import.shapes.empty() || !import.mean.empty() || !import.std.empty() || !import.resize.empty()) {
+    throw UsageError(
+        fmt::format("{} is a language model, which takes none of --size, --layers, --head, --outputs, "
+                    "--shape, --mean, --std and --resize\n  --context sets its length",
+                    options.model));
+  }
+  return resolve_precision(find_target(options.target), options.precision, ModelKind::kDecoder);
+}
+
+DecoderReport compile_decoder(const DecoderModel& model, const CompileOptions& options, Reporter& reporter) {
+  return DecoderCompilation(model, options, reporter).run();
+}
+
+}  // namespace hexport

@@ -1,0 +1,13 @@
+#pragma once
+
+// What lies beside a decoder's weights.
+
+#include "import/checkpoint/checkpoint.h"
+#include "import/decoder/decoder_model.h"
+
+namespace hexport {
+
+/// A model with all but its weights: its names, its language, RoPE and the rest of its configuration.
+DecoderModel describe_decoder(Checkpoint& checkpoint);
+
+}  // namespace hexport

@@ -1,0 +1,84 @@
+#include "import/decoder/import_decoder.h"
+
+#include "import/decoder/decoder_files.h"
+#include "support/text.h"
+
+namespace hexport {
+namespace {
+
+/// Takes a Llama-family checkpoint's weights, and holds each to the shape that the configuration implies.
+class DecoderWeights {
+ public:
+  DecoderWeights(Checkpoint& checkpoint, DecoderModel& model)
+      : config_(checkpoint.config()), weights_(checkpoint.read_weights()), model_(model) {}
+
+  void read() {
+    constexpr int64_t kMaxBlocks = 1024;
+    const int64_t vocabulary = size("vocab_size");
+    model_.embedding = take("model.embed_tokens.weight", {vocabulary, width_});
+    for (int64_t index = 0; index < config_.count("num_hidden_layers", kMaxBlocks); ++index)
+      model_.blocks.push_back(block(fmt::format("model.layers.{}.", index)));
+    model_.final_gain = take("model.norm.weight", {width_});
+    if (!config_.get<bool>("tie_word_embeddings", false)) model_.head = take("lm_head.weight", {vocabulary, width_});
+  }
+
+ private:
+  int64_t size(const std::string& key) const { return config_.count(key, INT32_MAX); }
+
+  DecoderBlock block(const std::string& prefix) {
+    const int64_t heads = size("num_attention_heads"), shared = config_.count("num_key_value_heads", heads, heads);
+    if (heads % shared != 0) fail("{}: {} heads cannot share {} keys evenly", config_.source(), heads, shared);
+    const int64_t depth = model_.rope.head_size, hidden = size("intermediate_size");
+    const std::string attention = prefix + "self_attn.", mlp = prefix + "mlp.";
+    return {.attention_gain = take(prefix + "input_layernorm.weight", {width_}),
+            .mlp_gain = take(prefix + "post_attention_layernorm.weight", {width_}),
+            .query_gain = take_if_there(attention + "q_norm.weight", {depth}),
+            .key_gain = take_if_there(attention + "k_norm.weight", {depth}),
+            .query = projection(attention + "q_proj", heads * depth, width_),
+            .key = projection(attention + "k_proj", shared * depth, width_),
+            .value = projection(attention + "v_proj", shared * depth, width_),
+            .output = projection(attention + "o_proj", width_, heads * depth),
+            .gate = projection(mlp + "gate_proj", hidden, width_),
+            .up = projection(mlp + "up_proj", hidden, width_),
+            .down = projection(mlp + "down_proj", width_, hidden)};
+  }
+
+  Projection projection(const std::string& layer, int64_t outputs, int64_t inputs) {
+    return {take(layer + ".weight", {outputs, inputs}), take_if_there(layer + ".bias", {outputs})};
+  }
+
+  Tensor take_if_there(const std::string& name, const Shape& shape) {
+    return weights_.contains(name) ? take(name, shape) : Tensor();
+  }
+
+  Tensor take(const std::string& name, const Shape& shape) {
+    if (!weights_.contains(name)) fail("{} lacks the weight '{}', which its config.json calls for", model_.name, name);
+    const Tensor& weight = weights_.at(name);
+    if (!is_float(weight.dtype()) || weight.shape() != shape) {
+      fail("the weight '{}' of {} is {}, but its config.json calls for floats {}", name, model_.name,
+           to_string(weight.type()), to_string(shape));
+    }
+    model_.float_bytes += weight.count() * sizeof(float);
+    return weight;
+  }
+
+  const Settings& config_;
+  std::map<std::string, Tensor> weights_;
+  DecoderModel& model_;
+  int64_t width_ = size("hidden_size");
+};
+
+}  // namespace
+
+std::optional<DecoderModel> import_decoder(const std::string& model, Reporter& reporter) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(model, ignored) || lower_case(model).ends_with(".onnx")) return std::nullopt;
+  Checkpoint checkpoint(model, reporter);
+  if (std::ranges::count(kDecoderArchitectures, checkpoint.config().get<std::string>("model_type", "")) == 0)
+    return std::nullopt;
+  DecoderModel decoder = describe_decoder(checkpoint);
+  DecoderWeights(checkpoint, decoder).read();
+  return decoder;
+}
+
+}  // namespace hexport

@@ -1,0 +1,34 @@
+#include "text/kv_cache.h"
+
+#include <algorithm>
+
+namespace hexport {
+
+ByteSpan KvCache::past(int64_t length, int64_t slots) {
+  if (length != length_ || slots != slots_) rearrange(length, slots);
+  return {slot(0, 0), bytes(layout_.rows * slots_)};
+}
+
+void KvCache::rearrange(int64_t length, int64_t slots) {
+  const int64_t room_to_shift = update_ == KvUpdate::kPointerShift ? slots - length : 0;
+  std::vector<std::byte> memory(bytes(layout_.rows * slots + room_to_shift));
+  for (int64_t row = 0; row < layout_.rows && length > 0; ++row) {
+    std::copy_n(slot(row, first_slot(update_, length_, slots_)), bytes(length),
+                memory.data() + bytes(row * slots + first_slot(update_, length, slots)));
+  }
+  memory_ = std::move(memory);
+  start_ = 0, slots_ = slots, length_ = length;
+}
+
+void KvCache::append(ByteSpan fresh, int64_t count) {
+  if (length_ + count > slots_) rearrange(length_, layout_.context);
+  // Shifting all rows as one brings the next row's unused first slots to where this row's new tokens then go.
+  if (update_ == KvUpdate::kShiftConcat) std::shift_left(memory_.begin(), memory_.end(), bytes(count));
+  if (update_ == KvUpdate::kPointerShift) start_ += bytes(count);
+  length_ += count;
+  const int64_t first_new = first_slot(update_, length_, slots_) + length_ - count;
+  for (int64_t row = 0; row < layout_.rows; ++row)
+    std::copy_n(fresh.data() + row * (fresh.size() / layout_.rows), bytes(count), slot(row, first_new));
+}
+
+}  // namespace hexport

@@ -1,0 +1,190 @@
+#include "text/npu_decoder.h"
+
+#include <cmath>
+#include <map>
+
+#include "support/failure.h"
+#include "support/text.h"
+#include "text/npu_tensors.h"
+#include "text/step_plan.h"
+
+namespace hexport {
+namespace {
+
+using namespace npu_tensor;
+using qnn::TensorSpec;
+
+void expect_tensor(const TensorSpec& tensor, bool holds) {
+  if (!holds) fail("the NPU's tensor '{}' is {}, which does not suit this model", tensor.name, to_string(tensor.shape));
+}
+
+DType code_type(const TensorSpec& tensor) {
+  const DType dtype = qnn::dtype_of(tensor.data_type);
+  if (tensor.scales.size() != 1 || (dtype != DType::kU8 && dtype != DType::kU16))
+    fail("the NPU's tensor '{}' is not in unsigned fixed point of 8 or 16 bits", tensor.name);
+  return dtype;
+}
+
+/// Rounds down, as Genie does, so that both give the same logits.
+Tensor codes_for(const TensorSpec& tensor, Tensor values) {
+  const DType dtype = code_type(tensor);
+  const double highest = dtype == DType::kU8 ? UINT8_MAX : UINT16_MAX;
+  for (float& x : values.writable())
+    x = static_cast<float>(std::clamp(std::floor(double{x} / tensor.scales[0] + tensor.zero_point), 0.0, highest));
+  return values.to(dtype);
+}
+
+/// The name that a cache's two tensors share; empty for any other tensor.
+std::string cache_name(const std::string& tensor, std::string_view suffix) {
+  const bool cached = (tensor.starts_with(kKeys) || tensor.starts_with(kValues)) && tensor.ends_with(suffix);
+  return cached ? tensor.substr(0, tensor.size() - suffix.size()) : "";
+}
+
+int slot_axis(const TensorSpec& cache) {
+  expect_tensor(cache, cache.shape.rank() == 4);
+  return cache.name.starts_with(kKeys) ? 3 : 2;
+}
+
+class NpuDecoder final : public Decoder {
+ public:
+  NpuDecoder(NpuModel model, std::unique_ptr<qnn::Driver> driver, KvUpdate update)
+      : Decoder(model.context, model.vocabulary),
+        model_(std::move(model)),
+        driver_(std::move(driver)),
+        update_(update) {
+    for (const NpuVariant& variant : model_.variants) costs_.push_back({variant.tokens, variant.cost});
+  }
+
+ private:
+  struct Loaded {
+    int graph;
+    qnn::GraphInfo info;
+    std::vector<Tensor> outputs;
+  };
+
+  /// One run of a variant.
+  struct Step {
+    Span<const Token> tokens;
+    int64_t width;  // The tokens with their padding.
+    int64_t past;
+    std::map<std::string, Bytes> made;  // By the host or by earlier parts.
+  };
+
+  Tensor run(Span<const Token> tokens, Logits wanted) override {
+    const int64_t total = std::ssize(tokens), first_wanted = wanted == Logits::kAll ? 0 : total - 1;
+    const std::vector<PlannedStep> plan = plan_steps(costs_, length(), total, context());
+    if (plan.empty()) fail("no graph of this model can add {} tokens to {}", total, length());
+    Tensor logits({DType::kF32, {total - first_wanted, vocabulary()}});
+    for (int64_t done = 0; const auto [variant, count] : plan) {
+      Step step{tokens.subspan(done, count), costs_[variant].tokens, length() + done};
+      std::vector<Loaded>& parts = parts_of(variant);
+      for (Loaded& part : parts) run_part(part, step);
+      for (int64_t row = std::max<int64_t>(first_wanted - done, 0); row < count; ++row)
+        read_logits(parts.back(), row, logits.writable().subspan((done + row - first_wanted) * vocabulary()));
+      done += count;
+    }
+    return logits;
+  }
+
+  std::vector<Loaded>& parts_of(size_t variant) {
+    if (loaded_.contains(variant)) return loaded_[variant];
+    std::vector<Loaded> parts;
+    for (const auto& [binary, graph] : model_.variants[variant].parts()) {
+      Loaded& part = parts.emplace_back(Loaded{driver_->load(binary, graph)});
+      const qnn::ContextInfo described = driver_->describe(binary);
+      part.info = *std::ranges::find(described.graphs, graph, &qnn::GraphInfo::name);
+      for (const TensorSpec& output : part.info.outputs)
+        part.outputs.emplace_back(Type{code_type(output), output.shape});
+    }
+    if (parts.empty()) fail("the model has no graph for {} tokens", costs_[variant].tokens);
+    return loaded_[variant] = std::move(parts);
+  }
+
+  void run_part(Loaded& part, Step& step) {
+    std::vector<ByteSpan> inputs;
+    for (const TensorSpec& input : part.info.inputs) inputs.push_back(input_for(input, step));
+    std::vector<Span<std::byte>> outputs;
+    for (Tensor& output : part.outputs) outputs.emplace_back(output.mutable_view().data, output.type().bytes());
+    driver_->execute(part.graph, inputs, outputs);
+
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const TensorSpec& output = part.info.outputs[index];
+      step.made[output.name] = part.outputs[index].bytes();
+      const std::string name = cache_name(output.name, kOut);
+      if (name.empty()) continue;
+      expect_tensor(output, output.shape[slot_axis(output)] == step.width);
+      KvCache& cache = cache_for(name, output);
+      if (step.width >= context()) cache.past(0, 0);  // Such a graph takes no past, which would have emptied it.
+      cache.append(outputs[index], std::ssize(step.tokens));
+    }
+  }
+
+  ByteSpan input_for(const TensorSpec& input, Step& step) {
+    if (const std::string name = cache_name(input.name, kIn); !name.empty()) {
+      expect_tensor(input, input.shape[slot_axis(input)] >= step.past);
+      return cache_for(name, input).past(step.past, input.shape[slot_axis(input)]);
+    }
+    if (!step.made.contains(input.name)) step.made[input.name] = make_input(input, step).bytes();
+    return step.made[input.name].span();
+  }
+
+  KvCache& cache_for(const std::string& name, const TensorSpec& tensor) {
+    const int axis = slot_axis(tensor);
+    const auto element = static_cast<int64_t>(size_of(code_type(tensor)));
+    const KvCache::Layout layout{tensor.shape.part(0, axis).count(), tensor.shape.count_after(axis) * element,
+                                 context()};
+    KvCache& cache = caches_.try_emplace(name, layout, update_).first->second;
+    expect_tensor(tensor, cache.layout() == layout);
+    return cache;
+  }
+
+  Tensor make_input(const TensorSpec& input, const Step& step) const {
+    if (input.name == kMask) return codes_for(input, mask_for(input, step));
+    if (input.name == kCos || input.name == kSin) {
+      const RopeAngles angles(model_.rope, step.past, step.width, 1);
+      return codes_for(input, input.name == kCos ? angles.cos : angles.sin);
+    }
+    if (input.name != kTokens) fail("nothing provides the NPU's input '{}'", input.name);
+    std::vector<Token> padded(step.tokens.begin(), step.tokens.end());
+    padded.resize(step.width, step.tokens.back());
+    return Tensor::of({step.width}, padded);
+  }
+
+  Tensor mask_for(const TensorSpec& input, const Step& step) const {
+    const int64_t columns = input.shape.count() / step.width, slots = columns - step.width;
+    expect_tensor(input, slots >= step.past);
+    Tensor mask = Tensor::filled({step.width, columns}, -HUGE_VALF);
+    for (int64_t row = 0; row < step.width; ++row) {
+      float* const line = &mask.writable()[row * columns];
+      std::fill_n(line + KvCache::first_slot(update_, step.past, slots), step.past, 0.0f);
+      std::fill_n(line + slots, row + 1, 0.0f);
+    }
+    return mask;
+  }
+
+  void read_logits(const Loaded& part, int64_t row, Span<float> into) const {
+    const auto spec = std::ranges::find(part.info.outputs, kLogits, &TensorSpec::name);
+    if (spec == part.info.outputs.end()) fail("the NPU's last graph has no output named '{}'", kLogits);
+    expect_tensor(*spec, spec->shape.rank() > 0 && spec->shape[-1] == vocabulary() && spec->shape.rows() > row);
+    const Tensor& all = part.outputs[spec - part.info.outputs.begin()];
+    const Type line{all.dtype(), {vocabulary()}};
+    const Tensor codes = Tensor(line, all.bytes().part(row * line.bytes(), line.bytes())).to(DType::kF32);
+    std::ranges::transform(codes.values(), into.begin(),
+                           [&](float code) { return (code - spec->zero_point) * spec->scales[0]; });
+  }
+
+  NpuModel model_;
+  std::unique_ptr<qnn::Driver> driver_;
+  KvUpdate update_;
+  std::vector<StepCost> costs_;
+  std::map<size_t, std::vector<Loaded>> loaded_;
+  std::map<std::string, KvCache> caches_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> open_npu_decoder(NpuModel model, std::unique_ptr<qnn::Driver> driver, KvUpdate update) {
+  return std::make_unique<NpuDecoder>(std::move(model), std::move(driver), update);
+}
+
+}  // namespace hexport

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "qnn/driver.h"
+#include "text/decoder.h"
+#include "text/kv_cache.h"
+#include "text/rope.h"
+
+namespace hexport {
+
+/// A graph in a context binary, with the tensors of text/npu_tensors.h.
+struct NpuPart {
+  Bytes binary;
+  std::string graph;
+};
+
+/// The whole model, for one number of new tokens.
+struct NpuVariant {
+  int64_t tokens = 0;
+  uint64_t cost = 0;
+  std::function<std::vector<NpuPart>()> parts;  ///< In the order in which they run. Called when first needed.
+};
+
+/// For a variant with no estimate, in no unit. Reading the weights costs as much as computing with some hundred tokens.
+constexpr uint64_t guessed_cost(int64_t tokens) { return 100 + tokens; }
+
+struct NpuModel {
+  int64_t context = 0;  ///< May be less than the graphs' own.
+  int64_t vocabulary = 0;
+  RopeSettings rope;
+  std::vector<NpuVariant> variants;
+};
+
+std::unique_ptr<Decoder> open_npu_decoder(NpuModel model, std::unique_ptr<qnn::Driver> driver, KvUpdate update);
+
+}  // namespace hexport
