@@ -29,7 +29,8 @@ class Decoder {
   Decoder(int64_t context, int64_t vocabulary) : context_(context), vocabulary_(vocabulary) {}
 
  private:
-  /// Runs tokens that `feed` has checked, after the first `length()` of the cache. The cache may hold stale ones beyond.
+  /// Runs tokens that `feed` has checked, after the first `length()` of the cache. The cache may hold stale ones
+  /// beyond.
   virtual Tensor run(Span<const Token> tokens, Logits wanted) = 0;
 
   int64_t context_, vocabulary_, length_ = 0;

@@ -25,7 +25,8 @@ std::string pcre2_message(int error) {
 
 }  // namespace
 
-Splitter::Splitter(std::string_view pattern, std::string source) : source_(std::move(source)) {
+Splitter::Splitter(std::string_view pattern, std::string source, UnicodeVersion unicode)
+    : source_(std::move(source)), unicode_(unicode) {
   int error = 0;
   size_t offset = 0;
   constexpr uint32_t kLikeOniguruma = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
@@ -46,9 +47,10 @@ std::vector<std::string_view> Splitter::split(const std::vector<std::string_view
   std::vector<std::string_view> parts;
   for (const std::string_view piece : pieces) {
     pcre2_set_match_limit(limits.get(), step_limit(piece.size()));
+    const std::string subject = with_stand_ins(piece, unicode_);
     size_t at = 0;
     while (at < piece.size()) {
-      const int result = pcre2_match(code_.get(), units_of(piece), piece.size(), at,
+      const int result = pcre2_match(code_.get(), units_of(subject), subject.size(), at,
                                      PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), limits.get());
       if (result == PCRE2_ERROR_NOMATCH) break;
       if (result < 0) fail("{}: the pattern fails on this text: {}", source_, pcre2_message(result));

@@ -44,13 +44,15 @@ bool read_normalizer(const Settings& file) {
   return !steps.empty();
 }
 
-std::string pattern_of(const Settings& step) {
+Splitter splitter_of(const Settings& step) {
   const std::string type = step_type(step);
-  if (type == "Digits") return step.get("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)";
+  if (type == "Digits") {
+    return {step.get("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)", step.source(), UnicodeVersion::k17};
+  }
   if (type != "Split") refuse_step(step, type);
   if (const auto behavior = step.get<std::string>("behavior"); behavior != "Isolated") refuse_step(step, behavior);
   if (!step.section("pattern").has("Regex")) refuse_step(step, "a pattern that is no Regex");
-  return step.section("pattern").get<std::string>("Regex");
+  return {step.section("pattern").get<std::string>("Regex"), step.source()};
 }
 
 std::vector<Splitter> read_pre_tokenizer(const Settings& file) {
@@ -58,7 +60,7 @@ std::vector<Splitter> read_pre_tokenizer(const Settings& file) {
   if (steps.empty()) refuse_step(file, "BPE without a pre_tokenizer");
   std::vector<Splitter> splitters;
   for (const Settings& step : Span<const Settings>(steps).first(steps.size() - 1)) {
-    splitters.emplace_back(pattern_of(step), step.source());
+    splitters.push_back(splitter_of(step));
   }
   const Settings& last = steps.back();
   if (step_type(last) != "ByteLevel") refuse_step(last, step_type(last) + " as the last step");

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "support/failure.h"
+#include "text/unicode_versions.h"
 
 namespace hexport {
 namespace {
@@ -40,6 +42,24 @@ void append_composed(Codes codes, std::string& text) {
   for (const utf8proc_int32_t code : codes) text += to_utf8(code);
 }
 
+/// utf8proc 2.8 takes this vowel for an empty final consonant, and drops it after a syllable.
+constexpr char32_t kHangulOYae = 0x11A7;
+
+constexpr std::string_view kReplacement = "\uFFFD";
+
+bool is_python_space(char32_t code) {
+  const utf8proc_property_t& property = *utf8proc_get_property(static_cast<utf8proc_int32_t>(code));
+  return property.category == UTF8PROC_CATEGORY_ZS || property.bidi_class == UTF8PROC_BIDI_CLASS_WS ||
+         property.bidi_class == UTF8PROC_BIDI_CLASS_B || property.bidi_class == UTF8PROC_BIDI_CLASS_S;
+}
+
+/// Whether more bytes could make a character of these. If any can, then the lowest or the highest that may follow can.
+bool starts_character(std::string_view bytes) {
+  return std::ranges::any_of(std::array{"\x80\x80\x80", "\xBF\xBF\xBF"}, [&](const char* rest) {
+    return first_character(std::string(bytes) + rest).size > bytes.size();
+  });
+}
+
 }  // namespace
 
 Character first_character(std::string_view text) {
@@ -71,11 +91,46 @@ std::string to_nfc(std::string_view text) {
   Codes codes;
   while (!text.empty()) {
     const Character character = first_character(text);
-    append_decomposed(character.code, codes);
+    if (character.code == kHangulOYae || is_too_new_to_normalize(character.code)) {
+      append_composed(std::exchange(codes, {}), normal);
+      normal += text.substr(0, character.size);
+    } else {
+      append_decomposed(character.code, codes);
+    }
     text.remove_prefix(character.size);
   }
   append_composed(std::move(codes), normal);
   return normal;
 }
+
+std::string_view strip_space(std::string_view text) {
+  size_t start = text.size(), end = 0;
+  for (size_t at = 0; at < text.size();) {
+    const Character character = first_character(text.substr(at));
+    if (!is_python_space(character.code)) start = std::min(start, at), end = at + character.size;
+    at += character.size;
+  }
+  return start < end ? text.substr(start, end - start) : std::string_view();
+}
+
+std::string Utf8Stream::push(std::string_view bytes) {
+  std::string whole;
+  for (const char byte : bytes) {
+    const auto settled = [&] { return first_character(pending_).code != Character::kInvalid; };
+    pending_ += byte;
+    if (pending_.size() > 1 && !settled() && !starts_character(pending_)) {
+      whole += kReplacement;
+      pending_ = byte;
+    }
+    if (settled()) {
+      whole += std::exchange(pending_, {});
+    } else if (!starts_character(pending_)) {
+      whole += finish();
+    }
+  }
+  return whole;
+}
+
+std::string Utf8Stream::finish() { return std::string(std::exchange(pending_, {}).empty() ? "" : kReplacement); }
 
 }  // namespace hexport

@@ -20,7 +20,23 @@ std::string to_utf8(char32_t code);
 /// Fails, naming `subject` and the place, unless `text` is UTF-8.
 void require_utf8(std::string_view text, std::string_view subject);
 
-/// Normalization form C of valid UTF-8.
+/// Normalization form C of valid UTF-8, as the `tokenizers` library computes it.
 std::string to_nfc(std::string_view text);
+
+/// Valid UTF-8 without the white space at its ends, as Python's `strip` leaves it.
+std::string_view strip_space(std::string_view text);
+
+/// Turns bytes that come a few at a time into whole characters. What cannot become one is replaced by U+FFFD.
+class Utf8Stream {
+ public:
+  /// The characters that `bytes` complete.
+  std::string push(std::string_view bytes);
+
+  /// What is left at the end.
+  std::string finish();
+
+ private:
+  std::string pending_;
+};
 
 }  // namespace hexport

@@ -1,0 +1,184 @@
+// Jinja is never run. A template is recognized by the statements that write a plain conversation, so that revisions
+// which differ in their tool calls, their layout or their default system prompt are all taken.
+
+#include <array>
+#include <ctime>
+
+#include "support/text.h"
+#include "text/chat_template.h"
+
+namespace hexport {
+namespace {
+
+ChatTemplate chatml(std::optional<std::string> default_system = {}) {
+  const auto role = [](const std::string& name) {
+    return ChatTemplate::Affixes{"<|im_start|>" + name + "\n", "<|im_end|>\n"};
+  };
+  return {"", role("system"), role("user"), role("assistant"), std::move(default_system)};
+}
+
+ChatTemplate qwen3() {
+  ChatTemplate result = chatml();
+  result.thinks = true;
+  return result;
+}
+
+ChatTemplate llama3() {
+  const auto role = [](const std::string& name) {
+    return ChatTemplate::Affixes{"<|start_header_id|>" + name + "<|end_header_id|>\n\n", "<|eot_id|>"};
+  };
+  ChatTemplate result{"<|begin_of_text|>", role("system"), role("user"), role("assistant")};
+  result.strips_messages = true;
+  return result;
+}
+
+ChatTemplate dated_llama3(const std::string& date) {
+  ChatTemplate result = llama3();
+  result.system.prefix += "Cutting Knowledge Date: December 2023\nToday Date: " + date + "\n\n";
+  result.default_system = "";
+  return result;
+}
+
+ChatTemplate llama3_1() { return dated_llama3("26 Jul 2024"); }
+
+ChatTemplate llama3_2() {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  ::localtime_r(&now, &local);
+  std::array<char, 32> today{};
+  return dated_llama3({today.data(), std::strftime(today.data(), today.size(), "%d %b %Y", &local)});
+}
+
+struct ChatFamily {
+  const char* name;
+  ChatTemplate (*make)();
+};
+
+constexpr ChatFamily kChatFamilies[] = {
+    {"chatml", [] { return chatml(); }},
+    {"smollm2", [] { return chatml("You are a helpful AI assistant named SmolLM, trained by Hugging Face"); }},
+    {"qwen2.5", [] { return chatml("You are Qwen, created by Alibaba Cloud. You are a helpful assistant."); }},
+    {"qwen3", qwen3},
+    {"llama3", llama3},
+    {"llama3.1", llama3_1},
+    {"llama3.2", llama3_2},
+};
+
+/// A template in one spelling: its code without white space, comments or the signs that control white space, its
+/// strings unescaped and in single quotes, and `x['role']` as `x.role`.
+class Jinja {
+ public:
+  explicit Jinja(std::string_view text) {
+    while (!text.empty()) {
+      if (text.starts_with("{#")) {
+        text.remove_prefix(std::min(text.find("#}"), text.size() - 2) + 2);
+      } else if (text[0] == '\'' || text[0] == '"') {
+        take_string(text);
+      } else {
+        if (std::string_view(" \t\r\n-").find(text[0]) == std::string_view::npos) code_ += text[0];
+        text.remove_prefix(1);
+      }
+    }
+  }
+
+  bool has(std::string_view part) const { return code_.find(part) != std::string::npos; }
+  bool starts_with(std::string_view part) const { return code_.starts_with(part); }
+  bool ends_with(std::string_view part) const { return code_.ends_with(part); }
+
+  /// What lies between `prefix` and `suffix` in the first string that has both at its ends.
+  std::optional<std::string> string_between(std::string_view prefix, std::string_view suffix) const {
+    for (const std::string& text : strings_) {
+      if (text.size() < prefix.size() + suffix.size() || !text.starts_with(prefix) || !text.ends_with(suffix)) continue;
+      return text.substr(prefix.size(), text.size() - prefix.size() - suffix.size());
+    }
+    return std::nullopt;
+  }
+
+ private:
+  void take_string(std::string_view& text) {
+    std::string value;
+    size_t at = 1;
+    for (; at < text.size() && text[at] != text[0]; ++at) {
+      if (text[at] == '\\' && at + 1 < text.size()) {
+        value += text[++at] == 'n' ? '\n' : text[at];
+      } else if (text[at] != '\r') {
+        value += text[at];
+      }
+    }
+    text.remove_prefix(std::min(at + 1, text.size()));
+    if (code_.ends_with('[') && text.starts_with(']')) {
+      code_.back() = '.';
+      code_ += value;
+      text.remove_prefix(1);
+    } else {
+      code_ += "'" + value + "'";
+    }
+    strings_.push_back(std::move(value));
+  }
+
+  std::string code_;
+  std::vector<std::string> strings_;
+};
+
+std::optional<ChatTemplate> recognize_chatml(const Jinja& jinja) {
+  const std::string header = "{{'<|im_start|>'+message.role+'\n'+";
+  const bool writes_messages =
+      jinja.has(header + "message.content+'<|im_end|>") || jinja.has(header + "content+'<|im_end|>");
+  const bool starts_plainly = jinja.starts_with("{%iftools%}") || jinja.starts_with("{%formessageinmessages%}") ||
+                              jinja.starts_with("{%ifnotadd_generation_promptisdefined%}");
+  if (!writes_messages || !starts_plainly || jinja.has("|trim") || jinja.has("bos_token")) return std::nullopt;
+
+  ChatTemplate result = chatml(jinja.string_between("<|im_start|>system\n", "<|im_end|>\n"));
+  result.thinks = jinja.has("split('</think>')");
+  if (result.thinks && !jinja.has("{%ifloop.index0>ns.last_query_index%}")) return std::nullopt;
+
+  const auto opens_reply_with = [&](const std::string& rest) {
+    return jinja.ends_with("{%ifadd_generation_prompt%}{{'<|im_start|>assistant\n" + rest + "{%endif%}");
+  };
+  if (opens_reply_with("<think>\n'}}")) {
+    result.reply_opening = "<think>\n";
+  } else if (!opens_reply_with("'}}") && !opens_reply_with("'}}{%ifenable_thinkingisdefinedandenable_thinkingisfalse%}"
+                                                           "{{'<think>\n\n</think>\n\n'}}{%endif%}")) {
+    return std::nullopt;
+  }
+  return result;
+}
+
+std::optional<ChatTemplate> recognize_llama3(const Jinja& jinja) {
+  const std::string opens_reply = "{{'<|start_header_id|>assistant<|end_header_id|>\n\n'}}";
+  if (!jinja.has("'<|start_header_id|>'+message.role+'<|end_header_id|>\n\n'+message.content|trim+'<|eot_id|>'") ||
+      !jinja.has("bos_token") || !(jinja.ends_with(opens_reply) || jinja.ends_with(opens_reply + "{%endif%}"))) {
+    return std::nullopt;
+  }
+  if (jinja.starts_with("{%setloop_messages=messages%}") && !jinja.has("system")) return llama3();
+  if (!jinja.has("{{'Cutting Knowledge Date: December 2023\n'}}{{'Today Date: '+date_string+'\n\n'}}") ||
+      !jinja.has("{%setsystem_message=''%}")) {
+    return std::nullopt;
+  }
+  if (jinja.has("{%setdate_string=strftime_now('%d %b %Y')%}")) return llama3_2();
+  if (jinja.has("{%setdate_string='26 Jul 2024'%}")) return llama3_1();
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<ChatTemplate> recognize_chat_template(std::string_view jinja) {
+  const Jinja canonical(jinja);
+  if (auto found = recognize_chatml(canonical)) return found;
+  return recognize_llama3(canonical);
+}
+
+std::string chat_family_names() {
+  std::vector<std::string> names;
+  for (const ChatFamily& family : kChatFamilies) names.emplace_back(family.name);
+  return join(names);
+}
+
+std::optional<ChatTemplate> chat_family(std::string_view name) {
+  for (const ChatFamily& family : kChatFamilies) {
+    if (name == family.name) return family.make();
+  }
+  return std::nullopt;
+}
+
+}  // namespace hexport

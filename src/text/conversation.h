@@ -1,0 +1,32 @@
+#pragma once
+
+#include "text/chat_template.h"
+#include "text/generator.h"
+
+namespace hexport {
+
+/// Turns with a model, each of which sees those before it.
+class Conversation {
+ public:
+  struct Style {
+    std::optional<ChatTemplate> chat;  ///< With none, each message goes on from the last reply as it stands.
+    std::optional<std::string> system;
+    std::vector<Token> stop_tokens;  ///< A control token with which the template ends a reply is one too.
+    Sampling sampling;
+  };
+
+  /// The decoder and the tokenizer must outlive it.
+  Conversation(Decoder& decoder, const Tokenizer& tokenizer, const Style& style);
+
+  /// As `Generator::complete`. In a chat, its prompt is what Transformers makes of the whole conversation.
+  Reply say(const std::string& message, int64_t max_tokens, const Generator::OnText& on_text);
+
+ private:
+  const Tokenizer& tokenizer_;
+  std::optional<ChatTemplate> template_;
+  Generator generator_;
+  Chat chat_;                  // So far, with a template.
+  std::vector<Token> tokens_;  // So far, without one.
+};
+
+}  // namespace hexport

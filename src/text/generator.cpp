@@ -1,0 +1,80 @@
+#include "text/generator.h"
+
+#include "platform/stopwatch.h"
+#include "support/failure.h"
+#include "text/unicode.h"
+
+namespace hexport {
+namespace {
+
+double per_second(int64_t tokens, double milliseconds) {
+  return tokens > 0 && milliseconds > 0 ? 1000 * static_cast<double>(tokens) / milliseconds : 0;
+}
+
+}  // namespace
+
+std::string_view name_of(Stop stop) {
+  constexpr std::array kNames{"stop_token", "max_tokens", "context_full"};
+  return kNames[static_cast<size_t>(stop)];
+}
+
+double Reply::prefill_tokens_per_s() const { return per_second(prefilled(), prefill_ms); }
+
+double Reply::decode_tokens_per_s() const { return per_second(std::ssize(tokens) - 1, decode_ms); }
+
+Generator::Generator(Decoder& decoder, const Tokenizer* tokenizer, std::vector<Token> stop_tokens,
+                     const Sampling& sampling)
+    : decoder_(decoder), tokenizer_(tokenizer), stop_tokens_(std::move(stop_tokens)), sampler_(sampling) {}
+
+/// The last token is run even if the cache has it, for its logits.
+int64_t Generator::keep_shared_start(Span<const Token> prompt) {
+  cached_.erase(std::ranges::mismatch(cached_, prompt.first(prompt.size() - 1)).in1, cached_.end());
+  decoder_.rewind(std::ssize(cached_));
+  return std::ssize(cached_);
+}
+
+Token Generator::next_after(Span<const Token> tokens) {
+  const Tensor logits = decoder_.feed(tokens);
+  cached_.insert(cached_.end(), tokens.begin(), tokens.end());
+  return sampler_.draw(logits.values());
+}
+
+bool Generator::is_stop(Token token) const { return std::ranges::count(stop_tokens_, token) > 0; }
+
+std::string_view Generator::bytes_to_show(Token token) const {
+  return tokenizer_ == nullptr || is_stop(token) || tokenizer_->is_control(token) ? "" : tokenizer_->decode(token);
+}
+
+std::optional<Stop> Generator::reason_to_stop(const Reply& reply, int64_t max_tokens) const {
+  if (!reply.tokens.empty() && is_stop(reply.tokens.back())) return Stop::kStopToken;
+  if (std::ssize(reply.tokens) >= max_tokens) return Stop::kMaxTokens;
+  if (std::ssize(reply.prompt) + std::ssize(reply.tokens) >= decoder_.context()) return Stop::kContextFull;
+  return std::nullopt;
+}
+
+Reply Generator::complete(std::vector<Token> prompt, int64_t max_tokens, const OnText& on_text) {
+  if (prompt.empty()) fail("the prompt is empty, and the model needs a token to continue from");
+  Reply reply{.prompt = std::move(prompt)};
+  reply.cached = keep_shared_start(reply.prompt);
+  const auto emit = [&](const std::string& text) {
+    reply.text += text;
+    if (!text.empty()) on_text(text);
+  };
+
+  Utf8Stream stream;
+  std::optional<Stop> stop;
+  while (!(stop = reason_to_stop(reply, max_tokens))) {
+    const bool first = reply.tokens.empty();
+    const Stopwatch stopwatch;
+    const Token token =
+        next_after(first ? Span<Token>(reply.prompt).subspan(reply.cached) : Span<Token>(reply.tokens).last(1));
+    (first ? reply.prefill_ms : reply.decode_ms) += stopwatch.milliseconds();
+    reply.tokens.push_back(token);
+    emit(stream.push(bytes_to_show(token)));
+  }
+  emit(stream.finish());
+  reply.stop = *stop;
+  return reply;
+}
+
+}  // namespace hexport
