@@ -73,6 +73,9 @@ struct Product {
   float* out = nullptr;
   int64_t out_stride = 0;      ///< Also that of the residual and the gate.
   bool out_is_cached = false;  ///< Whether it is scratch that was just used, and not worth prefetching.
+
+  /// For one block of panels that is scratch: the weights to prefetch, in place of what lies after it.
+  const std::byte* next_panels = nullptr;
 };
 
 /// Keys whose scores are held at once: with the queries and the outputs, they about fill a first-level cache.
@@ -92,6 +95,21 @@ struct AttentionBlock {
   float* sums;            ///< column of the values,
   float* scores;          ///< one of kBlockKeys,
   float* packed_mask;     ///< and one of those again.
+};
+
+/// One token's attention, for the heads that share their keys and values.
+struct TokenAttention {
+  int64_t heads;
+  const float* queries;  ///< The heads side by side, as in the output.
+  Matrix keys, values;   ///< Those that it sees: a token a row, and neighbouring columns.
+  float scale;
+  float* out;
+
+  /// Scratch, with floats for...
+  float* scaled_queries;    ///< the queries,
+  float* packed_keys;       ///< kBlockKeys keys,
+  float* scores;            ///< as many scores for each head,
+  float *largest, *totals;  ///< and each head.
 };
 
 /// Where int8 panels are written, with each column's scale and the sum of its codes.
@@ -161,6 +179,16 @@ struct Kernels {
   void (*dequantize_rows)(const std::byte* quantized, int64_t rows, int64_t depth, float* y);
   void (*multiply_int8)(const Product& product);
 
+  /// The same for a product of one row, whose panels are int8 or int4.
+  void (*multiply_int8_row)(const Product& product);
+  void (*multiply_int4_row)(const Product& product);
+
+  /// From so many groups of int4 panels to the lines of int8 ones.
+  void (*expand_int4)(const std::byte* groups, int64_t count, std::byte* lines);
+
+  /// Multiplies each run of `block` values, a power of two, by Sylvester's matrix of ones and minus ones.
+  void (*hadamard)(float* x, int64_t count, int64_t block);
+
   /// The two halves of quantizing, for values that several workers share.
   Extremes (*find_extremes)(const float* x, int64_t count);
   void (*quantize)(const float* x, int64_t count, RowScale scale, std::byte* codes);
@@ -185,6 +213,7 @@ struct Kernels {
   void (*interpolate)(const Pixels& corners, float down, float across, float* y);
 
   void (*attend)(const AttentionBlock& block);
+  void (*attend_token)(const TokenAttention& token);
 
   /// From whole f32 panels, whose depth is a multiple of kInt8DepthMultiple, to int8 ones within kMaxGroupTotal.
   void (*quantize_panels)(const float* panels, int64_t columns, int64_t depth, const Int8Panels& to);

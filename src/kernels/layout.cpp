@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "kernels/tables.h"
 
 namespace hexport {
 
@@ -31,6 +32,22 @@ bool are_bounded(const std::byte* panels, size_t bytes) {
   }
   for (size_t lane = 0; lane < sizeof worst / sizeof worst[0]; ++lane) {
     if (worst[lane] > kMaxGroupTotal) return false;
+  }
+  return true;
+}
+
+NibblePlace nibble_place(int64_t column, int64_t k) {
+  const int64_t word = k / kWordBytes;
+  return {word / 2 * kLineBytes + column * kWordBytes + k % kWordBytes, word % 2 == 0 ? 0 : 4};
+}
+
+bool are_bounded_int4(const std::byte* groups, int64_t count) {
+  const auto in_range = [](std::byte multiplier) { return static_cast<int>(multiplier) <= 2 * kMostMultiplier; };
+  for (; count > 0; --count, groups += kInt4GroupBytes) {
+    std::byte lines[kInt4GroupWords * kLineBytes];
+    portable::kernels().expand_int4(groups, 1, lines);
+    if (!std::all_of(groups + kInt4NibbleBytes, groups + kInt4GroupBytes, in_range)) return false;
+    if (!are_bounded(lines, sizeof lines)) return false;
   }
   return true;
 }

@@ -27,6 +27,27 @@ inline constexpr int kGroupDepths[2][4] = {{0, 1, 4, 5}, {2, 3, 6, 7}};
 /// Whether int8 panels, of whole pairs of lines, keep to kMaxGroupTotal.
 bool are_bounded(const std::byte* panels, size_t bytes);
 
+/// An int4 panel is an int8 one in 4.25 bits a weight: each code is (nibble - kInt4Zero) times a multiplier, which a
+/// column shares over a group of depths. A group is four lines of nibbles, each with one line of the int8 panel in the
+/// low halves of its bytes and the next in the high halves; and then a byte for each column, its multiplier plus
+/// kMostMultiplier. A negative multiplier turns the longer side of the nibbles' range upwards.
+inline constexpr int64_t kInt4GroupDepth = 32;
+inline constexpr int kInt4GroupWords = kInt4GroupDepth / kWordBytes;
+inline constexpr int64_t kInt4NibbleBytes = kInt4GroupDepth * kPanelColumns / 2;
+inline constexpr int64_t kInt4GroupBytes = kInt4NibbleBytes + kPanelColumns;
+inline constexpr int kInt4Zero = 8;
+inline constexpr int kMostMultiplier = INT8_MAX / kInt4Zero;
+
+/// Where a group holds the nibble of one of its columns and depths.
+struct NibblePlace {
+  int64_t byte;
+  int shift;
+};
+NibblePlace nibble_place(int64_t column, int64_t k);
+
+/// Whether the multipliers of these groups are in range, and their codes keep to kMaxGroupTotal.
+bool are_bounded_int4(const std::byte* groups, int64_t count);
+
 /// A quantized row is its u8 codes, padded to kInt8DepthMultiple, and then this. A value is (code - zero) * scale.
 struct RowScale {
   float scale;

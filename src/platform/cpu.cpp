@@ -22,7 +22,7 @@ std::vector<Isa> supported_isas() {
 #elif defined(__aarch64__)
   isas.push_back(Isa::kNeon);
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::kDotProduct);
-  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) isas.push_back(Isa::kI8mm);
+  if (isas.back() == Isa::kDotProduct && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) isas.push_back(Isa::kI8mm);
 #endif
   return isas;
 }

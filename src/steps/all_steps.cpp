@@ -5,10 +5,13 @@
 #include "steps/attention.h"
 #include "steps/conv.h"
 #include "steps/elementwise.h"
+#include "steps/int4_linear.h"
 #include "steps/int8_attention.h"
 #include "steps/layout.h"
+#include "steps/mix.h"
 #include "steps/normalize.h"
 #include "steps/packed.h"
+#include "steps/packed_gather.h"
 #include "steps/pool.h"
 #include "steps/product.h"
 #include "steps/quantize_rows.h"
@@ -51,6 +54,9 @@ constexpr StepKind kSteps[] = {
     step_of<PackedConv>(),
     step_of<Int8Attention>(),
     step_of<QuantizedNorm>(),
+    step_of<Mix>(),
+    step_of<Int4Linear>(),
+    step_of<PackedGather>(),
 };
 
 static_assert(std::ranges::all_of(kSteps, [](const StepKind& kind) { return find_step(kind.id, kSteps) == &kind; }),

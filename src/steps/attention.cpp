@@ -15,6 +15,32 @@ struct BlockWithScratch : AttentionBlock {
                        .packed_mask = arena.take<float>(kBlockColumns * kBlockKeys)} {}
 };
 
+struct TokenWithScratch : TokenAttention {
+  TokenWithScratch(Arena& arena, const Attention::Sizes& size, int64_t sharers)
+      : TokenAttention{.heads = sharers,
+                       .scaled_queries = arena.take<float>(sharers * size.depth),
+                       .packed_keys = arena.take<float>(kBlockKeys * size.depth),
+                       .scores = arena.take<float>(sharers * kBlockKeys),
+                       .largest = arena.take<float>(sharers),
+                       .totals = arena.take<float>(sharers)} {}
+};
+
+/// For a single query without a mask, which would fill one lane of a block.
+void attend_to_tokens(const Attention& op, Inputs in, MutableView out, const Workspace& workspace) {
+  const Attention::Sizes size = op.sizes(in);
+  const int64_t sharers = op.heads / size.shared_heads, keys = Attention::visible_keys(in, 0);
+  workspace.parallel.run(size.batch * size.shared_heads, [&](int64_t task, int worker) {
+    const int64_t batch = task / size.shared_heads, shared_head = task % size.shared_heads;
+    auto token = buffers_of<TokenWithScratch>(worker, workspace.scratch, size, sharers);
+    token.queries = in[0].as<float>() + task * sharers * size.depth;
+    token.keys = head_of(in[1], batch, shared_head, size.depth, 0, keys);
+    token.values = head_of(in[2], batch, shared_head, size.value_depth, 0, keys);
+    token.scale = op.scale;
+    token.out = out.as<float>() + task * sharers * size.value_depth;
+    workspace.kernels.attend_token(token);
+  });
+}
+
 }  // namespace
 
 Matrix head_of(const View& x, int64_t batch, int64_t head, int64_t depth, int64_t first, int64_t count) {
@@ -22,12 +48,15 @@ Matrix head_of(const View& x, int64_t batch, int64_t head, int64_t depth, int64_
 }
 
 size_t FastAttention::scratch(const Attention& op, Inputs in, int workers) {
-  return workers * bytes_of<BlockWithScratch>(op.sizes(in));
+  const Attention::Sizes size = op.sizes(in);
+  return workers *
+         std::max(bytes_of<BlockWithScratch>(size), bytes_of<TokenWithScratch>(size, op.heads / size.shared_heads));
 }
 
 void FastAttention::run(const Attention& op, Inputs in, MutableView out, const Workspace& workspace) {
   const View &mask = in[3], &past = in[4];
   const Attention::Sizes size = op.sizes(in);
+  if (size.queries == 1 && !mask.present()) return attend_to_tokens(op, in, out, workspace);
   const Dims mask_strides = broadcast_strides(mask.shape, {size.batch, op.heads, size.queries, size.keys});
   const Shape tasks{size.batch, op.heads, ceil_div(size.queries, kBlockColumns)};
 

@@ -55,7 +55,24 @@ void multiply(const Kernels& kernels, const Product& product) {
   (product.scales != nullptr ? kernels.multiply_int8 : kernels.multiply_f32)(product);
 }
 
+void multiply_row(const Workspace& workspace, const Product& product, void (*kernel)(const Product&),
+                  int64_t panel_bytes) {
+  // Tens of microseconds: a task starts with a wait for memory, and a slow worker's share can still be taken over.
+  constexpr int64_t kTaskBytes = 512 << 10;
+  const int64_t panels = ceil_div(product.columns, kPanelColumns);
+  const int64_t tasks =
+      std::min(panels, round_up(ceil_div(panels * panel_bytes, kTaskBytes), workspace.parallel.workers()));
+  workspace.parallel.run(tasks, [&](int64_t task, int) {
+    const int64_t first = panels * task / tasks, end = panels * (task + 1) / tasks, column = first * kPanelColumns;
+    Product part = restrict_output(product, {0, 1, column, std::min(end * kPanelColumns, product.columns) - column});
+    part.panels += first * panel_bytes;
+    kernel(part);
+  });
+}
+
 void multiply(const Workspace& workspace, const Product& product) {
+  if (product.rows == 1 && product.scales != nullptr)
+    return multiply_row(workspace, product, workspace.kernels.multiply_int8_row, product.words * kLineBytes);
   const Regions regions = Regions::narrow(product.rows, product.columns, workspace.parallel.workers());
   workspace.parallel.run(regions.count(), [&](int64_t task, int) {
     const Region region = regions[task];

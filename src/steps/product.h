@@ -16,6 +16,10 @@ void multiply(const Kernels& kernels, const Product& product);
 /// Shares a product among the workers.
 void multiply(const Workspace& workspace, const Product& product);
 
+/// Shares a product of one row, whose panels take `panel_bytes` each, and runs `kernel` on the parts.
+void multiply_row(const Workspace& workspace, const Product& product, void (*kernel)(const Product&),
+                  int64_t panel_bytes);
+
 /// Applies a product's residual, activation and gate to a run of its output, for steps that make the sums themselves.
 void finish(const Kernels& kernels, const Product& product, int64_t first, int64_t count);
 

@@ -86,6 +86,29 @@ TEST_P(UnderSimde, Int8Products) {
   });
 }
 
+TEST_P(UnderSimde, Int4Products) {
+  constexpr int64_t kGroups = 2, kInt4Depth = kGroups * kInt4GroupDepth,
+                    kCount = kGroups * kPaddedColumns / kPanelColumns;
+  std::vector<std::byte> groups(kCount * kInt4GroupBytes);
+  for (size_t i = 0; i < groups.size(); ++i)
+    groups[i] = std::byte(i % kInt4GroupBytes < kInt4NibbleBytes ? i * i / 7 : 12 + i % 7);
+  expect_same_bits(2 * kColumns, [&](const Kernels& kernels, float* out) {
+    std::vector<std::byte> row(quantized_row_bytes(kInt4Depth)), lines(kPaddedColumns * kInt4Depth);
+    kernels.quantize_rows(x_.data(), 1, kInt4Depth, row.data());
+    Product product = product_into(out);
+    product.rows = 1;
+    product.words = kInt4Depth / kWordBytes;
+    product.left = row.data();
+    product.panels = groups.data();
+    product.scales = product.totals = x_.data();
+    kernels.multiply_int4_row(product);
+    kernels.expand_int4(groups.data(), kCount, lines.data());
+    product.panels = lines.data();
+    product.out += kColumns;
+    kernels.multiply_int8_row(product);
+  });
+}
+
 TEST_P(UnderSimde, QuantizingAndBack) {
   expect_same_bits(kRows * kColumns, [&](const Kernels& kernels, float* out) {
     std::vector<std::byte> rows(kRows * quantized_row_bytes(kColumns));

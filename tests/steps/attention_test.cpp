@@ -28,6 +28,24 @@ TEST(AttentionStep, OfSeveralWideHeads) {
   }
 }
 
+TEST(AttentionStep, ATokenAloneGetsTheBitsThatItGetsAmongOthers) {
+  constexpr int64_t kTokens = 2 * kBlockKeys + 5;
+  for (const int64_t depth : {6, 64, 84}) {
+    const Attention op{6, 0.3f};
+    const Tensor queries = noise({1, kTokens, 6 * depth}), keys = noise({1, kTokens, 2 * depth});
+    const Tensor values = noise(keys.shape());
+    const Tensor together = StepCase(op, {queries, keys, values, {}, Tensor::of<int32_t>({}, {0})}).run();
+    for (const int32_t token : {0, 17, 95, 96, 196}) {
+      const Type row{DType::kF32, {1, 1, 6 * depth}};
+      const auto row_of = [&](const Tensor& x) {
+        return Tensor(row, x.bytes().part(token * row.bytes(), row.bytes()));
+      };
+      const StepCase alone(op, {row_of(queries), keys, values, {}, Tensor::of<int32_t>({}, {token})});
+      EXPECT_EQ(values_of(alone.run()), values_of(row_of(together))) << depth << " " << token;
+    }
+  }
+}
+
 TEST(AttentionStep, MasksBroadcast) {
   for (const Shape& shape : {Shape{}, {101}, {67, 1}, {67, 101}, {2, 1, 1, 101}, {2, 1, 1}, {2, 2, 67, 101}}) {
     small_case(67, 101, noise(shape)).expect_near_reference(kTolerance);

@@ -1,4 +1,6 @@
 #include "kernels/arm/int8_tile.h"
+#include "kernels/arm/neon_vectors.h"
+#include "kernels/generic/row_product.h"
 
 namespace hexport::arm {
 namespace {
@@ -31,7 +33,20 @@ struct DotStep {
   Weights weights_;
 };
 
+struct DotSimd : NeonVectors<DotSimd> {
+  static constexpr int kDotWords = 1;
+  static constexpr bool kSignedRows = true;
+
+  static I dot(I sum, const I* left, const I* right) {
+    return vreinterpretq_u32_s32(
+        vdotq_s32(vreinterpretq_s32_u32(sum), vreinterpretq_s8_u32(*left), vreinterpretq_s8_u32(*right)));
+  }
+};
+
 }  // namespace
+
+void multiply_int8_row_by_dots(const Product& product) { generic::multiply_row<DotSimd, generic::Int8Stream>(product); }
+void multiply_int4_row_by_dots(const Product& product) { generic::multiply_row<DotSimd, generic::Int4Stream>(product); }
 
 void multiply_by_dots(const generic::Tiles& tiles, int64_t rows, int64_t columns, const float* totals) {
   multiply_strip<DotStep>(tiles, rows, columns, totals);

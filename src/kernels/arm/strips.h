@@ -1,6 +1,6 @@
 #pragma once
 
-// The int8 product is all that differs between Arm's instruction sets. Each has one function for it, in a source file
+// The int8 product is all that differs between Arm's instruction sets. Each has its functions for it in a source file
 // that alone is compiled with those instructions.
 
 #include "kernels/generic/tile.h"
@@ -11,6 +11,10 @@ namespace hexport::arm {
 using MultiplyStrip = void(const generic::Tiles& tiles, int64_t rows, int64_t columns, const float* totals);
 
 MultiplyStrip multiply_by_widening, multiply_by_dots, multiply_by_matrices;
+
+/// Products of one row, where there is a dot product.
+void multiply_int8_row_by_dots(const Product& product);
+void multiply_int4_row_by_dots(const Product& product);
 
 /// The most rows that each takes. Widening needs so many registers for its products that half as many sums fit.
 inline constexpr int kWideningRows = 6, kDotRows = 12, kMatrixRows = 12;

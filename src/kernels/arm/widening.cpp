@@ -1,4 +1,5 @@
 #include "kernels/arm/int8_tile.h"
+#include "kernels/arm/neon_vectors.h"
 
 namespace hexport::arm {
 namespace {
@@ -17,10 +18,7 @@ struct WideningStep {
       const uint8_t* row = pair + i / 2 * kInt8DepthMultiple;
       const int8x16_t first = repeat(row), second = repeat(row + kWordBytes);
       const int8x16_t upper = weights_.lines[0][i % 2], lower = weights_.lines[1][i % 2];
-      const int16x8_t low =
-          vmlal_s8(vmull_s8(vget_low_s8(upper), vget_low_s8(first)), vget_low_s8(lower), vget_low_s8(second));
-      const int16x8_t high = vmlal_high_s8(vmull_high_s8(upper, first), lower, second);
-      sums.vectors[i] = vpadalq_s16(sums.vectors[i], vpaddq_s16(low, high));
+      sums.vectors[i] = add_widened<WideningStep>(sums.vectors[i], first, second, upper, lower);
     }
   }
 

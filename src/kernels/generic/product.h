@@ -91,11 +91,12 @@ void multiply_blocks(const Product& p, int64_t panel_stride) {
     Strip strip{0, 0, column, min<S>(p.columns - column, kBlockColumns)};
     const int64_t panels = panels_for<S>(strip.columns);
     tiles.panels = p.panels + column / kPanelColumns * panel_stride;
+    const std::byte* next = p.next_panels != nullptr ? p.next_panels : tiles.panels + panels * panel_stride;
     for (int64_t index = 0; index < strips; ++index, strip.row += strip.rows) {
       const int64_t share = min<S>(index, parts * kBlockPanels - 1);
       strip.rows = height + (index < taller);
       tiles.left = p.left + strip.row * p.left_stride_bytes;
-      tiles.ahead = tiles.panels + (panels + share % kBlockPanels) * panel_stride + share / kBlockPanels * part_bytes;
+      tiles.ahead = next + share % kBlockPanels * panel_stride + share / kBlockPanels * part_bytes;
       if (!p.out_is_cached) prefetch_strip<S>(p, strip);
       if constexpr (requires { &Words::multiply_strip; }) {  // Words whose instructions do not suit multiply_tile.
         Words::multiply_strip(tiles, strip.rows, strip.columns, p.totals + column);

@@ -2,10 +2,13 @@
 
 #include "kernels/generic/attention.h"
 #include "kernels/generic/depthwise.h"
+#include "kernels/generic/hadamard.h"
 #include "kernels/generic/int8_attention.h"
 #include "kernels/generic/pixels.h"
 #include "kernels/generic/product.h"
 #include "kernels/generic/quantize.h"
+#include "kernels/generic/row_product.h"
+#include "kernels/generic/token_attention.h"
 #include "kernels/generic/winograd.h"
 
 namespace hexport::generic {
@@ -18,6 +21,10 @@ consteval Kernels table(Isa isa) {
           .quantize_rows = quantize_rows<S>,
           .dequantize_rows = dequantize_rows<S>,
           .multiply_int8 = multiply_int8<S, Int8>,
+          .multiply_int8_row = multiply_row<S, Int8Stream>,
+          .multiply_int4_row = multiply_row<S, Int4Stream>,
+          .expand_int4 = expand_int4<S>,
+          .hadamard = hadamard<S>,
           .find_extremes = find_extremes<S>,
           .quantize = quantize<S>,
           .copy_runs = copy_runs<S>,
@@ -28,6 +35,7 @@ consteval Kernels table(Isa isa) {
           .pool_sum = pool_sum<S>,
           .interpolate = interpolate<S>,
           .attend = attend<S>,
+          .attend_token = attend_token<S>,
           .quantize_panels = quantize_panels<S>,
           .weigh_exactly = weigh_exactly<S>,
           .weigh_scores = weigh_scores<S>,

@@ -10,6 +10,7 @@
 //   store_codes(to, a, b, c, d) optional: what store_codes in quantize.h does, in fewer instructions
 //   load_bytes(from)            a byte into each lane
 //   dot(sum, left, right)       sum, plus in each lane the products of kDotWords words of u8 and as many of i8
+//   kSignedRows                 optional: `dot` takes each u8 less 128, having no product of u8 and i8
 //   kFloatTile, kInt8Tile       the sums that fit its registers
 //
 // Everything here is a template of `S`, which is private to its source file, and calls no inline function from
