@@ -11,7 +11,9 @@ class Sessions final : public DeviceSessions {
  public:
   using DeviceSessions::DeviceSessions;
 
-  InputFile open(const Path& input) const override { return open_input(input); }
+  InputFile open(const Path& input) const override {
+    return is_archive(input) ? open_input(input) : DeviceSessions::open(input);
+  }
   std::vector<Tensor> run(uint32_t entry, const std::vector<Tensor>& inputs) override;
   std::string describe_backend(Json& json) const override;
 

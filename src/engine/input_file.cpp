@@ -18,6 +18,8 @@ bool has_extension(const Path& path, std::string_view extension) {
   return lower_case(path.extension().string()) == extension;
 }
 
+bool is_raw(const Path& path) { return has_extension(path, ".raw") || is_input_list(path); }
+
 std::vector<Path> files_below(const Path& folder) {
   std::vector<Path> files;
   std::error_code error;
@@ -25,13 +27,16 @@ std::vector<Path> files_below(const Path& folder) {
     const Path& path = entry->path();
     if (path.filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (std::error_code ignored;
-               !entry->is_directory(ignored) && (has_image_extension(path) || holds_arrays(path))) {
+    } else if (std::error_code ignored; !entry->is_directory(ignored) && !is_input_list(path) &&
+                                        (has_image_extension(path) || holds_arrays(path))) {
       files.push_back(path);
     }
   }
   if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
-  if (files.empty()) fail("the folder {} holds no photos (JPEG, PNG) and no arrays (.npy, .npz)", folder.string());
+  // Raw files beside photos or arrays are mostly copies of those, made for qnn-net-run.
+  if (!std::ranges::all_of(files, is_raw)) std::erase_if(files, is_raw);
+  if (files.empty())
+    fail("the folder {} holds no photos (JPEG, PNG) and no arrays (.npy, .npz, .raw)", folder.string());
   std::ranges::sort(files);
   return files;
 }
@@ -59,7 +64,7 @@ Tensor in_layout_of(const Port& input, const Tensor& image) {
 
 bool is_archive(const Path& path) { return has_extension(path, ".npz"); }
 
-bool holds_arrays(const Path& path) { return has_extension(path, ".npy") || is_archive(path); }
+bool holds_arrays(const Path& path) { return has_extension(path, ".npy") || is_archive(path) || is_raw(path); }
 
 std::vector<Path> list_input_files(const std::vector<Path>& arguments) {
   std::vector<Path> files;
@@ -72,9 +77,11 @@ std::vector<Path> list_input_files(const std::vector<Path>& arguments) {
   return files;
 }
 
-InputFile::InputFile(Path path) : path_(std::move(path)) {
+InputFile::InputFile(Path path, bool native) : path_(std::move(path)) {
   if (!holds_arrays(path_)) {
     photo_ = read_image(path_);
+  } else if (is_raw(path_)) {
+    raw_.emplace(path_, native);
   } else if (is_archive(path_)) {
     fail("{} is an archive, which a device cannot read\n  save the array as .npy", path_.string());
   } else {
@@ -94,6 +101,7 @@ const Tensor& InputFile::array_for(const Port& input, const Signature& signature
 }
 
 size_t InputFile::samples(const Signature& signature) const {
+  if (raw_) return raw_->runs(signature);
   if (photo_) {
     if (signature.preprocessing) return 1;
     fail("{} is a photo, but this model has no preprocessing for photos\n  give it arrays (.npy, .npz)",
@@ -115,6 +123,7 @@ size_t InputFile::samples(const Signature& signature) const {
 }
 
 std::vector<Tensor> InputFile::load(const Signature& signature, size_t sample) const {
+  if (raw_) return raw_->load(signature, sample);
   const size_t count = samples(signature);
   if (photo_) return {in_layout_of(signature.inputs.at(0), preprocess(*photo_, *signature.preprocessing))};
   std::vector<Tensor> tensors;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "engine/bundle_file.h"
+#include "engine/raw_inputs.h"
 #include "vision/image.h"
 
 namespace hexport {
 
-/// By the extension: .npz; and that or .npy.
+/// By the extension: .npz; and that, .npy, .raw or an input list.
 bool is_archive(const Path& path);
 bool holds_arrays(const Path& path);
 
@@ -14,16 +14,17 @@ bool holds_arrays(const Path& path);
 std::vector<Path> list_input_files(const std::vector<Path>& arguments);
 
 /// A photo, an .npy with a model's one input, or an .npz with its inputs by name. Arrays may lack the batch axis, or
-/// hold several samples along their first.
+/// hold several samples along their first. Or else a raw file, or a list of them.
 class InputFile {
  public:
-  /// Reads a photo or an .npy. An archive needs a library that devices lack, so the caller brings its arrays.
-  explicit InputFile(Path path);
+  /// An archive needs a library that devices lack, so the caller brings its arrays. `native` is as for RawInputs.
+  explicit InputFile(Path path, bool native = false);
   InputFile(Path path, std::vector<NamedTensor> arrays) : path_(std::move(path)), arrays_(std::move(arrays)) {}
   explicit InputFile(Image photo) : photo_(std::move(photo)) {}
 
   const Path& path() const { return path_; }
   const std::optional<Image>& photo() const { return photo_; }
+  const std::optional<RawInputs>& raw() const { return raw_; }
 
   /// How many samples it holds for such a model. Fails, saying why, if it does not suit the model.
   size_t samples(const Signature& signature) const;
@@ -38,6 +39,7 @@ class InputFile {
 
   Path path_;
   std::optional<Image> photo_;
+  std::optional<RawInputs> raw_;
   std::vector<NamedTensor> arrays_;
 };
 

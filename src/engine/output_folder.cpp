@@ -3,17 +3,28 @@
 #include <map>
 
 #include "arrays/npy.h"
+#include "engine/input_list.h"
 #include "support/failure.h"
 
 namespace hexport {
+namespace {
+
+Path file_in(const Path& folder, const Port& port, std::string_view ending) {
+  std::string name = port.name;
+  std::ranges::replace(name, '/', '_');  // A model names its tensors as it likes, "/encoder/out" included.
+  return folder / name.append(ending);
+}
+
+}  // namespace
 
 OutputFolder::OutputFolder(Path root, const std::vector<Path>& inputs) : root_(std::move(root)) {
   std::map<Path, Path> by_stem;
   for (const Path& file : inputs) {
-    const auto [first, added] = by_stem.emplace(file.stem(), file);
+    const Path stem = is_input_list(file) ? "Result_0" : file.stem();
+    const auto [first, added] = by_stem.emplace(stem, file);
     if (added) continue;
-    fail("the outputs of {} and {} would share the folder '{}'\n  rename one, or run them with separate -o folders",
-         first->second.string(), file.string(), file.stem().string());
+    fail("the outputs of {} and {} would share the folder '{}'\n  run them with separate -o folders",
+         first->second.string(), file.string(), stem.string());
   }
 }
 
@@ -24,11 +35,22 @@ Path OutputFolder::make(const Path& input, size_t sample, size_t samples) const 
   return folder;
 }
 
+Path OutputFolder::make_result(size_t line) const {
+  Path folder = root_ / fmt::format("Result_{}", line);
+  make_folder(folder);
+  return folder;
+}
+
 Path save_tensor(const Path& folder, const Port& port, const Tensor& tensor) {
-  std::string name = port.name + ".npy";
-  std::ranges::replace(name, '/', '_');  // A model names its tensors as it likes, "/encoder/out" included.
-  Path path = folder / name;
+  Path path = file_in(folder, port, ".npy");
   write_npy(path, tensor.view());
+  return path;
+}
+
+Path save_raw(const Path& folder, const Port& port, const Tensor& tensor, bool native) {
+  const bool keeps_type = native && tensor.dtype() != DType::kF32;
+  Path path = file_in(folder, port, keeps_type ? "_native.raw" : ".raw");
+  write_file(path, (keeps_type ? tensor : tensor.to(DType::kF32)).bytes().span());
   return path;
 }
 

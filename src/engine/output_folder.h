@@ -5,6 +5,7 @@
 namespace hexport {
 
 /// Where a run's results go: ROOT/<input>/<tensor>.npy, with a numbered folder between for each of several samples.
+/// Those of an input list go where qnn-net-run puts them: ROOT/Result_<line>/<tensor>.raw.
 class OutputFolder {
  public:
   /// Fails if two of the inputs would share a folder.
@@ -13,11 +14,17 @@ class OutputFolder {
   /// Makes the folder of one sample.
   Path make(const Path& input, size_t sample, size_t samples) const;
 
+  /// Makes the folder of one of a list's samples.
+  Path make_result(size_t line) const;
+
  private:
   Path root_;
 };
 
 /// Writes a tensor into a sample's folder, and returns its path.
 Path save_tensor(const Path& folder, const Port& port, const Tensor& tensor);
+
+/// Likewise as bare float32. If `native`, another type is kept, and the name then ends in `_native.raw`.
+Path save_raw(const Path& folder, const Port& port, const Tensor& tensor, bool native);
 
 }  // namespace hexport

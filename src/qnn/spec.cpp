@@ -34,6 +34,7 @@ DataType data_type_of(DType dtype, bool has_scales) {
 }
 
 DType dtype_of(DataType data_type) {
+  if (data_type == DataType::kUint32) return DType::kI32;  // QNN has it for indices, which stay below 2^31.
   for (const Correspondence& type : kTypes) {
     if (type.plain == data_type || type.with_scales == data_type) return type.dtype;
   }

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "qnn/flags.h"
 #include "support/failure.h"
 
 namespace hexport::cli {
@@ -9,6 +10,56 @@ namespace {
 
 /// Hours of a fast model, and still a list of times that fits any device's memory.
 constexpr int kMaxRuns = 1'000'000;
+
+template <class Value, class Target>
+CLI::Option* add_choice(CLI::App& command, const char* name, const char* description,
+                        const std::map<std::string, Value>& choices, Target& target) {
+  const auto take = [choices, &target](const std::string& word) { target = choices.at(word); };
+  return command.add_option_function<std::string>(name, take, description)->check(CLI::IsMember(choices));
+}
+
+void add_stream(CLI::App& command, RunOptions& options) {
+  constexpr const char* kGroup = "Cameras";
+  FrameFormat& frames = options.frames;
+  const auto take_size = [&](const std::string& text) { frames.size = parse_size(text, "--stream"); };
+  CLI::Option* stream =
+      command
+          .add_option_function<std::string>(
+              "--stream", take_size,
+              "Run on raw frames from standard input. Outputs go to DIR/<frame>, or with -o - to standard output")
+          ->type_name("WxH")
+          ->excludes("inputs", "--runs", "--picture")
+          ->group(kGroup);
+  const auto add_distance = [&](const char* name, const char* description, std::optional<size_t>& bytes) {
+    return command.add_option_function<uint32_t>(
+                      name, [&](uint32_t value) { bytes = value; }, description)
+        ->type_name("BYTES");
+  };
+  for (CLI::Option* detail : {
+           add_choice<PixelFormat>(command, "--format", "The pixels (default: rgb)",
+                                   {{"rgb", PixelFormat::kRgb}, {"nv12", PixelFormat::kNv12}}, frames.pixels),
+           command.add_flag("--gstreamer", frames.from_gstreamer,
+                            "Expect GStreamer's padding and colours, not ffmpeg's"),
+           add_distance("--stride", "From one row to the next", frames.stride),
+           add_distance("--chroma-offset", "From a frame's start to its second plane", frames.chroma_offset),
+           add_distance("--frame-bytes", "From one frame to the next", frames.frame_bytes),
+           add_choice<ColourMatrix>(command, "--matrix",
+                                    "NV12's colours (default: bt601; GStreamer's above 576 rows, bt709)",
+                                    {{"bt601", ColourMatrix::kBt601}, {"bt709", ColourMatrix::kBt709}}, frames.matrix),
+           command.add_flag("--full-range", frames.full_range, "NV12's black is 0 and its white 255, not 16 and 235"),
+       }) {
+    detail->needs(stream)->group(kGroup);
+  }
+}
+
+void complete_run(const CLI::App& command, RunOptions& options) {
+  options.every_npu = command.count("--npu") == 0 && options.session.npu.npu == 0;
+  const bool streams = command.count("--stream") > 0;
+  if (!streams && options.inputs.empty()) throw CLI::RequiredError("an input, or --stream,");
+  if (options.to_standard_output() && (!streams || options.save_inputs || command.count("--json") > 0)) {
+    throw CLI::ValidationError("-o - takes --stream, and leaves no room for --json or --save-inputs");
+  }
+}
 
 }  // namespace
 
@@ -45,9 +96,11 @@ Command CommandLine::parse(int argc, const char* const* argv) {
 }
 
 void CommandLine::add_run(Answer (*run)(const RunOptions&, Reporter&)) {
-  const auto [command, options] = add(app_, "run", "Run a bundle on photos or arrays", run);
+  const auto [command, options] = add(app_, "run", "Run a model on photos, arrays or a camera's frames", run);
   add_session(*command, options->session);
-  command->add_option("inputs", options->inputs, "Photos, .npy or .npz files, or folders of them")->required();
+  add_graph_choice(*command, options->session.graph);
+  command->add_option("inputs", options->inputs,
+                      "Photos, .npy, .npz or .raw files, folders of them, or an input_list.txt");
   command->add_option("-o,--output", options->output, "Outputs go to DIR/<input>/<output>.npy")
       ->required()
       ->type_name("DIR");
@@ -55,11 +108,15 @@ void CommandLine::add_run(Answer (*run)(const RunOptions&, Reporter&)) {
       ->check(CLI::Range(0, kMaxRuns));
   command->add_flag("--picture", options->picture, "Draw the patch features beside the photo");
   command->add_flag("--save-inputs", options->save_inputs, "Also write the inputs, as preprocessed");
+  add_native_types(*command, options->session.native);
+  add_stream(*command, *options);
+  command->parse_complete_callback([command = command, options = options] { complete_run(*command, *options); });
 }
 
 void CommandLine::add_bench() {
   const auto [command, options] = add(app_, "bench", "Time a bundle's load, first run and steady state", bench_command);
   add_session(*command, options->session);
+  add_graph_choice(*command, options->session.graph);
   command->add_option("--runs", options->runs, "Timed runs after the first (default: 20, or 1 on the emulator)")
       ->check(CLI::Range(1, kMaxRuns));
 }
@@ -86,6 +143,18 @@ void CommandLine::add_entry_choice(CLI::App& command, std::optional<ImageSize>& 
       ->type_name("WxH");
 }
 
+void CommandLine::add_graph_choice(CLI::App& command, std::string& graph) {
+  command.add_option("--graph", graph, "Which of a context binary's graphs to use")->type_name("NAME");
+  command.get_option("bundle")->description("A bundle from `hexport compile`, or a QNN context binary");
+}
+
+void CommandLine::add_native_types(CLI::App& command, NativeTypes& native) {
+  command.add_flag("--native-inputs,--use_native_input_files", native.inputs,
+                   "Inputs have the model's own types, not float32");
+  command.add_flag("--native-outputs,--use_native_output_files", native.outputs,
+                   "Outputs keep the model's own types, not float32");
+}
+
 void CommandLine::add_plugins(CLI::App& command, Extensions& extensions) {
   add_repeated(command, "--plugin", "A plug-in that computes custom operators on the CPU; repeat it for several",
                [&](const std::string& file) { extensions.plugins.emplace_back(file); })
@@ -106,6 +175,7 @@ void CommandLine::add_session(CLI::App& command, SessionOptions& session) {
   add_plugins(command, session.extensions);
   add_op_packages(command, session.extensions);
   add_threads(command, session.threads);
+  qnn::add_flags(command, session.npu);
 }
 
 }  // namespace hexport::cli

@@ -39,6 +39,8 @@ class CommandLine {
                                    const std::function<void(const std::string&)>& take);
   static void add_threads(CLI::App& command, int& threads);
   static void add_entry_choice(CLI::App& command, std::optional<ImageSize>& size);
+  static void add_graph_choice(CLI::App& command, std::string& graph);
+  static void add_native_types(CLI::App& command, NativeTypes& native);
   static void add_plugins(CLI::App& command, Extensions& extensions);
   static void add_op_packages(CLI::App& command, Extensions& extensions);
   static void add_session(CLI::App& command, SessionOptions& session);

@@ -3,6 +3,7 @@
 // The commands that hexport and hexport-runner both have.
 
 #include "runner/device_sessions.h"
+#include "vision/frame.h"
 
 namespace hexport::cli {
 
@@ -13,6 +14,11 @@ struct RunOptions {
   int runs = 0;  ///< Of the last input again, for timing.
   bool picture = false;
   bool save_inputs = false;
+
+  FrameFormat frames;     ///< On standard input, if there are no `inputs`.
+  bool every_npu = true;  ///< Whether they all share the frames, since the user chose none.
+
+  bool to_standard_output() const { return output == "-"; }
 };
 
 struct BenchOptions {
@@ -21,11 +27,12 @@ struct BenchOptions {
 };
 
 Answer run_files(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter);
+Answer run_stream(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter);
 
 template <class Sessions>
 Answer run_command(const RunOptions& options, Reporter& reporter) {
   Sessions sessions(options.session);
-  return run_files(sessions, options, reporter);
+  return options.inputs.empty() ? run_stream(sessions, options, reporter) : run_files(sessions, options, reporter);
 }
 
 Answer bench_command(const BenchOptions& options, Reporter& reporter);

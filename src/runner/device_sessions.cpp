@@ -33,7 +33,8 @@ uint32_t entry_of_size(const BundleFile& file, ImageSize size) {
 }
 
 DeviceSessions::DeviceSessions(const SessionOptions& options)
-    : options_(options), file_(timed(timing_.load_ms, [&] { return BundleFile(options.bundle); })) {
+    : options_(options),
+      file_(timed(timing_.load_ms, [&] { return open_runnable(options.bundle, options.graph, options.native); })) {
   const bool for_npu = !file_.npu_graphs(0).empty();
   if (options.backend != "auto" && (options.backend == "cpu") == for_npu) {
     fail("{} was compiled for {}, so it cannot run with --backend {}\n  compile the model again with --target {}",
@@ -46,15 +47,23 @@ uint32_t DeviceSessions::entry_for(const InputFile& input) const {
   return chosen_ ? *chosen_ : input.best_entry(file_);
 }
 
-Session& DeviceSessions::operator[](uint32_t entry) {
+Session& DeviceSessions::load(uint32_t entry, uint32_t npu) {
   if (options_.backend == "sim") {
     throw UsageError("the simulator models the NPU's arithmetic, not its speed, and only on a host's files");
   }
-  if (!sessions_.contains(entry)) {
-    timed(timing_.load_ms,
-          [&] { return sessions_.try_emplace(entry, file_, entry, options_.threads, options_.extensions); });
-  }
-  return sessions_.at(entry);
+  if (const auto loaded = sessions_.find({entry, npu}); loaded != sessions_.end()) return loaded->second;
+  qnn::Settings settings = options_.npu;
+  settings.npu = npu;
+  const auto emplace = [&] {
+    return sessions_.try_emplace({entry, npu}, file_, entry, options_.threads, options_.extensions, settings).first;
+  };
+  return timed(timing_.load_ms, emplace)->second;
+}
+
+std::vector<Session*> DeviceSessions::on_every_npu(uint32_t entry) {
+  std::vector<Session*> all = {&load(entry, 0)};
+  while (all.size() < all[0]->npu_count()) all.push_back(&load(entry, all.size()));
+  return all;
 }
 
 std::vector<Tensor> DeviceSessions::run(uint32_t entry, const std::vector<Tensor>& inputs) {

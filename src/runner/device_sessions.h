@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "engine/context_file.h"
 #include "engine/input_file.h"
 #include "engine/session.h"
 #include "runner/timing.h"
@@ -13,8 +14,11 @@ struct SessionOptions {
   Path bundle;
   std::string backend = "auto";
   std::optional<ImageSize> size;
+  std::string graph;  ///< Of a context binary.
+  NativeTypes native;
   int threads = 0;
   Extensions extensions;
+  qnn::Settings npu;
 };
 
 std::vector<std::string> entry_names(const BundleFile& file);
@@ -38,9 +42,12 @@ class DeviceSessions {
   /// The entry that the user chose, or else the one that suits the input.
   uint32_t entry_for(const InputFile& input) const;
 
-  Session& operator[](uint32_t entry);
+  Session& operator[](uint32_t entry) { return load(entry, options_.npu.npu); }
 
-  virtual InputFile open(const Path& input) const { return InputFile(input); }
+  /// A session on each NPU that there is; for the CPU, just one.
+  std::vector<Session*> on_every_npu(uint32_t entry);
+
+  virtual InputFile open(const Path& input) const { return InputFile(input, options_.native.inputs); }
   virtual std::vector<Tensor> run(uint32_t entry, const std::vector<Tensor>& inputs);
 
   /// Runs an entry on its last inputs again. These runs alone then count as the steady state.
@@ -53,11 +60,13 @@ class DeviceSessions {
   const SessionOptions& options() const { return options_; }
 
  private:
+  Session& load(uint32_t entry, uint32_t npu);
+
   SessionOptions options_;
   Timing timing_;
   BundleFile file_;
   std::optional<uint32_t> chosen_;
-  std::map<uint32_t, Session> sessions_;
+  std::map<std::pair<uint32_t, uint32_t>, Session> sessions_;  // By entry and NPU.
 };
 
 }  // namespace hexport::cli

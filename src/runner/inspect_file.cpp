@@ -1,4 +1,4 @@
-#include "qnn/driver.h"
+#include "engine/context_file.h"
 #include "runner/describe_bundle.h"
 #include "runner/device_commands.h"
 #include "support/failure.h"
@@ -24,13 +24,7 @@ Json describe_tensors(const std::vector<qnn::TensorSpec>& tensors, const char* r
 }
 
 Answer describe_context(const Path& path, const Bytes& binary) {
-  qnn::ContextInfo context;
-  try {
-    context = qnn::open_driver()->describe(binary);
-  } catch (const Failure& failure) {
-    fail("{} is not a hexport bundle, and reading it as a QNN context binary failed\n  {}", path.string(),
-         failure.what());
-  }
+  const qnn::ContextInfo context = read_context(path, binary);
   Answer answer{{{"kind", "context"},
                  {"file", path},
                  {"file_bytes", binary.size()},
@@ -53,7 +47,7 @@ Answer describe_context(const Path& path, const Bytes& binary) {
 
 Answer inspect_file(const Path& file) {
   const Bytes bytes = map_file(file);
-  if (!Bundle::has_magic(bytes.span()) && file.extension() != ".hxp") return describe_context(file, bytes);
+  if (may_be_context(file, bytes)) return describe_context(file, bytes);
   const BundleFile bundle(bytes, file.string());
   for (uint32_t index = 0; index < bundle->sections()->size(); ++index)
     check(bundle.bundle().host_section(index), bundle.name());

@@ -13,6 +13,37 @@ namespace {
 
 constexpr size_t kTopClasses = 5;
 
+/// One run of the model.
+struct Pass {
+  const InputFile& input;
+  uint32_t entry;
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+};
+
+/// A tensor with no batch to divide is every part's.
+std::vector<Tensor> part_of_batch(std::vector<Tensor> tensors, size_t part, size_t parts) {
+  for (Tensor& tensor : tensors) {
+    Type type = tensor.type();
+    if (type.shape.rank() == 0 || type.shape[0] % parts != 0) continue;
+    type.shape[0] /= static_cast<int64_t>(parts);
+    tensor = Tensor(type, tensor.bytes().part(part * type.bytes(), type.bytes()));
+  }
+  return tensors;
+}
+
+/// All outputs are written, so a list's wishes need only be among them.
+void require_outputs(const InputFile& input, const std::vector<Port>& outputs) {
+  std::vector<std::string> names;
+  names.reserve(outputs.size());
+  for (const Port& output : outputs) names.push_back(output.name);
+  for (const std::string& wanted : input.raw()->list().outputs) {
+    if (std::ranges::any_of(names, [&](const std::string& name) { return is_same_tensor(wanted, name); })) continue;
+    fail("{} asks for the tensor '{}', but the model gives only {}\n  compile it again with that as an output",
+         input.path().string(), wanted, join(names));
+  }
+}
+
 class Runner {
  public:
   Runner(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter)
@@ -54,26 +85,49 @@ class Runner {
     const uint32_t entry = sessions_.entry_for(input);
     const Signature signature = file().signature(entry);
     const size_t samples = input.samples(signature);
+    if (input.raw()) require_outputs(input, file().outputs(entry));
     for (size_t sample = 0; sample < samples; ++sample) {
-      const std::vector<Tensor> inputs =
+      Pass pass{input, entry};
+      pass.inputs =
           timed(sessions_.timing().preprocess_ms.emplace_back(), [&] { return input.load(signature, sample); });
-      const std::vector<Tensor> outputs = sessions_.run(entry, inputs);
-
-      const Path folder = folders.make(input.path(), sample, samples);
-      Json& result = results_.emplace_back(Json{{"input", input.path()}, {"entry", file().entry(entry).name()->str()}});
-      answer_.text += input.path().string() + "\n";
-      result["outputs"] = save(file().outputs(entry), outputs, folder, "output");
-      if (options_.save_inputs) result["inputs"] = save(signature.inputs, inputs, folder, "input");
-      if (options_.picture && pictured_output(entry)) draw(input, entry, outputs, folder, result);
-      if (file()->labels()->size() > 0) rank_classes(outputs[0].to(DType::kF32), result);
+      pass.outputs = sessions_.run(entry, pass.inputs);
+      if (is_input_list(input.path())) {
+        record_lines(pass, sample, folders);
+      } else {
+        record(pass, folders.make(input.path(), sample, samples));
+      }
     }
     return entry;
   }
 
-  Json save(const std::vector<Port>& ports, const std::vector<Tensor>& tensors, const Path& folder, const char* role) {
+  /// Each line of a list has a folder of its own, even if several made one batch.
+  void record_lines(const Pass& pass, size_t run, const OutputFolder& folders) {
+    const RawInputs& raw = *pass.input.raw();
+    const size_t lines = raw.lines_per_run(file().signature(pass.entry));
+    for (size_t part = 0; part < lines && run * lines + part < raw.list().samples.size(); ++part) {
+      record(
+          {pass.input, pass.entry, part_of_batch(pass.inputs, part, lines), part_of_batch(pass.outputs, part, lines)},
+          folders.make_result(run * lines + part));
+    }
+  }
+
+  void record(const Pass& pass, const Path& folder) {
+    const auto& [input, entry, inputs, outputs] = pass;
+    Json& result = results_.emplace_back(Json{{"input", input.path()}, {"entry", file().entry(entry).name()->str()}});
+    answer_.text += input.path().string() + "\n";
+    const bool raw = is_input_list(input.path());
+    result["outputs"] = save(file().outputs(entry), outputs, folder, raw, "output");
+    if (options_.save_inputs) result["inputs"] = save(file().signature(entry).inputs, inputs, folder, raw, "input");
+    if (options_.picture && pictured_output(entry)) draw(input, entry, outputs, folder, result);
+    if (file()->labels()->size() > 0) rank_classes(outputs[0].to(DType::kF32), result);
+  }
+
+  Json save(const std::vector<Port>& ports, const std::vector<Tensor>& tensors, const Path& folder, bool raw,
+            const char* role) {
     Json paths;
     for (size_t index = 0; index < ports.size(); ++index) {
-      const Path path = save_tensor(folder, ports[index], tensors[index]);
+      const Path path = raw ? save_raw(folder, ports[index], tensors[index], options_.session.native.outputs)
+                            : save_tensor(folder, ports[index], tensors[index]);
       paths[ports[index].name] = written_.emplace_back(path);
       answer_.row(role, fmt::format("{} {}", path.string(), to_string(tensors[index].type())));
     }

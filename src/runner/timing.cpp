@@ -29,15 +29,23 @@ void Timing::add_run(double milliseconds) {
   first_run_ms = milliseconds;
 }
 
+void describe_time(const char* key, const char* label, double milliseconds, Answer& answer) {
+  answer.json[key] = milliseconds;
+  answer.row(label, fmt::format("{:.2f} ms", milliseconds));
+}
+
+void disown_emulated_times(Answer& answer) {
+  if (answer.json.value("emulated", false)) {
+    answer.text += "These times are the emulator's. They say nothing of the NPU's speed.\n";
+  }
+}
+
 void describe_timing(const Timing& timing, Answer& answer) {
-  const auto report = [&](const char* key, const char* label, double milliseconds) {
-    answer.json[key] = milliseconds;
-    answer.row(label, fmt::format("{:.2f} ms", milliseconds));
-  };
   const double first = timing.first_run_ms.value();
-  report("load_ms", "load", timing.load_ms);
-  if (!timing.preprocess_ms.empty()) report("preprocess_ms", "preprocess", mean_of(timing.preprocess_ms));
-  report("first_run_ms", "first run", first);
+  describe_time("load_ms", "load", timing.load_ms, answer);
+  if (!timing.preprocess_ms.empty())
+    describe_time("preprocess_ms", "preprocess", mean_of(timing.preprocess_ms), answer);
+  describe_time("first_run_ms", "first run", first, answer);
 
   const std::vector<double> times = timing.steady_ms.empty() ? std::vector{first} : timing.steady_ms;
   std::vector<double> sorted = times;
@@ -52,9 +60,7 @@ void describe_timing(const Timing& timing, Answer& answer) {
                       {"times_ms", times}});
   answer.row("median", fmt::format("{:.2f} ms of {} (fastest {:.2f}, 90th percentile {:.2f})", median,
                                    counted(times.size(), "run"), sorted.front(), slow));
-  if (answer.json.value("emulated", false)) {
-    answer.text += "These times are the emulator's. They say nothing of the NPU's speed.\n";
-  }
+  disown_emulated_times(answer);
 }
 
 }  // namespace hexport::cli

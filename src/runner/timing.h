@@ -24,6 +24,11 @@ auto timed(double& total, const auto& work) {
   return result;
 }
 
+void describe_time(const char* key, const char* label, double milliseconds, Answer& answer);
+
+/// If the answer's backend is emulated, says what its times are worth.
+void disown_emulated_times(Answer& answer);
+
 /// Adds the times and their statistics to the JSON, and rows to the text. There must have been a run; a lone one stands
 /// for the steady state too.
 void describe_timing(const Timing& timing, Answer& answer);
