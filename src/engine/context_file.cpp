@@ -127,7 +127,7 @@ Bytes assemble(const FlatBufferBuilder& builder, const Bytes& section) {
   const Span<std::byte> metadata(memory.get() + sizeof(Header), metadata_size);
   std::ranges::fill(metadata, std::byte{0});
   std::ranges::copy(std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize())), metadata.begin());
-  std::ranges::copy(section.span(), metadata.data() + metadata_size);
+  std::copy_n(section.data(), section.size(), metadata.data() + metadata_size);
   new (memory.get()) Header{.metadata_size = static_cast<uint32_t>(metadata_size),
                             .file_size = size,
                             .metadata_checksum = checksum(metadata)};

@@ -12,8 +12,8 @@ namespace {
 void require_whole_numbers(const Tensor& floats, const Port& input, const Path& source) {
   if (std::ranges::all_of(floats.values(), [](float value) { return value == std::trunc(value); })) return;
   fail(
-      "{}: the input '{}' is {}, but its file, read as float32, holds fractions\n  for a file of {}, add "
-      "--native-inputs",
+      "{}: the input '{}' is {}, but its file, read as float32, holds fractions\n  `run --native-inputs` takes "
+      "files of {}",
       source.string(), input.name, to_string(input.type), name_of(input.type.dtype));
 }
 
@@ -90,7 +90,7 @@ std::vector<Tensor> RawInputs::load(const Signature& signature, size_t run) cons
       const Path& file = file_for(signature, index, line);
       const Bytes part = map_file(file);
       if (part.size() * lines != batch.bytes().size()) refuse_size(file, part.size(), input, lines);
-      filled = std::ranges::copy(part.span(), filled).out;
+      filled = std::copy_n(part.data(), part.size(), filled);
     }
     std::fill(filled, begin + batch.bytes().size(), std::byte{0});
     if (!native_ && !is_float(input.type.dtype)) require_whole_numbers(batch, input, path_);

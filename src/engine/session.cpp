@@ -59,7 +59,7 @@ void Session::set_inputs(const std::vector<Tensor>& inputs) {
       fail("the input '{}' is {}, not {}", executor_.input_name(index), to_string(input),
            to_string(inputs[index].type()));
     }
-    std::ranges::copy(inputs[index].bytes().span(), input.data);
+    std::copy_n(inputs[index].bytes().data(), input.bytes(), input.data);
     const auto is_nan = [](float x) { return std::isnan(x); };
     if (uses_npu() && input.dtype == DType::kF32 &&
         std::any_of(input.as<float>(), input.as<float>() + input.count(), is_nan)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/arena.h"
 #include "support/failure.h"
@@ -30,7 +31,10 @@ size_t distance(const char* flag, std::optional<size_t> given, size_t least, siz
 class Nv12Converter {
  public:
   Nv12Converter(ColourMatrix matrix, bool full_range, size_t width)
-      : width_(width), black_(full_range ? 0 : 16), tints_(round_up(width, size_t{2}) * Image::kChannels) {
+      : width_(width),
+        black_(full_range ? 0 : 16),
+        tints_(round_up(width, size_t{2}) * Image::kChannels),
+        wide_(width) {
     // The shares of red and blue in luma, from ITU-R BT.601 and BT.709.
     const auto [red, blue] = matrix == ColourMatrix::kBt601 ? std::pair(0.299, 0.114) : std::pair(0.2126, 0.0722);
     const double chroma_gain = full_range ? 1 : 255.0 / 224, green = 1 - red - blue;
@@ -53,15 +57,13 @@ class Nv12Converter {
     }
   }
 
-  void convert(const uint8_t* __restrict luma, uint8_t* __restrict rgb) const {
-    const size_t padded = tints_.size() / Image::kChannels;
-    for (size_t x = 0; x < width_; ++x) {
-      const auto grey = static_cast<int16_t>(times(luma[x] - black_, luma_gain_) + kRounding);
-      for (size_t channel = 0; channel < Image::kChannels; ++channel) {
-        const auto level = static_cast<int16_t>(static_cast<int16_t>(grey + tints_[channel * padded + x]) >> kFraction);
-        rgb[x * Image::kChannels + channel] = static_cast<uint8_t>(std::clamp<int16_t>(level, 0, UINT8_MAX));
-      }
-    }
+  /// SSE2 cannot store in threes, so the vectors make pixels of four bytes, and each then overwrites the last's fourth.
+  void convert(const uint8_t* luma, uint8_t* rgb) {
+    make_wide_pixels(luma, wide_.data());
+    const uint32_t* const wide = wide_.data();
+    const size_t last = width_ - 1;
+    for (size_t x = 0; x < last; ++x) std::memcpy(rgb + x * Image::kChannels, wide + x, sizeof *wide);
+    std::memcpy(rgb + last * Image::kChannels, wide + last, Image::kChannels);
   }
 
  private:
@@ -79,10 +81,23 @@ class Nv12Converter {
     return static_cast<int16_t>(static_cast<int16_t>(level << kLevelShift) * factor >> 16);
   }
 
+  void make_wide_pixels(const uint8_t* __restrict luma, uint32_t* __restrict wide) const {
+    const size_t width = width_, padded = tints_.size() / Image::kChannels;
+    for (size_t x = 0; x < width; ++x) {
+      const auto grey = static_cast<int16_t>(times(luma[x] - black_, luma_gain_) + kRounding);
+      const auto level = [&](size_t channel) {
+        const auto sum = static_cast<int16_t>(grey + tints_[channel * padded + x]);
+        return std::min<int16_t>(std::max<int16_t>(static_cast<int16_t>(sum >> kFraction), 0), UINT8_MAX);
+      };
+      wide[x] = static_cast<uint16_t>(level(0) | level(1) << 8) | static_cast<uint32_t>(level(2)) << 16;
+    }
+  }
+
   size_t width_;
   int16_t black_;
   int16_t luma_gain_, red_by_v_, blue_by_u_, green_by_v_, green_by_u_;
   std::vector<int16_t> tints_;  // A plane for each channel.
+  std::vector<uint32_t> wide_;
 };
 
 }  // namespace

@@ -30,11 +30,20 @@ template <class Level>
 Tensor normalized(const std::vector<Level>& levels, const Preprocessing& steps) {
   Tensor input({DType::kF32, {1, Image::kChannels, steps.height, steps.width}});
   const int64_t pixels = int64_t{steps.width} * steps.height;
+  std::array<float, Image::kChannels> gain, bias;
   for (int channel = 0; channel < Image::kChannels; ++channel) {
-    const float gain = steps.rescale / steps.std[channel];
-    const float bias = -steps.mean[channel] / steps.std[channel];
-    const Span<float> plane = input.writable().subspan(channel * pixels, pixels);
-    for (int64_t at = 0; at < pixels; ++at) plane[at] = levels[at * Image::kChannels + channel] * gain + bias;
+    gain[channel] = steps.rescale / steps.std[channel];
+    bias[channel] = -steps.mean[channel] / steps.std[channel];
+  }
+  // A row at a time, so that a large image is read from memory once and not for each plane.
+  std::vector<float> row(steps.width * Image::kChannels);
+  for (int64_t y = 0; y < steps.height; ++y) {
+    std::copy_n(&levels[y * row.size()], row.size(), row.begin());
+    for (int channel = 0; channel < Image::kChannels; ++channel) {
+      const Span<float> line = input.writable().subspan(channel * pixels + y * steps.width, steps.width);
+      for (int64_t x = 0; x < steps.width; ++x)
+        line[x] = row[x * Image::kChannels + channel] * gain[channel] + bias[channel];
+    }
   }
   return input;
 }

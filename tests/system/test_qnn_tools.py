@@ -168,7 +168,10 @@ def test_integers_come_as_floats_unless_native(hexport, tmp_path, monkeypatch):
     compile_f32(hexport, save(tmp_path, body), tmp_path)
     ids.tofile("native.raw")
     ids.astype(np.float32).tofile("floats.raw")
-    assert "add --native-inputs" in hexport("run", "m.hxp", "native.raw", "-o", "out", status=1).stderr
+    assert (
+        "`run --native-inputs` takes files of i32"
+        in hexport("run", "m.hxp", "native.raw", "-o", "out", status=1).stderr
+    )
     hexport("run", "m.hxp", "native.raw", "-o", "out", "--native-inputs")
     hexport("run", "m.hxp", "floats.raw", "-o", "out")
     for name in ("native", "floats"):
