@@ -176,10 +176,16 @@ class Parser : public CommandLine {
     const auto [command, options] =
         add(app_, "export", "Write a bundle in a form that other runtimes take", export_command);
     command->add_option("bundle", options->bundle, "A bundle from `hexport compile`, for an NPU")->required();
-    command->add_option("--as", options->kind, "The bare QNN binary, quantized standard ONNX, or ONNX round the binary")
+    command
+        ->add_option("--as", options->kind,
+                     "The bare QNN binary, quantized standard ONNX, ONNX round the binary, or an LLM for Genie")
         ->required()
-        ->check(CLI::IsMember({"context", "onnx-qdq", "onnx-epcontext"}));
-    command->add_option("-o,--output", options->output, "The file to write")->required()->type_name("PATH");
+        ->check(CLI::IsMember({"context", "onnx-qdq", "onnx-epcontext", "genie"}));
+    command->add_option("-o,--output", options->output, "The file to write; for Genie, a new folder")
+        ->required()
+        ->type_name("PATH");
+    command->add_flag("--for-emulator", options->for_emulator,
+                      "Genie: do not share weights, which the emulator cannot load");
     add_entry_choice(*command, options->size);
   }
 

@@ -22,6 +22,7 @@ struct ExportOptions {
   std::string kind;
   Path output;
   std::optional<ImageSize> size;
+  bool for_emulator = false;
 };
 
 struct OpPackageOptions : ModelOptions {

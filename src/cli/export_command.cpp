@@ -1,9 +1,11 @@
 #include "cli/sessions.h"
 #include "export/context_export.h"
+#include "export/genie_export.h"
 #include "export/onnx_export.h"
 #include "runner/describe_bundle.h"
 #include "support/failure.h"
 #include "support/text.h"
+#include "text/open_decoder.h"
 
 namespace hexport::cli {
 namespace {
@@ -44,17 +46,43 @@ void describe_interface(const ContextInterface& interface, Answer& answer, Repor
   reporter.warn("part of this model runs on the CPU, and is not in the context\n  --as onnx-epcontext has all of it");
 }
 
+void check_kind(const BundleFile& bundle, const ExportOptions& options) {
+  const bool for_genie = options.kind == "genie";
+  if (options.for_emulator && !for_genie) throw UsageError("--for-emulator goes with --as genie");
+  if (options.size && for_genie) throw UsageError("--size does not go with --as genie");
+  if (for_genie && !is_language_model(bundle))
+    fail("{} is not a language model, and Genie runs nothing else\n  --as context gives its QNN binary", bundle.name());
+  if (!for_genie && is_language_model(bundle)) {
+    fail("{} is a language model, which --as {} cannot hold\n  --as genie writes its context binaries", bundle.name(),
+         options.kind);
+  }
+}
+
+Answer export_for_genie(const BundleFile& bundle, const ExportOptions& options, Reporter& reporter) {
+  const std::vector<GenieFile> files = export_genie(bundle, options.output, options.for_emulator, reporter);
+  Answer answer{{{"kind", options.kind}, {"folder", options.output}, {"config", options.output / files.back().name}},
+                fmt::format("{}: for Genie on {}\n", options.output.string(),
+                            options.for_emulator ? "the emulator" : bundle->target()->str())};
+  for (const auto& [name, bytes] : files) {
+    answer.json["files"].push_back({{"name", name}, {"bytes", bytes}});
+    answer.row("file", fmt::format("{}, {}", name, format_size(bytes)));
+  }
+  return answer;
+}
+
 }  // namespace
 
 Answer export_command(const ExportOptions& options, Reporter& reporter) {
   const BundleFile bundle(options.bundle);
-  const uint32_t entry = entry_to_export(bundle, options.size);
+  check_kind(bundle, options);
+  const uint32_t entry = is_language_model(bundle) ? 0 : entry_to_export(bundle, options.size);
   if (bundle.npu_graphs(entry).empty()) {
     fail(
         "{} runs on the CPU alone, and --as {} is made from what an NPU runs\n"
-        "  compile the model again with --target iq-9075, or your chip; `hexport run` takes this bundle as it is",
-        bundle.name(), options.kind);
+        "  compile the model again with --target iq-9075, or your chip; `hexport {}` takes this bundle as it is",
+        bundle.name(), options.kind, is_language_model(bundle) ? "generate" : "run");
   }
+  if (is_language_model(bundle)) return export_for_genie(bundle, options, reporter);
   refuse_to_overwrite(options.output, {options.bundle});
 
   OutputFile file(options.output);

@@ -2,6 +2,7 @@
 
 #include "export/op_def_xml.h"
 #include "export/plugin_source.h"
+#include "platform/new_folder.h"
 #include "support/failure.h"
 
 namespace hexport {
@@ -48,12 +49,6 @@ version. Then, in place of `--allow-cpu-fallback`, give `compile` the first libr
     --op-package libQnn{0}.so:{0}InterfaceProvider
 )";
 
-[[noreturn]] void refuse_folder(const Path& folder, const std::error_code& error) {
-  const bool taken = error == std::errc::directory_not_empty || error == std::errc::file_exists;
-  fail("cannot write {}: {}", folder.string(),
-       taken ? "it is not empty\n  name a new folder, so that none of your work is overwritten" : error.message());
-}
-
 }  // namespace
 
 std::vector<Path> write_op_package(const std::vector<OperatorSummary>& operators, const Path& folder) {
@@ -63,21 +58,13 @@ std::vector<Path> write_op_package(const std::vector<OperatorSummary>& operators
                                                 {"cpu/hexport/plugin.h", kPluginHeader},
                                                 {"cpu/plugin.c", plugin_source(operators)},
                                                 {"qnn/" + package + ".xml", op_def_xml(package, operators)}};
-  Path destination = std::filesystem::weakly_canonical(std::filesystem::absolute(folder));
-  if (!destination.has_filename()) destination = destination.parent_path();
-  make_folder(destination.parent_path());
-
-  const TemporaryFolder temporary(destination.parent_path());
-  const Path staging = temporary.path() / "package";
+  const NewFolder destination(folder);
   std::vector<Path> written;
   for (const auto& [path, text] : files) {
-    make_folder((staging / path).parent_path());
-    write_file(staging / path, bytes_of(text));
+    destination.write(path, bytes_of(text));
     written.push_back(path);
   }
-  std::error_code error;
-  std::filesystem::rename(staging, destination, error);  // It replaces nothing but an empty folder.
-  if (error) refuse_folder(folder, error);
+  destination.commit();
   return written;
 }
 

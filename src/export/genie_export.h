@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/bundle_file.h"
+#include "support/reporter.h"
+
+namespace hexport {
+
+struct GenieFile {
+  std::string name;
+  uint64_t bytes = 0;
+};
+
+/// Writes a new folder that Qualcomm's Genie runs from within: a language model's context binaries, its tokenizer and,
+/// last in the list, a dialog's config. For the emulator the graphs are compiled again, with weights of their own.
+std::vector<GenieFile> export_genie(const BundleFile& bundle, const Path& path, bool for_emulator, Reporter& reporter);
+
+}  // namespace hexport
