@@ -38,6 +38,7 @@ class Parser : public CommandLine {
     add_run(run_command<Sessions>);
     add_verify();
     add_bench();
+    add_generate(generate_command<load_on_host>);
     add_inspect(inspect_command);
     add_export();
     add_op_package();

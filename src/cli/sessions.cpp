@@ -1,5 +1,7 @@
 #include "cli/sessions.h"
 
+#include "compiler/decoder/host_decoder.h"
+
 namespace hexport::cli {
 
 std::vector<Tensor> Sessions::run(uint32_t entry, const std::vector<Tensor>& inputs) {
@@ -12,6 +14,12 @@ std::string Sessions::describe_backend(Json& json) const {
   if (!simulates()) return DeviceSessions::describe_backend(json);
   json.update({{"backend", "sim"}, {"emulated", false}});
   return "hexport's simulator of the NPU";
+}
+
+LoadedModel load_on_host(const SessionOptions& options, Reporter& reporter) {
+  return load_model(options, [&](const BundleFile& file, const DecoderOptions& decoder) {
+    return open_host_decoder(file, options.backend == "sim", decoder, reporter);
+  });
 }
 
 }  // namespace hexport::cli

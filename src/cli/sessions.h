@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "compiler/samples.h"
 #include "compiler/simulation.h"
+#include "runner/loaded_model.h"
 
 namespace hexport::cli {
 
@@ -22,5 +23,8 @@ class Sessions final : public DeviceSessions {
 
   std::map<uint32_t, Simulation> simulations_;
 };
+
+/// Loads a language model with the simulator and the emulator at hand. The reporter is borrowed.
+LoadedModel load_on_host(const SessionOptions& options, Reporter& reporter);
 
 }  // namespace hexport::cli

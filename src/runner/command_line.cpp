@@ -167,15 +167,19 @@ void CommandLine::add_op_packages(CLI::App& command, Extensions& extensions) {
       ->type_name("LIB.so:Provider[:CPU|HTP]");
 }
 
-void CommandLine::add_session(CLI::App& command, SessionOptions& session) {
+void CommandLine::add_bundle(CLI::App& command, SessionOptions& session) {
   command.add_option("bundle", session.bundle, "A bundle from `hexport compile`")->required();
   command.add_option("--backend", session.backend, "Where to run (default: where it was compiled for)")
       ->check(CLI::IsMember({"auto", "cpu", "htp", "sim"}));
+  add_threads(command, session.threads);
+  qnn::add_flags(command, session.npu);
+}
+
+void CommandLine::add_session(CLI::App& command, SessionOptions& session) {
+  add_bundle(command, session);
   add_entry_choice(command, session.size);
   add_plugins(command, session.extensions);
   add_op_packages(command, session.extensions);
-  add_threads(command, session.threads);
-  qnn::add_flags(command, session.npu);
 }
 
 }  // namespace hexport::cli

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "runner/device_commands.h"
+#include "runner/generate_command.h"
 #include "runner/program.h"
 
 namespace hexport::cli {
@@ -32,6 +33,7 @@ class CommandLine {
 
   void add_run(Answer (*run)(const RunOptions&, Reporter&));
   void add_bench();
+  std::pair<CLI::App*, GenerateOptions*> add_generate(Answer (*run)(const GenerateOptions&, Reporter&));
   void add_inspect(Answer (*inspect)(const Path&, Reporter&));
 
   /// An option that takes one value, and may be given again.
@@ -43,6 +45,10 @@ class CommandLine {
   static void add_native_types(CLI::App& command, NativeTypes& native);
   static void add_plugins(CLI::App& command, Extensions& extensions);
   static void add_op_packages(CLI::App& command, Extensions& extensions);
+  static void add_generation(CLI::App& command, GenerateOptions& options);
+
+  /// Which bundle to run, and where; and that with what only a bundle of entries takes.
+  static void add_bundle(CLI::App& command, SessionOptions& session);
   static void add_session(CLI::App& command, SessionOptions& session);
 
   CLI::App app_;

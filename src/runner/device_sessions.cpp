@@ -32,14 +32,18 @@ uint32_t entry_of_size(const BundleFile& file, ImageSize size) {
   return static_cast<uint32_t>(found - names.begin());
 }
 
+void check_backend(const BundleFile& file, std::string_view backend) {
+  const bool for_npu = !file.npu_graphs(0).empty();
+  if (backend != "auto" && (backend == "cpu") == for_npu) {
+    fail("{} was compiled for {}, so it cannot run with --backend {}\n  compile the model again with --target {}",
+         file.name(), file->target()->str(), backend, for_npu ? "cpu" : "iq-9075, or your chip");
+  }
+}
+
 DeviceSessions::DeviceSessions(const SessionOptions& options)
     : options_(options),
       file_(timed(timing_.load_ms, [&] { return open_runnable(options.bundle, options.graph, options.native); })) {
-  const bool for_npu = !file_.npu_graphs(0).empty();
-  if (options.backend != "auto" && (options.backend == "cpu") == for_npu) {
-    fail("{} was compiled for {}, so it cannot run with --backend {}\n  compile the model again with --target {}",
-         file_.name(), file_->target()->str(), options.backend, for_npu ? "cpu" : "iq-9075, or your chip");
-  }
+  check_backend(file_, options.backend);
   if (options.size) chosen_ = entry_of_size(file_, *options.size);
 }
 

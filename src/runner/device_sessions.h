@@ -26,6 +26,9 @@ std::vector<std::string> entry_names(const BundleFile& file);
 /// The entry that `--size` names. Fails, listing those there are, if there is none.
 uint32_t entry_of_size(const BundleFile& file, ImageSize size);
 
+/// Fails if the bundle cannot run where `--backend` says.
+void check_backend(const BundleFile& file, std::string_view backend);
+
 /// A bundle's entries, each loaded when it is first needed, and how long all that they do takes.
 class DeviceSessions {
  public:

@@ -8,6 +8,7 @@ class RunnerParser : public CommandLine {
   RunnerParser() : CommandLine("hexport-runner", "Runs hexport's bundles, and QNN context binaries, on a device.") {
     add_run(run_command<DeviceSessions>);
     add_bench();
+    add_generate(generate_command<load_on_device>);
     add_inspect([](const Path& file, Reporter&) { return inspect_file(file); });
   }
 };

@@ -74,7 +74,7 @@ void keep_nucleus(std::vector<Choice>& choices, double share) {
 
 }  // namespace
 
-Sampler::Sampler(const Sampling& sampling) : sampling_(sampling), random_(sampling.seed) {
+void check_sampling(const Sampling& sampling) {
   if (!std::isfinite(sampling.temperature) || sampling.temperature < 0) {
     throw UsageError(fmt::format("the temperature must be 0 or more: not {}", sampling.temperature));
   }
@@ -83,6 +83,8 @@ Sampler::Sampler(const Sampling& sampling) : sampling_(sampling), random_(sampli
     throw UsageError(fmt::format("top-p must be from 0 to 1: not {}", sampling.top_p));
   }
 }
+
+Sampler::Sampler(const Sampling& sampling) : sampling_(sampling), random_(sampling.seed) { check_sampling(sampling); }
 
 Token Sampler::draw(Span<const float> logits) {
   const Token best = likeliest(logits);

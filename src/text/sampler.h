@@ -14,10 +14,12 @@ struct Sampling {
   uint64_t seed = 0;
 };
 
+/// Throws UsageError for settings out of range.
+void check_sampling(const Sampling& sampling);
+
 /// Draws tokens. Equal settings and logits give equal tokens on any platform.
 class Sampler {
  public:
-  /// Throws UsageError for settings out of range.
   explicit Sampler(const Sampling& sampling);
 
   /// A logit of -infinity rules its token out. Fails if any other is not finite.

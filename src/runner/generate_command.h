@@ -1,0 +1,29 @@
+#pragma once
+
+#include "runner/loaded_model.h"
+#include "runner/prompts.h"
+#include "text/sampler.h"
+
+namespace hexport::cli {
+
+struct GenerateOptions {
+  SessionOptions session;
+  PromptOptions prompts;
+  std::vector<Token> tokens;  ///< In place of prompts.
+  std::optional<std::string> system;
+  std::string chat_template;  ///< A family's name or a file, in place of the model's own.
+  bool no_thinking = false;
+  Sampling sampling;
+  int64_t max_tokens = INT64_MAX;  ///< For each reply.
+  Path profile;
+  bool json = false;  ///< Otherwise replies go to standard output as they come.
+};
+
+Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions& options, Reporter& reporter);
+
+template <LoadedModel (*load)(const SessionOptions&, Reporter&)>
+Answer generate_command(const GenerateOptions& options, Reporter& reporter) {
+  return generate([&] { return load(options.session, reporter); }, options, reporter);
+}
+
+}  // namespace hexport::cli

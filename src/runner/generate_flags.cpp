@@ -1,0 +1,71 @@
+#include <charconv>
+
+#include "runner/command_line.h"
+#include "support/failure.h"
+
+namespace hexport::cli {
+namespace {
+
+/// "1,2,3", or as JSON and Python print a list.
+std::vector<Token> parse_tokens(std::string_view text) {
+  constexpr std::string_view kSeparators = ", \t\r\n[]";
+  std::vector<Token> tokens;
+  for (size_t at = text.find_first_not_of(kSeparators); at < text.size();
+       at = text.find_first_not_of(kSeparators, at)) {
+    const std::string_view word = text.substr(at, text.find_first_of(kSeparators, at) - at);
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), tokens.emplace_back());
+    if (error != std::errc() || end != word.end()) {
+      throw UsageError(fmt::format("--tokens takes ids, such as 1,2,3: not '{}'", word));
+    }
+    at += word.size();
+  }
+  return tokens;
+}
+
+void add_sampling_flags(CLI::App& command, Sampling& sampling) {
+  const auto add = [&](const char* name, auto& value, const char* description) {
+    command.add_option(name, value, description)->capture_default_str();
+  };
+  add("--temperature", sampling.temperature, "How freely to choose tokens; 0 takes the likeliest");
+  add("--top-k", sampling.top_k, "Choose among this many of the likeliest tokens; 0 for all");
+  add("--top-p", sampling.top_p, "And among the fewest that have this much of the probability");
+  add("--seed", sampling.seed, "Equal seeds give equal replies");
+}
+
+}  // namespace
+
+void CommandLine::add_generation(CLI::App& command, GenerateOptions& options) {
+  PromptOptions& prompts = options.prompts;
+  CLI::Option* prompt =
+      add_repeated(command, "--prompt", "What to say; repeat it for several turns", [&](const std::string& text) {
+        prompts.texts.push_back(text);
+      })->type_name("TEXT");
+  CLI::Option* file =
+      command.add_option("--prompt-file", prompts.file, "The same from a file")->type_name("FILE")->excludes(prompt);
+  CLI::Option* chat = command.add_flag("--chat", prompts.chat, "Take a turn for each line of standard input");
+  CLI::Option* raw = command.add_flag("--raw", prompts.raw, "Continue the prompt as it stands, with no chat template");
+  CLI::Option* tokens = command.add_option_function<std::string>(
+      "--tokens", [&](const std::string& text) { options.tokens = parse_tokens(text); }, "Continue these token ids");
+  tokens->type_name("1,2,3")->excludes(prompt, file, chat);
+
+  for (CLI::Option* of_template :
+       {command.add_option("--system", options.system, "A system prompt, in place of the template's own"),
+        command.add_option("--chat-template", options.chat_template, "A family's name, or a JSON file of affixes"),
+        command.add_flag("--no-thinking", options.no_thinking, "Have a model that thinks first answer at once")}) {
+    of_template->excludes(raw, tokens);
+  }
+  command.add_option("--max-tokens", options.max_tokens, "The most for a reply; 0 only counts the prompt's tokens")
+      ->check(CLI::Range(0, INT_MAX).description(""));
+  add_sampling_flags(command, options.sampling);
+}
+
+std::pair<CLI::App*, GenerateOptions*> CommandLine::add_generate(Answer (*run)(const GenerateOptions&, Reporter&)) {
+  const auto [command, options] = add(app_, "generate", "Have a language model answer, or continue a text", run);
+  add_bundle(*command, options->session);
+  add_generation(*command, *options);
+  command->add_option("--profile", options->profile, "Write the times as Genie's profile")->type_name("FILE.json");
+  command->get_option("--json")->each([json = &options->json](const std::string&) { *json = true; });
+  return {command, options};
+}
+
+}  // namespace hexport::cli
