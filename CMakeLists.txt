@@ -20,6 +20,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-
 include(cmake/dependencies.cmake)
 include(cmake/layer.cmake)
 add_subdirectory(src)
+include(cmake/install.cmake)
 
 if(HEXPORT_TESTS)
   enable_testing()

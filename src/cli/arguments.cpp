@@ -39,6 +39,8 @@ class Parser : public CommandLine {
     add_bench();
     add_inspect(inspect_command);
     add_export();
+    add_doctor();
+    add_deploy();
     add_op_package();
   }
 
@@ -149,6 +151,40 @@ class Parser : public CommandLine {
         ->check(CLI::IsMember({"context", "onnx-qdq", "onnx-epcontext"}));
     command->add_option("-o,--output", options->output, "The file to write")->required()->type_name("PATH");
     add_entry_choice(*command, options->size);
+  }
+
+  static CLI::Option* add_device(CLI::App& command, auto& device) {
+    return command.add_option("--device", device, "ssh://[user@]host[:port] or adb://[serial]")->type_name("DEVICE");
+  }
+
+  void add_doctor() {
+    const auto [command, options] = add(app_, "doctor", "Check that this host, or a device, is ready", doctor_command);
+    CLI::Option* device = add_device(*command, options->device);
+    command->add_flag("--self-test", options->self_test, "Also run a small model under each setting, on each NPU")
+        ->needs(device);
+    command->add_option("--explain", options->explain, "Explain one of QNN's error codes, or `all`")
+        ->type_name("CODE")
+        ->excludes(device);
+  }
+
+  void add_deploy() {
+    const auto [command, options] =
+        add(app_, "deploy", "Run and time a model on a device, and fetch and check its outputs", deploy_command);
+    add_session(*command, options->session);
+    add_graph_choice(*command, options->session.graph);
+    add_native_types(*command, options->session.native);
+    add_device(*command, options->device)->required();
+    command->add_option("inputs", options->inputs, "As for run")->required();
+    command->add_option("-o,--output", options->output, "For the outputs, laid out as by run, and timing.log")
+        ->required()
+        ->type_name("DIR");
+    command->add_option("--runs", options->runs, "Timed runs (default: 100 on an NPU, 20 on a CPU, 1 on the emulator)")
+        ->check(CLI::Range(1, kMaxRuns));
+    command->get_option("--backend")
+        ->description("What this host runs to compare with (default: the emulator, if quick)");
+    command->add_flag("!--no-compare", options->compare, "Run nothing on this host");
+    command->add_option("--min-cosine", options->min_cosine, "Fail unless each output agrees this well with the host's")
+        ->check(CLI::Range(0.0, 1.0));
   }
 
   void add_op_package() {

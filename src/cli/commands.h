@@ -26,12 +26,30 @@ struct OpPackageOptions : ModelOptions {
   Path output;
 };
 
+struct DeployOptions {
+  SessionOptions session;  ///< Its backend is the host's, to compare with.
+  std::string device;
+  std::vector<Path> inputs;
+  Path output;
+  std::optional<int> runs;
+  bool compare = true;
+  std::optional<double> min_cosine;
+};
+
+struct DoctorOptions {
+  std::optional<std::string> device;
+  bool self_test = false;
+  std::optional<std::string> explain;
+};
+
 Answer sdk_install_command(const std::vector<Path>& wheels, Reporter& reporter);
 Answer check_command(const ModelOptions& options, Reporter& reporter);
 Answer compile_command(const CompileOptions& options, Reporter& reporter);
 Answer verify_command(const VerifyOptions& options, Reporter& reporter);
 Answer inspect_command(const Path& file, Reporter& reporter);
 Answer export_command(const ExportOptions& options, Reporter& reporter);
+Answer deploy_command(const DeployOptions& options, Reporter& reporter);
+Answer doctor_command(const DoctorOptions& options, Reporter& reporter);
 Answer op_package_command(const OpPackageOptions& options, Reporter& reporter);
 
 }  // namespace hexport::cli

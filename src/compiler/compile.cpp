@@ -13,8 +13,7 @@
 namespace hexport {
 namespace {
 
-constexpr double kEmulatedProductsPerSecond = 4e8;  // Measured on ViTs in w8a16, on one core of a 2.6 GHz Xeon.
-constexpr double kLongestDefaultEmulation = 120;    // Seconds.
+constexpr double kLongestDefaultEmulation = 120;  // Seconds.
 
 // On the same inputs the emulator's error is within a quarter of the simulator's, beyond the kernels' own ripple.
 constexpr double kMostOverSimulated = 2, kRipple = 1e-4;
@@ -105,7 +104,7 @@ class Compilation {
   std::string reason_to_skip(const SourceModel& model, const Dataset& data) const {
     if (!npu_) return data.size == 0 ? "--calibrate gave no inputs to compare on" : "";
     if (options_.emulate == 0) return "--emulate 0 turned the emulator off";
-    const double seconds = count_multiplications(model.graph) / kEmulatedProductsPerSecond;
+    const double seconds = count_multiplications(model.graph) / qnn::kEmulatedProductsPerSecond;
     if (options_.emulate || !qnn::kEmulated || seconds <= kLongestDefaultEmulation) return "";
     return fmt::format("the emulator would take about {:.0f} minutes; --emulate 1 runs it anyway", seconds / 60);
   }

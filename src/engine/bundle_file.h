@@ -29,6 +29,7 @@ class BundleFile {
   BundleFile(Bytes bytes, std::string name);
 
   const std::string& name() const { return name_; }
+  const Bytes& bytes() const { return bytes_; }
   size_t size() const { return bytes_.size(); }
   const Bundle& bundle() const { return bundle_; }
   const stored::Bundle* operator->() const { return &bundle_.metadata(); }

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "arrays/npy.h"
+#include "engine/unpacked_archive.h"
 #include "ops/layout.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -72,13 +73,16 @@ std::vector<Path> list_input_files(const std::vector<Path>& arguments) {
     std::error_code error;
     const fs::file_status status = fs::status(argument, error);
     if (error) fail("cannot read {}: {}", argument.string(), error.message());
-    std::ranges::copy(is_directory(status) ? files_below(argument) : std::vector{argument}, std::back_inserter(files));
+    const bool is_folder = is_directory(status) && !is_unpacked_archive(argument);
+    std::ranges::copy(is_folder ? files_below(argument) : std::vector{argument}, std::back_inserter(files));
   }
   return files;
 }
 
 InputFile::InputFile(Path path, bool native) : path_(std::move(path)) {
-  if (!holds_arrays(path_)) {
+  if (is_unpacked_archive(path_)) {
+    arrays_ = read_unpacked_archive(path_);
+  } else if (!holds_arrays(path_)) {
     photo_ = read_image(path_);
   } else if (is_raw(path_)) {
     raw_.emplace(path_, native);

@@ -15,8 +15,8 @@ bool holds_library(const Path& folder) {
 
 /// The folders under a QAIRT SDK's lib/ that suit this host, the best first.
 std::vector<const char*> sdk_platforms() {
-  if (kEmulated) return {"x86_64-linux-clang"};
-  return {"aarch64-oe-linux-gcc11.2", "aarch64-ubuntu-gcc9.4", "aarch64-oe-linux-gcc9.3"};
+  if (kEmulated) return {kEmulatorPlatform};
+  return {std::begin(kBoardPlatforms), std::end(kBoardPlatforms)};
 }
 
 }  // namespace

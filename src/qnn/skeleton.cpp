@@ -16,10 +16,6 @@ namespace {
 
 constexpr const char* kSkeletonPath = "ADSP_LIBRARY_PATH";
 
-/// Where boards keep the NPU's own system libraries, which a skeleton needs.
-constexpr const char* kSystemFolders =
-    "/usr/lib/rfsa/adsp;/usr/lib/dsp/cdsp;/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp";
-
 bool is_present(const Path& path) {
   std::error_code ignored;
   return exists(path, ignored);
@@ -51,7 +47,7 @@ void offer_skeletons(const Path& folder) {
   }
   std::vector<std::string> folders = {folder};
   folders.insert(folders.end(), in_sdk.begin(), in_sdk.end());
-  folders.emplace_back(kSystemFolders);
+  folders.emplace_back(kSystemDspFolders);
   ::setenv(kSkeletonPath, join(folders, ";").c_str(), /*replace=*/1);
 }
 

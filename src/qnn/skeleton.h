@@ -9,6 +9,10 @@
 
 namespace hexport::qnn {
 
+/// Where boards keep the NPU's own system libraries, which a skeleton needs.
+inline constexpr const char* kSystemDspFolders =
+    "/usr/lib/rfsa/adsp;/usr/lib/dsp/cdsp;/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp";
+
 /// The system's FastRPC library. Null if there is none. It stays loaded.
 void* fastrpc_library();
 

@@ -8,9 +8,6 @@
 namespace hexport::cli {
 namespace {
 
-/// Hours of a fast model, and still a list of times that fits any device's memory.
-constexpr int kMaxRuns = 1'000'000;
-
 template <class Value, class Target>
 CLI::Option* add_choice(CLI::App& command, const char* name, const char* description,
                         const std::map<std::string, Value>& choices, Target& target) {

@@ -7,6 +7,9 @@
 
 namespace hexport::cli {
 
+/// Hours of a fast model, and still a list of times that fits any device's memory.
+inline constexpr int kMaxRuns = 1'000'000;
+
 /// "1280x720", or "224" for a square. `flag` is what the UsageError calls it.
 ImageSize parse_size(const std::string& text, std::string_view flag = "--size");
 

@@ -40,4 +40,7 @@ Answer bench_command(const BenchOptions& options, Reporter& reporter);
 /// Describes a bundle, after checking all its sections, or a QNN context binary.
 Answer inspect_file(const Path& file);
 
+/// The runner's alone: the facts about its device that `hexport doctor` and `hexport deploy` judge.
+Answer probe_command();
+
 }  // namespace hexport::cli

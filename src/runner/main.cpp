@@ -1,3 +1,5 @@
+#include <variant>
+
 #include "runner/command_line.h"
 
 namespace hexport::cli {
@@ -9,6 +11,8 @@ class RunnerParser : public CommandLine {
     add_run(run_command<DeviceSessions>);
     add_bench();
     add_inspect([](const Path& file, Reporter&) { return inspect_file(file); });
+    add<std::monostate>(app_, "probe", "Report the CPU, the SoC and what Qualcomm's libraries need",
+                        [](const std::monostate&, Reporter&) { return probe_command(); });
   }
 };
 

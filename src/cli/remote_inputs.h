@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/sessions.h"
+#include "device/parcel.h"
+
+namespace hexport::cli {
+
+/// A run's inputs, as a device gets them.
+struct RemoteInputs {
+  std::vector<device::Parcel> files;
+  std::vector<std::string> arguments;  ///< For the runner.
+  std::vector<Path> sources;           ///< The host's file for each of those.
+  bool has_photos = false;
+};
+
+/// Fails as `run` would if an input does not suit the model, so that no device is troubled with it.
+RemoteInputs pack_inputs(const Sessions& sessions, const std::vector<Path>& inputs);
+
+}  // namespace hexport::cli

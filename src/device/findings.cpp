@@ -1,0 +1,103 @@
+#include "device/findings.h"
+
+#include "support/failure.h"
+#include "support/text.h"
+
+namespace hexport::device {
+namespace {
+
+std::string check_soc(const Probe& probe) {
+  const std::string name = probe.soc.empty() ? "unnamed" : probe.soc;
+  if (const qnn::Chip* chip = probe.target()) {
+    return fmt::format("{} (HTP v{}): compile with --target {}", name, probe.arch(),
+                       chip->product.empty() ? chip->name : chip->product);
+  }
+  fail(
+      "hexport has no target for this SoC ({}, {})\n  `hexport compile --target cpu` works on any; docs/npu.md lists "
+      "the chips",
+      name, probe.arch() == 0 ? "whose HTP version FastRPC does not tell" : fmt::format("HTP v{}", probe.arch()));
+}
+
+/// A board has secure nodes too, which only the system may open, so one readable node will do.
+std::string check_access(const std::vector<Probe::Node>& nodes) {
+  std::vector<std::string> readable;
+  for (const Probe::Node& node : nodes) {
+    if (node.readable) readable.push_back(node.path);
+  }
+  if (!readable.empty()) return join(readable);
+  const Probe::Node& node = nodes.front();
+  if (node.group == "root") {
+    fail("only root may open {}\n  log in as root, or add a udev rule that gives the node to one of your groups",
+         node.path);
+  }
+  fail("this user may not open {}\n  run `sudo usermod -aG {} $USER` there, and log in again", node.path, node.group);
+}
+
+std::string check_fastrpc(const Probe& probe) {
+  if (!probe.fastrpc_nodes.empty()) return check_access(probe.fastrpc_nodes);
+  fail(
+      "there is no /dev/fastrpc-cdsp, so the NPU's firmware is not running\n  boot the board maker's kernel and "
+      "firmware; "
+      "`dmesg | grep -i -e cdsp -e fastrpc` there tells what failed");
+}
+
+Finding examine_library(const Probe& probe, const char* name, const char* remedy) {
+  const auto error = probe.library_errors.find(name);
+  if (error == probe.library_errors.end()) return {name, Finding::Verdict::kOk, "loads"};
+  return {name, Finding::Verdict::kFailed, error->second, remedy};
+}
+
+}  // namespace
+
+Finding examine(std::string check, const std::function<std::string()>& work, Finding::Verdict otherwise) {
+  try {
+    return {check, Finding::Verdict::kOk, work()};
+  } catch (const Failure& failure) {
+    const std::string message = failure.what();
+    const size_t end = message.find("\n  ");
+    return {std::move(check), otherwise, message.substr(0, end),
+            end == std::string::npos ? "" : message.substr(end + 3)};
+  }
+}
+
+std::vector<Finding> examine_npu(const Probe& probe) {
+  using enum Finding::Verdict;
+  const Finding atomics = examine_library(probe, "libatomic.so.1", "run `sudo apt install libatomic1` there");
+  if (probe.is_emulator()) return {{"NPU", kOk, "Qualcomm's emulator, whose times say nothing of a real one"}, atomics};
+
+  // Android's libcdsprpc.so can have a system service open the nodes for it, and its QNN brings its own runtimes.
+  const bool android = probe.system == System::kArmAndroid;
+  std::vector<Finding> findings = {
+      examine(
+          "SoC", [&] { return check_soc(probe); }, kWarning),
+      examine(
+          "FastRPC", [&] { return check_fastrpc(probe); }, android ? kWarning : kFailed),
+      examine_library(probe, "libcdsprpc.so",
+                      android ? "it is part of the maker's system image, in /vendor/lib64"
+                              : "on Ubuntu run `sudo apt install qcom-fastrpc1 qcom-fastrpc-dev` there, from "
+                                "ppa:ubuntu-qcom-iot/qcom-ppa")};
+  if (android) return findings;
+  if (!probe.heap_nodes.empty())
+    findings.push_back(examine("DMA heap", [&] { return check_access(probe.heap_nodes); }, kWarning));
+  findings.push_back(atomics);
+  findings.push_back(examine_library(probe, "libstdc++.so.6",
+                                     "run `sudo apt install libstdc++6` there; it must be GCC 11's or later"));
+  return findings;
+}
+
+void require_npu(const Probe& probe, const qnn::NpuTraits& needs, const std::string& model, const std::string& device) {
+  if (!probe.has_npu()) {
+    fail("{} was compiled for a Hexagon NPU, but {} has no Snapdragon SoC\n  compile it again with --target cpu", model,
+         device);
+  }
+  const qnn::Chip chip = probe.chip() != nullptr ? *probe.chip() : qnn::Chip{};
+  if (!probe.is_emulator()) qnn::require_chip(model, needs, {chip.soc_model, probe.arch(), chip.vtcm_megabytes});
+  std::string problems;
+  for (const Finding& finding : examine_npu(probe)) {
+    if (finding.verdict != Finding::Verdict::kFailed) continue;
+    problems += fmt::format("\n  {}: {}\n    {}", finding.check, finding.detail, finding.remedy);
+  }
+  if (!problems.empty()) fail("the NPU of {} is not ready{}", device, problems);
+}
+
+}  // namespace hexport::device

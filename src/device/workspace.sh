@@ -1,0 +1,80 @@
+# The device's side of hexport::device::Workspace, for any POSIX shell with the tools of BusyBox or toybox.
+#
+#   kits/<name>-<checksum>/   Files that are worth keeping. Each arrives by a rename, once its checksum is right.
+#   jobs/<boot>.<process>/    One connection's inputs, outputs and unfinished uploads.
+#
+# Not every BusyBox has flock, so jobs keep out of each other's way with two marks in their folders. One that tidies
+# marks that first, and then spares the kits that are marked as used. One that uses a kit marks that first, and then
+# waits for any tidying to end. Whichever comes second sees the other's mark.
+
+# Makes a job under the root $1, and its folder the working one.
+enter() {
+  root=$1
+  read -r boot </proc/sys/kernel/random/boot_id
+  job=$root/jobs/$boot.$$
+  rm -rf "$job" && mkdir -p "$root/kits" "$job/uses" && cd "$job" || return
+  trap 'cd / && rm -rf "$job"' EXIT
+  trap exit HUP INT PIPE TERM
+}
+
+# Whether the shell of the job $1 still runs. A crash or a power cut leaves its folder behind.
+is_alive() {
+  [ "${1%.*}" = "${job%.*}" ] && kill -0 "${1##*.}" 2>/dev/null
+}
+
+exists() {
+  [ -e "$1" ]
+}
+
+# Removes dead jobs, and the unused kits beyond the $1 latest.
+tidy() {
+  touch tidying || return
+  for other in "$root"/jobs/*; do
+    is_alive "$other" || rm -rf "$other"
+  done
+  ls -t "$root/kits" | tail -n "+$(($1 + 1))" | while read -r kit; do
+    exists "$root"/jobs/*/uses/"$kit" || rm -rf "$root/kits/$kit"
+  done
+  rm tidying
+}
+
+# Keeps the kit $1 for as long as this job lives, and makes it the latest.
+use_kit() {
+  touch "uses/$1" || return
+  for other in "$root"/jobs/*; do
+    while [ -e "$other/tidying" ] && is_alive "$other"; do sleep 1; done
+  done
+  mkdir -p "$root/kits/$1" && touch "$root/kits/$1"
+}
+
+# Whether the file $1 has the SHA-256 $2.
+matches() {
+  [ -f "$1" ] && [ "$(sha256sum <"$1")" = "$2  -" ]
+}
+
+# Moves the upload to $1 with the mode $3, if it has the SHA-256 $2.
+accept() {
+  matches upload "$2" || ! echo "it arrived damaged" || return
+  chmod "$3" upload && mkdir -p "${1%/*}" && mv -f upload "$1"
+}
+
+# In kibibytes. The file system's name may hold spaces, so the column is found by the percentage that follows it.
+free_space() {
+  df -Pk . | sed -n 's/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p'
+}
+
+# Runs the command after $1 until it ends or the connection does. It reads $1, and writes the files stdout and stderr.
+supervise() {
+  input=$1
+  shift
+  exec 7<&0
+  "$@" <"$input" >stdout 2>stderr 7<&- &
+  program=$!
+  { read -r _ <&7; kill -9 "$program"; } &
+  watcher=$!
+  wait "$program"
+  outcome=$?
+  kill -9 "$watcher"
+  wait "$watcher"
+  return "$outcome"
+}

@@ -1,0 +1,96 @@
+#include <dlfcn.h>
+#include <glob.h>
+#include <grp.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "platform/cpu.h"
+#include "platform/environment.h"
+#include "platform/process.h"
+#include "runner/device_commands.h"
+#include "support/failure.h"
+
+namespace hexport::cli {
+namespace {
+
+constexpr const char* kFastRpc = "libcdsprpc.so";
+
+std::string first_line(const Path& file) {
+  std::string line;
+  std::getline(std::ifstream(file), line);
+  return line;
+}
+
+/// Empty unless it is Qualcomm's. Arm's firmware may register a SoC of its own first.
+std::string soc_name() {
+  for (const Path folder : {"/sys/devices/soc0", "/sys/devices/soc1"}) {
+    if (first_line(folder / "family") != "Snapdragon") continue;
+    if (!environment("ANDROID_DATA")) return first_line(folder / "machine");
+    const std::string model = run_to_end({"getprop", "ro.soc.model"}).output;  // There `machine` is a code name.
+    return model.substr(0, model.find('\n'));
+  }
+  return "";
+}
+
+Json describe_nodes(std::initializer_list<const char*> patterns) {
+  Json nodes = Json::array();
+  for (const char* pattern : patterns) {
+    glob_t found = {};
+    ::glob(pattern, 0, nullptr, &found);
+    for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) {
+      struct stat status = {};
+      ::stat(path, &status);
+      const group* owner = ::getgrgid(status.st_gid);
+      nodes.push_back({{"path", path},
+                       {"group", owner != nullptr ? owner->gr_name : std::to_string(status.st_gid)},
+                       {"readable", ::access(path, R_OK) == 0}});
+    }
+    ::globfree(&found);
+  }
+  return nodes;
+}
+
+/// Why those that Qualcomm's libraries need do not load.
+Json library_errors() {
+  Json errors = Json::object();
+  for (const char* name : {kFastRpc, "libatomic.so.1", "libstdc++.so.6"}) {
+    if (::dlopen(name, RTLD_LAZY | RTLD_LOCAL) == nullptr) errors[name] = ::dlerror();
+  }
+  void* runtime = ::dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
+  if (runtime != nullptr && ::dlvsym(runtime, "_ZSt28__throw_bad_array_new_lengthv", "GLIBCXX_3.4.29") == nullptr) {
+    errors["libstdc++.so.6"] = "it lacks GLIBCXX_3.4.29";
+  }
+  return errors;
+}
+
+/// By FastRPC's query of a DSP's capabilities; 0 if that fails.
+uint32_t htp_arch() {
+  constexpr uint32_t kGetDspInfo = 2, kComputeDsp = 3, kArchVersion = 6;
+  struct {
+    uint32_t domain = kComputeDsp, attribute = kArchVersion, value = 0;
+  } query;
+  void* library = ::dlopen(kFastRpc, RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) return 0;
+  const auto control = reinterpret_cast<int (*)(uint32_t, void*, uint32_t)>(::dlsym(library, "remote_handle_control"));
+  if (control == nullptr || control(kGetDspInfo, &query, sizeof query) != 0) return 0;
+  return (query.value >> 4 & 0xF) * 10 + (query.value & 0xF);  // Its low byte is 0x73 for v73.
+}
+
+}  // namespace
+
+Answer probe_command() {
+  Answer answer{{{"cpu", cpu_name()},
+                 {"isa", name_of(best_isa())},
+                 {"cores", available_cores()},
+                 {"soc", soc_name()},
+                 {"htp_arch", htp_arch()},
+                 {"fastrpc_nodes", describe_nodes({"/dev/fastrpc-cdsp*", "/dev/adsprpc-smd*"})},
+                 {"heap_nodes", describe_nodes({"/dev/dma_heap/system", "/dev/dma_heap/qcom,system"})},
+                 {"library_errors", library_errors()}}};
+  for (const auto& [name, value] : answer.json.items()) answer.text += fmt::format("{}: {}\n", name, value.dump());
+  return answer;
+}
+
+}  // namespace hexport::cli
