@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/sessions.h"
+#include "qnn/flags.h"
 #include "runner/command_line.h"
 #include "support/failure.h"
 
@@ -86,6 +87,20 @@ class Parser : public CommandLine {
     return target;
   }
 
+  /// A file that names the chip makes --target needless.
+  static void add_compile_config(CLI::App& command, CLI::Option& target, CompileOptions& options) {
+    qnn::add_config_flag(command, qnn::ConfigUse::kCompile, [&](const qnn::ConfigFile& config) {
+      options.vtcm_megabytes = config.vtcm_megabytes.value_or(options.vtcm_megabytes);
+      options.optimization_level = config.optimization_level.value_or(options.optimization_level);
+      if (target.empty() && config.chip == nullptr) return;
+      if (target.empty()) options.target = config.chip->name;
+      target.required(false);
+      if (!config.suits(qnn::find_chip(options.target)))
+        throw UsageError(fmt::format(
+            "--config is for another chip than {}\n  correct its soc_model and dsp_arch, or --target", options.target));
+    });
+  }
+
   static void add_gate(CLI::App& command, std::optional<double>& min_cosine) {
     command.add_option("--min-cosine", min_cosine, "Fail unless each output agrees this well with the float model")
         ->check(CLI::Range(0.0, 1.0));
@@ -110,7 +125,7 @@ class Parser : public CommandLine {
     const auto [command, options] =
         add(app_, "compile", "Compile a model into a bundle for an NPU or a CPU", compile_command);
     add_model(*command, *options);
-    add_destination(*command, *options)->required();
+    add_compile_config(*command, *add_destination(*command, *options)->required(), *options);
     command->add_option("-o,--output", options->output, "The bundle to write")->required()->type_name("OUT.hxp");
     command->add_option("--calibrate", options->calibration, "Typical inputs: photos, arrays, or folders of them")
         ->type_name("DATA");

@@ -20,6 +20,11 @@ struct ConfigFile {
   std::optional<uint32_t> optimization_level;
 
   std::vector<std::string> warnings;  ///< Of keys that do nothing for this use, or not quite what they say.
+
+  /// Whether it could have been written for this chip. Null is the CPU.
+  bool suits(const Chip* target) const {
+    return target != nullptr && (chip == nullptr || chip == target) && arch.value_or(target->arch) == target->arch;
+  }
 };
 
 /// Reads the file that qnn-net-run takes as --config_file, or the one that its `backend_extensions` points to.

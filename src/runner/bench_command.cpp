@@ -21,6 +21,7 @@ Answer bench_command(const BenchOptions& options, Reporter& reporter) {
     answer.row("estimate", fmt::format("{:.2f} ms on the real NPU, by Qualcomm's compiler",
                                        estimate["microseconds"].get<double>() / 1000));
   }
+  sessions.describe_usage(entry, answer);
   describe_timing(sessions.timing(), answer);
   return answer;
 }

@@ -2,6 +2,7 @@
 
 #include "platform/cpu.h"
 #include "qnn/sdk.h"
+#include "runner/describe_npu_usage.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -90,6 +91,12 @@ std::string DeviceSessions::describe_backend(Json& json) const {
   if (!session.uses_npu())
     json.update({{"cpu", cpu_name()}, {"isa", name_of(session.isa())}, {"threads", session.threads()}});
   return session.describe_backend();
+}
+
+void DeviceSessions::describe_usage(uint32_t entry, Answer& answer) const {
+  const auto session = sessions_.find({entry, options_.npu.npu});
+  if (session != sessions_.end() && session->second.uses_npu())
+    describe_npu_usage(session->second.npu_usage(), qnn::kEmulated, answer);
 }
 
 }  // namespace hexport::cli

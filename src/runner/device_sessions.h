@@ -56,6 +56,9 @@ class DeviceSessions {
   /// Adds `backend` and what goes with it to the JSON. Returns the same in words: "the CPU (avx2, 2 threads)".
   virtual std::string describe_backend(Json& json) const;
 
+  /// Adds how an entry's runs went, if they were on an NPU.
+  void describe_usage(uint32_t entry, Answer& answer) const;
+
  protected:
   const SessionOptions& options() const { return options_; }
 
