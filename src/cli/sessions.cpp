@@ -1,9 +1,14 @@
 #include "cli/sessions.h"
 
+#include "support/failure.h"
+
 namespace hexport::cli {
 
 std::vector<Tensor> Sessions::run(uint32_t entry, const std::vector<Tensor>& inputs) {
   if (!simulates()) return DeviceSessions::run(entry, inputs);
+  if (file().entry(entry).quantized() == nullptr) {
+    fail("{} lacks the quantized graph that the simulator runs\n  use --backend htp", file().name());
+  }
   return simulations_.try_emplace(entry, file(), entry, options().threads, options().extensions.plugins)
       .first->second.run(inputs);
 }

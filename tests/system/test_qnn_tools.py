@@ -92,6 +92,7 @@ def test_a_context_takes_and_gives_its_own_codes(hexport, context, operands):
     (b + ZERO_POINT).astype(np.uint8).tofile("b.raw")
     arguments = "run", context, write_list(f"{first}:=a.raw {second}:=b.raw"), "-o", "out"
     assert "--native-inputs" in hexport(*arguments, status=1).stderr
+    assert "use --backend htp" in hexport(*arguments, "--native-inputs", "--backend", "sim", status=1).stderr
     hexport(*arguments, "--use_native_input_files", "--use_native_output_files")
     np.testing.assert_array_equal(results(f"{output}_native.raw", np.uint8), a - b + ZERO_POINT)
 
