@@ -62,11 +62,13 @@ def board(hexport, sdk, bundle, fake_library, tmp_path):
     class Board:
         folder = tmp_path / "lib"
 
-        def run(self, *flags, status=0, command="run", **variables):
+        def environment(self, **variables):
             env = {"HEXPORT_QNN_DIR": self.folder, "LD_LIBRARY_PATH": self.folder, "ADSP_LIBRARY_PATH": None}
-            env |= {"FAKE_EMULATOR": sdk / "libQnnHtp.so", "FAKE_RECORD": tmp_path / "record", **variables}
+            return env | {"FAKE_EMULATOR": sdk / "libQnnHtp.so", "FAKE_RECORD": tmp_path / "record", **variables}
+
+        def run(self, *flags, status=0, command="run", **variables):
             files = [bundle.with_name("x.npy"), "-o", tmp_path] if command == "run" else []
-            return hexport(command, bundle, *files, *flags, env=env, status=status)
+            return hexport(command, bundle, *files, *flags, env=self.environment(**variables), status=status)
 
         def calls(self, name):
             lines = [line.partition(" ") for line in (tmp_path / "record").read_text().splitlines()]
@@ -226,3 +228,19 @@ def test_a_compile_follows_the_extension_file(compile_model, config):
     npu = compile_model("configured.hxp", "--opt-level", 1, "--config", config).json["npu"]
     assert (npu["soc_model"], npu["vtcm_megabytes"], npu["optimization_level"]) == (69, 4, 1)
     assert "another chip" in compile_model("other.hxp", "--config", config, "--target", "iq-9075", status=2).stderr
+
+
+@pytest.mark.parametrize(("flags", "npus"), [([], ["0", "1"]), (["--npu", "0"], ["0"]), (["--npu", "1"], ["1"])])
+def test_a_cameras_frames_go_to_every_npu_unless_one_is_chosen(
+    hexport, compile_model, model, board, tmp_path, flags, npus
+):
+    compile_model("camera.hxp", "--target", "iq-9075", "--mean", "0.5,0.5,0.5", "--std", "0.25,0.25,0.25")
+    arguments = "run", model.with_name("camera.hxp"), "--stream", "10x10", "--json", "-o"
+    frames = "".join(letter * 300 for letter in "0Az9a")
+    hexport(*arguments, tmp_path / "emulator", input=frames)
+    report = hexport(*arguments, tmp_path / "board", *flags, env=board.environment(), input=frames).json
+    assert (report["npus"], board.calls("deviceCreate")) == (len(npus), npus)
+    for frame in range(5):
+        np.testing.assert_array_equal(
+            *(np.load(tmp_path / where / f"{frame:06}/y.npy") for where in ("emulator", "board"))
+        )
