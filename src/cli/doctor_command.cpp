@@ -35,7 +35,7 @@ std::string check_program(const std::vector<std::string>& command, const char* r
 }
 
 std::string check_own_libraries() {
-  qnn::open_driver()->register_packages({});  // The least that makes it start the library.
+  qnn::open_driver()->hardware();  // The least that makes it start the library.
   return device::find_libraries(device::host_system());
 }
 

@@ -1,5 +1,7 @@
 // Several models in one process, as on a board. tests/system/test_board.py has one model at a time.
 
+#include "qnn/board.h"
+
 #include <fstream>
 #include <thread>
 
@@ -98,6 +100,13 @@ TEST_F(OnFakeBoard, ASpillFillBufferOutlivesTheModelThatMadeIt) {
   expect_right_sum(*second);
   second.reset();
   EXPECT_THAT(calls("contextFree"), ElementsAre("contextFree 3", "contextFree 1"));
+}
+
+TEST_F(OnFakeBoard, ASpillFillBufferMustBeLargeEnough) {
+  const auto first = load({.spill_fill_megabytes = 2});
+  EXPECT_FAILURE(Board::open(folder_.path())->load(binary(), 77, (2 << 20) + 1, {.spill_fill_megabytes = 8}),
+                 "needs a spill-fill buffer of 3 MB, but the shared one has 2");
+  EXPECT_THAT(calls("contextLoad"), SizeIs(1));
 }
 
 TEST_F(OnFakeBoard, OneRecoveryRestoresEveryModelOnTheNpu) {

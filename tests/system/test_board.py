@@ -171,6 +171,9 @@ def test_trouble_with_the_skeleton_is_named(board):
     (in_sdk / SKELETON).touch()
     board.run()
 
+    (board.folder / "libQnnHtpV73Stub.so").unlink()
+    assert "the stub library" in board.run(status=1, FAKE_FAULTS="deviceCreate 0 14001").stderr
+
 
 @pytest.mark.parametrize("code", [1003, 1007])
 def test_a_lost_link_is_restored(board, emulated_output, code):
@@ -188,6 +191,17 @@ def test_a_link_that_stays_lost_is_an_error(board, code, tries):
 
 def test_a_cpu_that_is_not_there_is_refused(hexport, bundle):
     assert "no CPU 1023" in hexport("bench", bundle, "--cpus", "0,1023", status=1).stderr
+
+
+def test_the_emulator_takes_a_boards_settings(hexport, bundle):
+    done = hexport("bench", bundle, "--priority", "high", "--share-spill-fill", 8, "--json").json
+    assert (done["emulated"], done["shared_buffers"]) == (True, False)
+
+
+def test_a_cpu_bundle_takes_only_the_cpus(hexport, model, tmp_path):
+    hexport("compile", model, "--target", "cpu", "-o", tmp_path / "cpu.hxp")
+    assert hexport("bench", tmp_path / "cpu.hxp", "--cpus", min(os.sched_getaffinity(0)), "--json").json["threads"] == 1
+    assert "no use for --profile-layers" in hexport("bench", tmp_path / "cpu.hxp", "--profile-layers", status=1).stderr
 
 
 def test_layers_go_by_the_models_names(hexport, bundle):
