@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/sessions.h"
+#include "qnn/flags.h"
 #include "runner/command_line.h"
 #include "support/failure.h"
 #include "text/decoder.h"
@@ -41,6 +42,8 @@ class Parser : public CommandLine {
     add_generate(generate_command<load_on_host>);
     add_inspect(inspect_command);
     add_export();
+    add_doctor();
+    add_deploy();
     add_op_package();
   }
 
@@ -84,6 +87,20 @@ class Parser : public CommandLine {
                      "Let the CPU run the nodes that the NPU cannot");
     add_op_packages(command, options.extensions);
     return target;
+  }
+
+  /// A file that names the chip makes --target needless.
+  static void add_compile_config(CLI::App& command, CLI::Option& target, CompileOptions& options) {
+    qnn::add_config_flag(command, qnn::ConfigUse::kCompile, [&](const qnn::ConfigFile& config) {
+      options.vtcm_megabytes = config.vtcm_megabytes.value_or(options.vtcm_megabytes);
+      options.optimization_level = config.optimization_level.value_or(options.optimization_level);
+      if (target.empty() && config.chip == nullptr) return;
+      if (target.empty()) options.target = config.chip->name;
+      target.required(false);
+      if (!config.suits(qnn::find_chip(options.target)))
+        throw UsageError(fmt::format(
+            "--config is for another chip than {}\n  correct its soc_model and dsp_arch, or --target", options.target));
+    });
   }
 
   static void add_gate(CLI::App& command, std::optional<double>& min_cosine) {
@@ -135,7 +152,7 @@ class Parser : public CommandLine {
     const auto [command, options] =
         add(app_, "compile", "Compile a model into a bundle for an NPU or a CPU", compile_command);
     add_model(*command, *options);
-    add_destination(*command, *options)->required();
+    add_compile_config(*command, *add_destination(*command, *options)->required(), *options);
     command->add_option("-o,--output", options->output, "The bundle to write")->required()->type_name("OUT.hxp");
     command
         ->add_option("--calibrate", options->calibration,
@@ -188,6 +205,40 @@ class Parser : public CommandLine {
     command->add_flag("--for-emulator", options->for_emulator,
                       "Genie: do not share weights, which the emulator cannot load");
     add_entry_choice(*command, options->size);
+  }
+
+  static CLI::Option* add_device(CLI::App& command, auto& device) {
+    return command.add_option("--device", device, "ssh://[user@]host[:port] or adb://[serial]")->type_name("DEVICE");
+  }
+
+  void add_doctor() {
+    const auto [command, options] = add(app_, "doctor", "Check that this host, or a device, is ready", doctor_command);
+    CLI::Option* device = add_device(*command, options->device);
+    command->add_flag("--self-test", options->self_test, "Also run a small model under each setting, on each NPU")
+        ->needs(device);
+    command->add_option("--explain", options->explain, "Explain one of QNN's error codes, or `all`")
+        ->type_name("CODE")
+        ->excludes(device);
+  }
+
+  void add_deploy() {
+    const auto [command, options] =
+        add(app_, "deploy", "Run and time a model on a device, and fetch and check its outputs", deploy_command);
+    add_session(*command, options->session);
+    add_graph_choice(*command, options->session.graph);
+    add_native_types(*command, options->session.native);
+    add_device(*command, options->device)->required();
+    command->add_option("inputs", options->inputs, "As for run")->required();
+    command->add_option("-o,--output", options->output, "For the outputs, laid out as by run, and timing.log")
+        ->required()
+        ->type_name("DIR");
+    command->add_option("--runs", options->runs, "Timed runs (default: 100 on an NPU, 20 on a CPU, 1 on the emulator)")
+        ->check(CLI::Range(1, kMaxRuns));
+    command->get_option("--backend")
+        ->description("What this host runs to compare with (default: the emulator, if quick)");
+    command->add_flag("!--no-compare", options->compare, "Run nothing on this host");
+    command->add_option("--min-cosine", options->min_cosine, "Fail unless each output agrees this well with the host's")
+        ->check(CLI::Range(0.0, 1.0));
   }
 
   void add_op_package() {
