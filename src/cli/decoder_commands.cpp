@@ -1,7 +1,7 @@
 #include "cli/decoder_commands.h"
 
+#include "cli/sessions.h"
 #include "compiler/decoder/compile_decoder.h"
-#include "compiler/decoder/host_decoder.h"
 #include "compiler/simulation.h"
 #include "compiler/target.h"
 #include "decoder/rerunning_decoder.h"
@@ -32,15 +32,6 @@ Json describe_divergence(const DecoderCheck& check, const std::string& label, An
           {"float_perplexity", found.float_perplexity}};
 }
 
-/// On a host the emulator would take hours, so an NPU bundle is simulated unless the user says otherwise.
-std::string backend_to_verify(const BundleFile& file, const std::string& wanted) {
-  const bool for_npu = !file.npu_graphs(0).empty();
-  if (wanted == "auto") return !for_npu ? "cpu" : qnn::kEmulated ? "sim" : "htp";
-  if (for_npu == (wanted == "cpu"))
-    fail("{} was compiled for {}, so it cannot run on --backend {}", file.name(), file->target()->str(), wanted);
-  return wanted;
-}
-
 }  // namespace
 
 Answer check_decoder_command(const DecoderModel& model, const ModelOptions& options) {
@@ -68,7 +59,8 @@ Answer verify_decoder_command(const BundleFile& file, const VerifyOptions& optio
   if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty())
     throw UsageError(
         "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
-  const std::string backend = backend_to_verify(file, options.session.backend);
+  SessionOptions where = options.session;  // On a host the emulator would take hours.
+  if (where.backend == "auto" && qnn::kEmulated && !file.npu_graphs(0).empty()) where.backend = "sim";
   const std::optional<DecoderModel> model = import_decoder(options.against, reporter);
   const stored::LanguageModel& compiled = language_model_of(file);
   if (!model || model->vocabulary() != compiled.vocabulary())
@@ -78,15 +70,15 @@ Answer verify_decoder_command(const BundleFile& file, const VerifyOptions& optio
   Excerpts text = read_excerpts(options.data, model->language, length, model->vocabulary());
   text.resize(std::min<size_t>(text.size(), options.tokens / length));
   const HostMachine machine(options.session.threads);
-  const auto decoder = open_host_decoder(file, backend == "sim", {options.session.threads}, reporter);
-  const DecoderCheck check{measure_divergence(*decoder, *float_decoder(*model, machine), text, reporter),
-                           backend == "sim"                     ? "simulated"
-                           : backend == "htp" && qnn::kEmulated ? "emulated"
-                                                                : "measured"};
+  const LoadedModel loaded = load_on_host(where, reporter);
+  const DecoderCheck check{measure_divergence(*loaded.decoder, *float_decoder(*model, machine), text, reporter),
+                           loaded.backend == "sim" ? "simulated"
+                           : loaded.emulated       ? "emulated"
+                                                   : "measured"};
 
   Answer answer{.text = fmt::format("{} against {}\n", file.name(), options.against)};
   answer.json = describe_divergence(check, "accuracy", answer);
-  answer.json["backend"] = backend;
+  answer.json["backend"] = loaded.backend;
   if (options.max_kl && !(check.divergence.kl <= *options.max_kl)) {
     answer.failed = true;
     answer.json["error"] = fmt::format("the KL divergence is {:.4f}, above {}", check.divergence.kl, *options.max_kl);

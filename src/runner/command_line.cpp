@@ -170,6 +170,11 @@ void CommandLine::add_bundle(CLI::App& command, SessionOptions& session) {
       ->check(CLI::IsMember({"auto", "cpu", "htp", "sim"}));
   add_threads(command, session.threads);
   qnn::add_flags(command, session.npu);
+  command
+      .add_option_function<std::string>(
+          "--kv-update-method", [&](const std::string& name) { session.kv_update = *kv_update_named(name); },
+          "LLM on an NPU: how the cache grows (default: smart-mask)")
+      ->check(CLI::IsMember(std::vector<std::string>(std::begin(kKvUpdateNames), std::end(kKvUpdateNames))));
 }
 
 void CommandLine::add_session(CLI::App& command, SessionOptions& session) {

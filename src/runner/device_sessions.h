@@ -6,6 +6,7 @@
 #include "engine/input_file.h"
 #include "engine/session.h"
 #include "runner/timing.h"
+#include "text/open_decoder.h"
 
 namespace hexport::cli {
 
@@ -19,6 +20,9 @@ struct SessionOptions {
   int threads = 0;
   Extensions extensions;
   qnn::Settings npu;
+  KvUpdate kv_update = KvUpdate::kSmartMask;
+
+  DecoderOptions for_decoder() const { return {threads, kv_update, npu}; }
 };
 
 std::vector<std::string> entry_names(const BundleFile& file);

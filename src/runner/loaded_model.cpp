@@ -10,7 +10,7 @@ LoadedModel load_model(const SessionOptions& options, const OpenDecoder& open) {
   Language language = language_of(file);
   check_backend(file, options.backend);
   const std::string backend = options.backend != "auto" ? options.backend : file.npu_graphs(0).empty() ? "cpu" : "htp";
-  return {file.name(), open(file, {.threads = options.threads, .npu = options.npu}), std::move(language), backend,
+  return {file.name(), open(file, options.for_decoder()), std::move(language), backend,
           backend == "htp" && qnn::kEmulated};
 }
 

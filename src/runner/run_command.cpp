@@ -181,6 +181,8 @@ class Runner {
 }  // namespace
 
 Answer run_files(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter) {
+  if (is_language_model(sessions.file()))
+    fail("{} is a language model\n  `hexport generate` runs it", sessions.file().name());
   return Runner(sessions, options, reporter).run();
 }
 

@@ -4,6 +4,12 @@
 
 namespace hexport {
 
+std::optional<KvUpdate> kv_update_named(std::string_view name) {
+  const auto* const found = std::ranges::find(kKvUpdateNames, name);
+  return found == std::end(kKvUpdateNames) ? std::nullopt
+                                           : std::optional(static_cast<KvUpdate>(found - kKvUpdateNames));
+}
+
 ByteSpan KvCache::past(int64_t length, int64_t slots) {
   if (length != length_ || slots != slots_) rearrange(length, slots);
   return {slot(0, 0), bytes(layout_.rows * slots_)};

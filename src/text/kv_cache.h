@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "support/bytes.h"
@@ -12,6 +13,10 @@ enum class KvUpdate : uint8_t {
   kShiftConcat,   ///< All slots move left, and they go into the last ones.
   kPointerShift,  ///< The same, by moving where the tensor starts instead of its contents.
 };
+
+inline constexpr std::string_view kKvUpdateNames[] = {"smart-mask", "shift-concat", "pointer-shift"};
+
+std::optional<KvUpdate> kv_update_named(std::string_view name);
 
 /// One block's past keys or values, as the NPU's graphs take them: [rows, slots, bytes], with a slot for each token.
 /// The graphs for different numbers of new tokens have different numbers of slots.

@@ -95,7 +95,10 @@ def test_a_full_context_is_a_clear_stop(hexport, compiled):
 
 @pytest.mark.usefixtures("sdk")
 def test_inspect_gives_the_memory_and_the_speed(hexport, compiled):
-    summaries = [hexport("inspect", compiled(*how)[0], "--json").json for how in [("llama", *NPU), ("qwen2", *NPU, "--cache-bits", 8)]]
+    summaries = [
+        hexport("inspect", compiled(*how)[0], "--json").json
+        for how in [("llama", *NPU), ("qwen2", *NPU, "--cache-bits", 8)]
+    ]
     # Blocks, keys and values, tokens, channels, bytes.
     assert [each["memory"]["cache_bytes"] for each in summaries] == [2 * 2 * 96 * 32 * 2, 2 * 2 * 96 * 64 * 1]
     decode = summaries[0]["variants"][0]

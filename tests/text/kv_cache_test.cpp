@@ -28,7 +28,8 @@ TEST_P(KvMethods, HoldWhatAListWouldThroughChangesOfWidthAndRewinds) {
   std::vector<int> held;
   for (int step = 0; step < 2000; ++step) {
     const int64_t width = std::array{1, 1, 1, 4, 9, 24}[random() % 6], slots = kLayout.context - width;
-    if (std::ssize(held) > slots || random() % 16 == 0) held.resize(random() % (std::min<size_t>(slots, held.size()) + 1));
+    if (std::ssize(held) > slots || random() % 16 == 0)
+      held.resize(random() % (std::min<size_t>(slots, held.size()) + 1));
 
     const ByteSpan past = cache.past(std::ssize(held), slots);
     ASSERT_EQ(std::ssize(past), kLayout.rows * slots * kLayout.slot_bytes);
@@ -47,7 +48,8 @@ TEST_P(KvMethods, HoldWhatAListWouldThroughChangesOfWidthAndRewinds) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(All, KvMethods, testing::Values(KvUpdate::kSmartMask, KvUpdate::kShiftConcat, KvUpdate::kPointerShift));
+INSTANTIATE_TEST_SUITE_P(All, KvMethods,
+                         testing::Values(KvUpdate::kSmartMask, KvUpdate::kShiftConcat, KvUpdate::kPointerShift));
 
 TEST(KvCache, PointerShiftMovesTheTensorAndNotItsContents) {
   KvCache cache(kLayout, KvUpdate::kPointerShift);

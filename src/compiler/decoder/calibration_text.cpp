@@ -12,7 +12,8 @@ void put_some_in_chats(Excerpts& excerpts, const DecoderModel& model) {
   const std::optional<ChatTemplate> chat = recognize_chat_template(model.language.chat_template);
   if (!chat) return;
   const Tokenizer tokenizer(model.language.tokenizer.text(), "tokenizer.json");
-  const std::vector<Token> opening = tokenizer.encode_passages(chat->render({.messages = {"Hello!", "Hello. What can I do for you?", "Write me something."}}));
+  const std::vector<Token> opening = tokenizer.encode_passages(
+      chat->render({.messages = {"Hello!", "Hello. What can I do for you?", "Write me something."}}));
   if (std::ranges::max(opening) >= model.vocabulary()) return;
   for (size_t index = 1; index < excerpts.size(); index += 2) {
     std::vector<Token>& excerpt = excerpts[index];
@@ -24,7 +25,6 @@ void put_some_in_chats(Excerpts& excerpts, const DecoderModel& model) {
 }
 
 }  // namespace
-
 
 CalibrationText read_calibration_text(const std::vector<Path>& sources, const DecoderModel& model, int64_t context,
                                       Reporter& reporter) {
@@ -43,6 +43,7 @@ CalibrationText read_calibration_text(const std::vector<Path>& sources, const De
     (index % kHeldOutOneIn == 3 ? text.held_out : text.fitting).push_back(all[index * all.size() / count]);
   if (text.held_out.empty()) text.held_out = text.fitting;
   put_some_in_chats(text.fitting, model);
- return text; }
+  return text;
+}
 
 }  // namespace hexport
