@@ -1,15 +1,16 @@
 #include "cli/commands.h"
 #include "cli/decoder_commands.h"
+#include "compiler/decoder/read_decoder.h"
 #include "compiler/survey.h"
 #include "compiler/target.h"
-#include "import/decoder/import_decoder.h"
 #include "runner/describe_bundle.h"
 
 namespace hexport::cli {
 
 Answer check_command(const ModelOptions& options, Reporter& reporter) {
   const Target target = find_target(options.target);
-  if (const auto decoder = import_decoder(options.model, reporter)) return check_decoder_command(*decoder, options);
+  if (const auto decoder = read_decoder(options.model, options.import, reporter))
+    return check_decoder_command(*decoder, options);
   const std::string precision = resolve_precision(target, options.precision);
   const Survey found = survey(Intake(options, reporter), options);
 

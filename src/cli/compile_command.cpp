@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/decoder_commands.h"
 #include "cli/describe_score.h"
+#include "compiler/decoder/read_decoder.h"
 #include "compiler/target.h"
-#include "import/decoder/import_decoder.h"
 #include "runner/describe_bundle.h"
 #include "support/text.h"
 
@@ -29,7 +29,7 @@ Json describe_check(const Check& check, const std::string& label, const std::str
 
 Answer compile_command(const CompileOptions& options, Reporter& reporter) {
   find_target(options.target);  // Before anything is fetched.
-  if (const auto decoder = import_decoder(options.model, reporter))
+  if (const auto decoder = read_decoder(options.model, options.import, reporter))
     return compile_decoder_command(*decoder, options, reporter);
   const CompileReport report = compile(options, reporter);
   Answer answer = describe_bundle(report.bundle);

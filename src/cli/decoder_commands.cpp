@@ -2,10 +2,10 @@
 
 #include "compiler/decoder/compile_decoder.h"
 #include "compiler/decoder/host_decoder.h"
+#include "compiler/decoder/read_decoder.h"
 #include "compiler/simulation.h"
 #include "compiler/target.h"
 #include "decoder/rerunning_decoder.h"
-#include "import/decoder/import_decoder.h"
 #include "qnn/sdk.h"
 #include "runner/describe_bundle.h"
 #include "support/failure.h"
@@ -69,7 +69,7 @@ Answer verify_decoder_command(const BundleFile& file, const VerifyOptions& optio
     throw UsageError(
         "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
   const std::string backend = backend_to_verify(file, options.session.backend);
-  const std::optional<DecoderModel> model = import_decoder(options.against, reporter);
+  const std::optional<DecoderModel> model = read_decoder(options.against, {}, reporter);
   const stored::LanguageModel& compiled = language_model_of(file);
   if (!model || model->vocabulary() != compiled.vocabulary())
     fail("{} is not the model of {}, which was compiled from {}", options.against, file.name(), file->model()->str());

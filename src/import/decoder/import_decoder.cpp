@@ -9,8 +9,8 @@ namespace {
 /// Takes a Llama-family checkpoint's weights, and holds each to the shape that the configuration implies.
 class DecoderWeights {
  public:
-  DecoderWeights(Checkpoint& checkpoint, DecoderModel& model)
-      : config_(checkpoint.config()), weights_(checkpoint.read_weights()), model_(model) {}
+  DecoderWeights(const Settings& config, std::map<std::string, Tensor> weights, DecoderModel& model)
+      : config_(config), weights_(std::move(weights)), model_(model) {}
 
   void read() {
     constexpr int64_t kMaxBlocks = 1024;
@@ -70,6 +70,10 @@ class DecoderWeights {
 
 }  // namespace
 
+void take_decoder_weights(const Settings& config, std::map<std::string, Tensor> weights, DecoderModel& model) {
+  DecoderWeights(config, std::move(weights), model).read();
+}
+
 std::optional<DecoderModel> import_decoder(const std::string& model, Reporter& reporter) {
   std::error_code ignored;
   if (std::filesystem::is_regular_file(model, ignored) || lower_case(model).ends_with(".onnx")) return std::nullopt;
@@ -77,7 +81,7 @@ std::optional<DecoderModel> import_decoder(const std::string& model, Reporter& r
   if (std::ranges::count(kDecoderArchitectures, checkpoint.config().get<std::string>("model_type", "")) == 0)
     return std::nullopt;
   DecoderModel decoder = describe_decoder(checkpoint);
-  DecoderWeights(checkpoint, decoder).read();
+  take_decoder_weights(checkpoint.config(), checkpoint.read_weights(), decoder);
   return decoder;
 }
 

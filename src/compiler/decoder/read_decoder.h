@@ -1,0 +1,12 @@
+#pragma once
+
+#include "import/decoder/decoder_model.h"
+#include "import/source_model.h"
+
+namespace hexport {
+
+/// A decoder from its checkpoint, or from an ONNX export once it has been shown to compute what that file does. Nothing
+/// for any other kind of model, which an ONNX file with pinned shapes is.
+std::optional<DecoderModel> read_decoder(const std::string& model, const ImportOptions& options, Reporter& reporter);
+
+}  // namespace hexport
