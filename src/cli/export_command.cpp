@@ -59,7 +59,7 @@ void check_kind(const BundleFile& bundle, const ExportOptions& options) {
 }
 
 Answer export_for_genie(const BundleFile& bundle, const ExportOptions& options, Reporter& reporter) {
-  const std::vector<GenieFile> files = export_genie(bundle, options.output, options.for_emulator, reporter);
+  const auto [files, longest_prompt] = export_genie(bundle, options.output, options.for_emulator, reporter);
   Answer answer{{{"kind", options.kind}, {"folder", options.output}, {"config", options.output / files.back().name}},
                 fmt::format("{}: for Genie on {}\n", options.output.string(),
                             options.for_emulator ? "the emulator" : bundle->target()->str())};
@@ -67,6 +67,8 @@ Answer export_for_genie(const BundleFile& bundle, const ExportOptions& options, 
     answer.json["files"].push_back({{"name", name}, {"bytes", bytes}});
     answer.row("file", fmt::format("{}, {}", name, format_size(bytes)));
   }
+  answer.json["longest_prompt"] = longest_prompt;
+  answer.row("prompts", fmt::format("of up to {} tokens", longest_prompt));
   return answer;
 }
 

@@ -1,5 +1,7 @@
 #include "export/genie_export.h"
 
+#include <numeric>
+
 #include "compiler/decoder/npu_contexts.h"
 #include "json/json.h"
 #include "platform/new_folder.h"
@@ -11,6 +13,20 @@ namespace hexport {
 namespace {
 
 constexpr const char* kGenieTokenizer = "tokenizer.json";
+
+std::vector<uint32_t> entries_to_export(const BundleFile& bundle, bool for_emulator) {
+  constexpr int64_t kQuickContext = 128;  // All of it is then no more than the usual widest step.
+  if (for_emulator && language_model_of(bundle).context() > kQuickContext) return stepping_entries(bundle);
+  std::vector<uint32_t> all(bundle.entry_count());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+/// Unless a graph takes the whole context at once, Genie refuses a prompt that the widest one's past could not hold.
+int64_t longest_genie_prompt(const BundleFile& bundle, const std::vector<uint32_t>& entries) {
+  const int64_t context = language_model_of(bundle).context(), widest = bundle.entry(entries.back()).tokens();
+  return widest == context ? context - 1 : context - widest;
+}
 
 std::vector<Bytes> own_contexts(const BundleFile& bundle) {
   std::vector<Bytes> binaries;
@@ -83,7 +99,7 @@ Json genie_engine(const BundleFile& bundle, const std::vector<std::string>& bina
 
 }  // namespace
 
-std::vector<GenieFile> export_genie(const BundleFile& bundle, const Path& path, bool for_emulator, Reporter& reporter) {
+GenieExport export_genie(const BundleFile& bundle, const Path& path, bool for_emulator, Reporter& reporter) {
   const Language language = language_of(bundle);
   if (language.tokenizer.size() == 0)
     fail("{} has no tokenizer, and Genie needs one\n  compile it again with a tokenizer.json", bundle.name());
@@ -95,8 +111,9 @@ std::vector<GenieFile> export_genie(const BundleFile& bundle, const Path& path, 
     folder.write(name, bytes);
     files.push_back({name, bytes.size()});
   };
+  const std::vector<uint32_t> entries = entries_to_export(bundle, for_emulator);
   const std::vector<Bytes> binaries =
-      for_emulator ? unshared_contexts(bundle, stepping_entries(bundle), reporter) : own_contexts(bundle);
+      for_emulator ? unshared_contexts(bundle, entries, reporter) : own_contexts(bundle);
   std::vector<std::string> names;
   for (const Bytes& binary : binaries)
     write(names.emplace_back(fmt::format("model_{}_of_{}.bin", names.size() + 1, binaries.size())), binary.span());
@@ -110,7 +127,7 @@ std::vector<GenieFile> export_genie(const BundleFile& bundle, const Path& path, 
                        {"engine", genie_engine(bundle, names, for_emulator)}};
   write("genie_config.json", bytes_of(Json{{"dialog", dialog}}.dump(2) + "\n"));
   folder.commit();
-  return files;
+  return {files, longest_genie_prompt(bundle, entries)};
 }
 
 }  // namespace hexport

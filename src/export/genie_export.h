@@ -10,8 +10,13 @@ struct GenieFile {
   uint64_t bytes = 0;
 };
 
-/// Writes a new folder that Qualcomm's Genie runs from within: a language model's context binaries, its tokenizer and,
-/// last in the list, a dialog's config. For the emulator the graphs are compiled again, with weights of their own.
-std::vector<GenieFile> export_genie(const BundleFile& bundle, const Path& path, bool for_emulator, Reporter& reporter);
+struct GenieExport {
+  std::vector<GenieFile> files;  ///< The config is the last.
+  int64_t longest_prompt = 0;    ///< That Genie will take.
+};
+
+/// Writes a new folder that Qualcomm's Genie runs from within: a language model's context binaries, its tokenizer and
+/// a dialog's config. For the emulator the graphs are compiled again, with weights of their own.
+GenieExport export_genie(const BundleFile& bundle, const Path& path, bool for_emulator, Reporter& reporter);
 
 }  // namespace hexport

@@ -169,11 +169,11 @@ void CommandLine::add_bundle(CLI::App& command, SessionOptions& session) {
   command.add_option("--backend", session.backend, "Where to run (default: where it was compiled for)")
       ->check(CLI::IsMember({"auto", "cpu", "htp", "sim"}));
   add_threads(command, session.threads);
-  qnn::add_flags(command, session.npu);
 }
 
 void CommandLine::add_session(CLI::App& command, SessionOptions& session) {
   add_bundle(command, session);
+  qnn::add_flags(command, session.npu);
   add_entry_choice(command, session.size);
   add_plugins(command, session.extensions);
   add_op_packages(command, session.extensions);

@@ -142,8 +142,9 @@ void converse(const LoadedModel& model, Prompts& prompts, const GenerateOptions&
   }
   std::optional<ChatTemplate> chat = chat_template_for(model, options, reporter);
   if (chat && options.no_thinking) chat->skip_thinking();
+  const auto prefix = options.dialog ? std::optional(options.dialog->prefix) : std::nullopt;
   Conversation conversation(*model.decoder, *tokenizer,
-                            {chat, options.system, model.language.stop_tokens, options.sampling});
+                            {chat, options.system, model.language.stop_tokens, options.sampling, prefix});
   while (const std::optional<std::string> message = prompts.next()) {
     if (!transcript.add(conversation.say(*message, options.max_tokens, transcript.on_text()))) break;
   }

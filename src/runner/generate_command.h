@@ -2,12 +2,13 @@
 
 #include "runner/loaded_model.h"
 #include "runner/prompts.h"
-#include "text/sampler.h"
+#include "text/genie/dialog.h"
 
 namespace hexport::cli {
 
 struct GenerateOptions {
   SessionOptions session;
+  std::optional<GenieDialog> dialog;  ///< In place of a bundle. Its settings are the defaults of these options.
   PromptOptions prompts;
   std::vector<Token> tokens;  ///< In place of prompts.
   std::optional<std::string> system;
@@ -21,8 +22,12 @@ struct GenerateOptions {
 
 Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions& options, Reporter& reporter);
 
+/// As `genie-t2t-run` does: with the prompt as it stands, unless a chat template is given.
+Answer generate_dialog(GenerateOptions options, Reporter& reporter);
+
 template <LoadedModel (*load)(const SessionOptions&, Reporter&)>
 Answer generate_command(const GenerateOptions& options, Reporter& reporter) {
+  if (options.session.bundle.empty()) return generate_dialog(options, reporter);
   return generate([&] { return load(options.session, reporter); }, options, reporter);
 }
 

@@ -1,5 +1,6 @@
 #include <charconv>
 
+#include "qnn/flags.h"
 #include "runner/command_line.h"
 #include "support/failure.h"
 
@@ -32,6 +33,27 @@ void add_sampling_flags(CLI::App& command, Sampling& sampling) {
   add("--seed", sampling.seed, "Equal seeds give equal replies");
 }
 
+void take_config(const Path& path, GenerateOptions& options) {
+  if (!options.session.bundle.empty()) {
+    options.session.npu = qnn::read_config_aloud(path, qnn::ConfigUse::kRun).settings;
+    return;
+  }
+  const GenieDialog& dialog = options.dialog.emplace(read_genie_dialog(path));
+  options.session.npu = dialog.npu;
+  options.sampling = dialog.sampling;
+  options.max_tokens = dialog.max_tokens;
+}
+
+/// The flags that override it must be added after it.
+void add_dialog_flag(CLI::App& command, GenerateOptions& options) {
+  command.get_option("bundle")->required(false);
+  command
+      .add_option_function<std::string>(
+          "--config", [&](const std::string& path) { take_config(path, options); },
+          "In place of a bundle, a Genie dialog; with one, an HTP backend-extension file")
+      ->type_name("FILE.json");
+}
+
 }  // namespace
 
 void CommandLine::add_generation(CLI::App& command, GenerateOptions& options) {
@@ -62,6 +84,8 @@ void CommandLine::add_generation(CLI::App& command, GenerateOptions& options) {
 std::pair<CLI::App*, GenerateOptions*> CommandLine::add_generate(Answer (*run)(const GenerateOptions&, Reporter&)) {
   const auto [command, options] = add(app_, "generate", "Have a language model answer, or continue a text", run);
   add_bundle(*command, options->session);
+  add_dialog_flag(*command, *options);
+  qnn::add_setting_flags(*command, options->session.npu);
   add_generation(*command, *options);
   command->add_option("--profile", options->profile, "Write the times as Genie's profile")->type_name("FILE.json");
   command->get_option("--json")->each([json = &options->json](const std::string&) { *json = true; });

@@ -18,7 +18,7 @@ Conversation::Conversation(Decoder& decoder, const Tokenizer& tokenizer, const S
       template_(style.chat),
       generator_(decoder, &tokenizer, all_stop_tokens(tokenizer, style), style.sampling),
       chat_{.system = style.system},
-      tokens_(tokenizer.prefix()) {}
+      tokens_(style.prefix.value_or(tokenizer.prefix())) {}
 
 Reply Conversation::say(const std::string& message, int64_t max_tokens, const Generator::OnText& on_text) {
   if (template_) {

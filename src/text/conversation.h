@@ -13,6 +13,7 @@ class Conversation {
     std::optional<std::string> system;
     std::vector<Token> stop_tokens;  ///< A control token with which the template ends a reply is one too.
     Sampling sampling;
+    std::optional<std::vector<Token>> prefix;  ///< In place of the tokenizer's, where there is no template.
   };
 
   /// The decoder and the tokenizer must outlive it.

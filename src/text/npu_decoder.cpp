@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "qnn/sdk.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "text/npu_tensors.h"
@@ -90,14 +91,27 @@ class NpuDecoder final : public Decoder {
     if (loaded_.contains(variant)) return loaded_[variant];
     std::vector<Loaded> parts;
     for (const auto& [binary, graph] : model_.variants[variant].parts()) {
-      Loaded& part = parts.emplace_back(Loaded{driver_->load(binary, graph)});
       const qnn::ContextInfo described = driver_->describe(binary);
+      Loaded& part = parts.emplace_back(Loaded{load(binary, graph, described)});
       part.info = *std::ranges::find(described.graphs, graph, &qnn::GraphInfo::name);
       for (const TensorSpec& output : part.info.outputs)
         part.outputs.emplace_back(Type{code_type(output), output.shape});
     }
     if (parts.empty()) fail("the model has no graph for {} tokens", costs_[variant].tokens);
     return loaded_[variant] = std::move(parts);
+  }
+
+  /// A binary does not say whether its graphs share weights, and the emulator may refuse those or crash on them.
+  int load(const Bytes& binary, const std::string& graph, const qnn::ContextInfo& described) {
+    try {
+      return driver_->load(binary, graph);
+    } catch (const Failure& failure) {
+      if (!qnn::kEmulated || described.graphs.size() == 1) throw;
+      fail(
+          "{}\n  the emulator cannot load graphs that share weights: `hexport export --as genie --for-emulator` writes "
+          "some that do not",
+          failure.what());
+    }
   }
 
   void run_part(Loaded& part, Step& step) {
@@ -150,14 +164,15 @@ class NpuDecoder final : public Decoder {
     return Tensor::of({step.width}, padded);
   }
 
+  /// The highest code lets a token be seen and the lowest hides it, whether a graph adds the mask or selects by it.
   Tensor mask_for(const TensorSpec& input, const Step& step) const {
     const int64_t columns = input.shape.count() / step.width, slots = columns - step.width;
     expect_tensor(input, slots >= step.past);
     Tensor mask = Tensor::filled({step.width, columns}, -HUGE_VALF);
     for (int64_t row = 0; row < step.width; ++row) {
       float* const line = &mask.writable()[row * columns];
-      std::fill_n(line + KvCache::first_slot(update_, step.past, slots), step.past, 0.0f);
-      std::fill_n(line + slots, row + 1, 0.0f);
+      std::fill_n(line + KvCache::first_slot(update_, step.past, slots), step.past, HUGE_VALF);
+      std::fill_n(line + slots, row + 1, HUGE_VALF);
     }
     return mask;
   }

@@ -2,7 +2,8 @@
 
     genie.py SDK_FOLDER genie_config.json (--tokens 1,2,3 | --prompt TEXT) [--max-tokens N] [--log]
 
-Genie crashes on some inputs, so tests call `generate`, which runs this program as a child.
+Genie puts the config's bos-token before either. It crashes on some inputs, so tests call `generate`, which
+runs this program as a child.
 """
 
 import argparse

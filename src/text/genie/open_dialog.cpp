@@ -1,0 +1,118 @@
+#include "text/genie/open_dialog.h"
+
+#include "platform/affinity.h"
+#include "support/failure.h"
+#include "support/text.h"
+#include "text/genie/chains.h"
+#include "text/npu_decoder.h"
+#include "text/npu_tensors.h"
+
+namespace hexport {
+namespace {
+
+/// A config is written for one chip, and may well name cores that another machine lacks.
+bool try_to_pin(const std::vector<uint32_t>& cpus) {
+  try {
+    pin_to_cpus(cpus);
+    return true;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+void place_and_warn(const GenieDialog& dialog, Reporter& reporter) {
+  std::vector<std::string> idle = dialog.idle_keys;
+  if (!dialog.npu.cpus.empty()) {
+    pin_to_cpus(dialog.npu.cpus);
+  } else if (!dialog.preferred_cpus.empty() && !try_to_pin(dialog.preferred_cpus)) {
+    idle.emplace_back("cpu-mask");
+  }
+  if (!idle.empty())
+    reporter.warn(fmt::format("{}: these have no effect on this host: {}", dialog.config.string(), join(idle)));
+  for (const std::string& warning : dialog.warnings) reporter.warn(warning);
+}
+
+void check_claim(const Path& file, const Claim& claim, int64_t found) {
+  if (claim.value == 0 || found == 0 || claim.value == found) return;
+  fail("{}: {} is {}, but the binaries have {}", file.string(), claim.field, claim.value, found);
+}
+
+class DialogLoader {
+ public:
+  DialogLoader(const GenieDialog& dialog, qnn::Driver& driver) : dialog_(dialog) {
+    const qnn::Hardware hardware = driver.hardware();
+    for (const Path& path : dialog.binaries) {
+      const Bytes mapped = map_file(path);
+      binaries_.push_back(dialog.maps_binaries ? mapped : Bytes::copy_of(mapped.span()));
+      try {
+        contexts_.push_back(driver.describe(binaries_.back()));
+      } catch (const Failure& failure) {
+        fail("{}: {}", path.string(), failure.what());
+      }
+      check_chip(path.string(), contexts_.back(), hardware);
+    }
+  }
+
+  NpuModel model() const {
+    NpuModel model{dialog_.context.value, dialog_.vocabulary.value, dialog_.rope};
+    for (const Chain& chain : fitting_chains()) {
+      check_claim(dialog_.config, dialog_.context, std::min(model.context, chain.context));
+      check_claim(dialog_.config, dialog_.vocabulary, extent_of(chain, npu_tensor::kLogits));
+      check_claim(dialog_.config, dialog_.head_size, extent_of(chain, npu_tensor::kValues));
+      const int64_t pairs = extent_of(chain, npu_tensor::kCos);
+      check_claim(dialog_.config, dialog_.rope_pairs, pairs);
+      model.rope.head_size = 2 * pairs;
+      std::vector<NpuPart> parts;
+      for (const auto& [binary, graph] : chain.links) parts.push_back({binaries_[binary], graph->name});
+      model.variants.push_back({chain.tokens, guessed_cost(chain.tokens), [parts] { return parts; }});
+    }
+    return model;
+  }
+
+ private:
+  void check_chip(const std::string& name, const qnn::ContextInfo& context, const qnn::Hardware& hardware) const {
+    check_claim(dialog_.extensions, dialog_.soc_model, context.soc_model);
+    check_claim(dialog_.extensions, dialog_.arch, context.arch);
+    qnn::require_release(name, context.build_id, hardware.build_id);
+    for (const qnn::GraphInfo& graph : context.graphs)
+      qnn::require_chip(name, {context.soc_model, context.arch, graph.vtcm_megabytes}, hardware.npu(dialog_.npu.npu));
+  }
+
+  /// Binaries may have graphs for several contexts. These are of the shortest that holds the dialog's, else the
+  /// longest.
+  std::vector<Chain> fitting_chains() const {
+    try {
+      std::vector<Chain> chains = find_chains(contexts_);
+      const int64_t wanted = std::min(dialog_.context.value, chains.back().context);
+      const int64_t context = std::ranges::lower_bound(chains, wanted, {}, &Chain::context)->context;
+      std::erase_if(chains, [&](const Chain& chain) { return chain.context != context; });
+      check_encodings(chains);
+      return chains;
+    } catch (const Failure& failure) {
+      fail("{}: ctx-bins: {}", dialog_.config.string(), failure.what());
+    }
+  }
+
+  /// That of the last axis.
+  int64_t extent_of(const Chain& chain, std::string_view name) const {
+    const qnn::TensorSpec* tensor = find_tensor(chain, name);
+    if (tensor == nullptr || tensor->shape.rank() == 0)
+      fail("{}: ctx-bins: the graphs for {} tokens have no tensor '{}'", dialog_.config.string(), chain.tokens, name);
+    return tensor->shape[-1];
+  }
+
+  const GenieDialog& dialog_;
+  std::vector<Bytes> binaries_;
+  std::vector<qnn::ContextInfo> contexts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> open_dialog_decoder(const GenieDialog& dialog, Reporter& reporter) {
+  place_and_warn(dialog, reporter);
+  std::unique_ptr<qnn::Driver> driver = qnn::open_driver(dialog.npu);
+  NpuModel model = DialogLoader(dialog, *driver).model();
+  return open_npu_decoder(std::move(model), std::move(driver), dialog.kv_update);
+}
+
+}  // namespace hexport
