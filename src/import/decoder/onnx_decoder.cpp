@@ -122,7 +122,7 @@ OnnxDecoder import_onnx_decoder(const Path& path, const Machine& machine, Report
 }
 
 void refuse_onnx_decoder(const Path& path, std::string_view cause) {
-  fail("{} cannot be read as a Llama-family decoder: {}\n  with --shape it is compiled as a plain graph", path.string(),
+  fail("{} cannot be read as a Llama-family decoder: {}\n  --shape has it read as a plain graph instead", path.string(),
        cause);
 }
 
