@@ -122,8 +122,8 @@ def test_options_that_do_not_fit_are_usage_errors(refusal, tmp_path, flags, caus
     assert cause in refusal(save(tmp_path, product()), *flags, status=2)
 
 
-def test_checkpoints_refuse_options_for_onnx(refusal, tmp_path):
-    assert "for ONNX models" in refusal(tmp_path, "--mean", "0.5", status=2)
+def test_checkpoints_refuse_options_for_onnx(refusal, tiny_checkpoint):
+    assert "for ONNX models" in refusal(tiny_checkpoint, "--mean", "0.5", status=2)
 
 
 @pytest.mark.parametrize("channel_last", [False, True])
