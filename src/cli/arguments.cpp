@@ -228,7 +228,8 @@ class Parser : public CommandLine {
     add_graph_choice(*command, options->session.graph);
     add_native_types(*command, options->session.native);
     add_device(*command, options->device)->required();
-    command->add_option("inputs", options->inputs, "As for run")->required();
+    command->add_option("inputs", options->inputs, "As for run");
+    add_generation(*command->add_option_group("Language models"), options->generation);
     command->add_option("-o,--output", options->output, "For the outputs, laid out as by run, and timing.log")
         ->required()
         ->type_name("DIR");

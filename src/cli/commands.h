@@ -2,6 +2,7 @@
 
 #include "compiler/compile.h"
 #include "runner/device_commands.h"
+#include "runner/generate_command.h"
 
 namespace hexport::cli {
 
@@ -33,6 +34,7 @@ struct DeployOptions {
   SessionOptions session;  ///< Its backend is the host's, to compare with.
   std::string device;
   std::vector<Path> inputs;
+  GenerateOptions generation;  ///< For a language model, in place of inputs.
   Path output;
   std::optional<int> runs;
   bool compare = true;
@@ -52,6 +54,7 @@ Answer verify_command(const VerifyOptions& options, Reporter& reporter);
 Answer inspect_command(const Path& file, Reporter& reporter);
 Answer export_command(const ExportOptions& options, Reporter& reporter);
 Answer deploy_command(const DeployOptions& options, Reporter& reporter);
+Answer deploy_language_model(const DeployOptions& options, Reporter& reporter);
 Answer doctor_command(const DoctorOptions& options, Reporter& reporter);
 Answer op_package_command(const OpPackageOptions& options, Reporter& reporter);
 

@@ -171,6 +171,10 @@ class Deployment {
 }  // namespace
 
 Answer deploy_command(const DeployOptions& options, Reporter& reporter) {
+  if (options.generation.has_prompt() == !options.inputs.empty()) {
+    throw UsageError("deploy needs either inputs or, for a language model, --prompt");
+  }
+  if (options.generation.has_prompt()) return deploy_language_model(options, reporter);
   const device::Address address = device::parse_address(options.device);
   return Deployment(options, reporter).run(address);
 }

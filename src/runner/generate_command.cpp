@@ -77,14 +77,15 @@ class Transcript {
     }
     profile_.add_reply(reply);
     turns_.push_back(json_of(reply));
-    return !failed_;
+    return !error_;
   }
 
   /// Tells of the last reply, and of all under "turns".
   Answer answer() const {
     Answer result{.json = turns_.empty() ? Json{{"text", ""}, {"tokens", Json::array()}} : turns_.back(),
-                  .failed = failed_};
+                  .failed = error_.has_value()};
     result.json.update({{"backend", model_.backend}, {"emulated", model_.emulated}, {"turns", turns_}});
+    if (error_) result.json["error"] = *error_;
     return result;
   }
 
@@ -111,7 +112,7 @@ class Transcript {
         turns_.empty() ? "prompt" : "conversation", reply.prompt.size(), model_.decoder->context());
     if (turns_.empty()) throw Failure(message);
     reporter_.warn(message);
-    failed_ = true;
+    error_ = message;
   }
 
   const LoadedModel& model_;
@@ -119,7 +120,7 @@ class Transcript {
   Profile& profile_;
   Reporter& reporter_;
   Json turns_ = Json::array();
-  bool failed_ = false;
+  std::optional<std::string> error_;
 };
 
 std::optional<Tokenizer> tokenizer_if_any(const LoadedModel& model) {
@@ -153,15 +154,12 @@ void converse(const LoadedModel& model, Prompts& prompts, const GenerateOptions&
 }  // namespace
 
 Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions& options, Reporter& reporter) {
-  const PromptOptions& asked = options.prompts;
-  if (asked.texts.empty() && asked.file.empty() && !asked.chat && options.tokens.empty()) {
-    throw UsageError("generate needs --prompt, --prompt-file, --chat or --tokens");
-  }
+  if (!options.has_prompt()) throw UsageError("generate needs --prompt, --prompt-file, --chat or --tokens");
   check_sampling(options.sampling);
-  Prompts prompts(asked);
+  Prompts prompts(options.prompts);
   std::optional<OutputFile> profile_file;
   if (!options.profile.empty()) {
-    refuse_to_overwrite(options.profile, {options.session.bundle, asked.file, options.chat_template});
+    refuse_to_overwrite(options.profile, {options.session.bundle, options.prompts.file, options.chat_template});
     profile_file.emplace(options.profile);
   }
 

@@ -15,9 +15,11 @@ struct GenerateOptions {
   std::string chat_template;  ///< A family's name or a file, in place of the model's own.
   bool no_thinking = false;
   Sampling sampling;
-  int64_t max_tokens = INT64_MAX;  ///< For each reply.
+  int64_t max_tokens = INT32_MAX;  ///< For each reply.
   Path profile;
   bool json = false;  ///< Otherwise replies go to standard output as they come.
+
+  bool has_prompt() const { return !prompts.texts.empty() || !prompts.file.empty() || prompts.chat || !tokens.empty(); }
 };
 
 Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions& options, Reporter& reporter);

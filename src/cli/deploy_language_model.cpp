@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+
+#include "cli/remote_model.h"
+#include "support/failure.h"
+#include "support/text.h"
+#include "text/chat_template.h"
+#include "text/generator.h"
+
+namespace hexport::cli {
+namespace {
+
+/// Seconds on the simulator. Two right NPUs round differently, so longer replies would part ways in any case.
+constexpr int64_t kSimulatedTokens = 16;
+
+/// The runner's flags for the options, after sending the files that they name.
+std::vector<std::string> send_request(device::Workspace& workspace, const GenerateOptions& options) {
+  std::vector<std::string> flags = qnn::to_flags(options.session.npu);
+  const auto add = [&](const char* flag, const auto& value) {
+    flags.insert(flags.end(), {flag, fmt::format("{}", value)});
+  };
+  const auto add_file = [&](const char* flag, const char* name, const Path& file) {
+    workspace.put({{name, map_file(file)}});
+    add(flag, name);
+  };
+  for (const std::string& text : options.prompts.texts) add("--prompt", text);
+  if (!options.prompts.file.empty()) add_file("--prompt-file", "prompt.txt", options.prompts.file);
+  if (!options.tokens.empty()) add("--tokens", fmt::to_string(fmt::join(options.tokens, ",")));
+  if (options.prompts.raw) flags.emplace_back("--raw");
+  if (options.no_thinking) flags.emplace_back("--no-thinking");
+  if (options.system) add("--system", *options.system);
+  if (chat_family(options.chat_template)) {
+    add("--chat-template", options.chat_template);
+  } else if (!options.chat_template.empty()) {
+    add_file("--chat-template", "template.json", options.chat_template);
+  }
+  add("--max-tokens", options.max_tokens);
+  add("--temperature", options.sampling.temperature);
+  add("--top-k", options.sampling.top_k);
+  add("--top-p", options.sampling.top_p);
+  add("--seed", options.sampling.seed);
+  if (options.session.threads != 0) add("--threads", options.session.threads);
+  return flags;
+}
+
+Json generate_on_device(const BundleFile& file, const GenerateOptions& options, device::Device& device) {
+  if (uses_npu(file) && device.system() == device::System::kX86Linux) {
+    fail(
+        "{} has only Qualcomm's emulator, which cannot load the shared weights of {}\n"
+        "  `hexport generate` emulates it on this host",
+        device.name(), file.name());
+  }
+  const RemoteModel model(device, file, options.session, {});
+  std::vector<std::string> arguments = send_request(device.workspace(), options);
+  arguments.insert(arguments.begin(), {"generate", model.path()});
+  Json answer = device.ask(arguments);
+  answer["device"] = device.name();
+  return answer;
+}
+
+void describe_replies(const BundleFile& file, const Path& output, Answer& answer) {
+  const Json& turns = answer.json.at("turns");
+  for (const Json& turn : turns) answer.text += turn.at("text").get<std::string>() + "\n";
+  write_file(output / "reply.txt", bytes_of(answer.text));
+  answer.text += fmt::format("ran {} on the {} of {}\n", file.name(), uses_npu(file) ? "NPU" : "CPU",
+                             answer.json["device"].get<std::string>());
+  for (const Json& turn : turns) {
+    answer.row("measured",
+               fmt::format("read at {:.2f} tokens/s, wrote {} at {:.2f}/s, stopped by {}",
+                           turn.at("prefill_tokens_per_s").get<double>(), turn.at("tokens").size(),
+                           turn.at("decode_tokens_per_s").get<double>(), turn.at("stop").get<std::string>()));
+  }
+  answer.row("output", (output / "reply.txt").string());
+}
+
+/// Has this host continue the device's first prompt. Every CPU gives the same bits, so there a difference is a fault.
+void compare_first_reply(const BundleFile& file, const GenerateOptions& options, Answer& answer, Reporter& reporter) {
+  const Json& turn = answer.json["turns"].at(0);
+  auto tokens = turn.at("tokens").get<std::vector<Token>>();
+  SessionOptions session = options.session;
+  session.npu = {};  // They are the board's.
+  if (uses_npu(file)) {
+    if (session.backend == "auto") session.backend = "sim";
+    tokens.resize(std::min(std::ssize(tokens), kSimulatedTokens));
+  }
+  const LoadedModel host = load_on_host(session, reporter);
+  const Reply expected = Generator(*host.decoder, nullptr, {}, options.sampling)
+                             .complete(turn.at("prompt_tokens"), std::ssize(tokens), [](std::string_view) {});
+  const int64_t same = std::ranges::mismatch(tokens, expected.tokens).in1 - tokens.begin();
+  const bool identical = same == std::ssize(tokens), passed = identical || uses_npu(file);
+  answer.failed = !passed;
+  answer.json["comparison"] = {
+      {"backend", host.backend}, {"identical", identical}, {"same_tokens", same}, {"passed", passed}};
+  answer.row("compared", fmt::format("the first {} of {} are this host's (--backend {})", same,
+                                     counted(tokens.size(), "token"), host.backend));
+}
+
+}  // namespace
+
+Answer deploy_language_model(const DeployOptions& options, Reporter& reporter) {
+  GenerateOptions generation = options.generation;
+  generation.session = options.session;
+  if (generation.prompts.chat) throw UsageError("deploy takes no --chat\n  repeat --prompt for several turns");
+  const device::Address address = device::parse_address(options.device);
+  const BundleFile file(options.session.bundle);
+  language_model_of(file);
+  check_backend(file, options.session.backend);
+  check_sampling(generation.sampling);
+  make_folder(options.output);
+
+  device::Device device(address, reporter);
+  Answer answer{.json = generate_on_device(file, generation, device)};
+  describe_replies(file, options.output, answer);
+  if (options.compare) compare_first_reply(file, generation, answer, reporter);
+  return answer;
+}
+
+}  // namespace hexport::cli

@@ -1,0 +1,59 @@
+"""`deploy` of a language model, over a real sshd to the x86-64 runner."""
+
+import pytest
+
+import devices
+from tokenizer_families import save_tiny_model, tokenizer_text
+
+AWKWARD = """-a 'b' "c"\n$(touch made) `touch made` \\ * é\n"""
+
+
+@pytest.fixture(scope="module")
+def device(tmp_path_factory):
+    server = devices.Sshd(tmp_path_factory.mktemp("sshd"))
+    yield devices.Device(server, tmp_path_factory.mktemp("home") / "device")
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def bundle(hexport, tmp_path_factory):
+    folder = save_tiny_model(tmp_path_factory.mktemp("model"), tokenizer_text("qwen"))
+    hexport("compile", folder, "--target", "cpu", "--precision", "f32", "--context", 256, "-o", folder / "m.hxp")
+    return folder / "m.hxp"
+
+
+@pytest.fixture
+def deploy(hexport, device, bundle, tmp_path):
+    def run(*flags, **options):
+        return hexport("deploy", bundle, "--device", device.address, "-o", tmp_path, *flags, env=device.env, **options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--prompt", AWKWARD, "--prompt", "", "--system", AWKWARD, "--chat-template", "qwen3", "--no-thinking"],
+        ["--prompt-file", "my prompt.txt", "--chat-template", "my template.json", "--top-k", 0, "--top-p", 0.8],
+        ["--prompt", "<|im_end|>", "--raw", "--temperature", 0],
+        ["--tokens", "1,2,3", "--seed", 7],
+    ],
+    ids=["chat", "files", "raw", "tokens"],
+)
+def test_the_device_says_what_the_host_does(hexport, deploy, bundle, tmp_path, flags):
+    (tmp_path / "my prompt.txt").write_text(AWKWARD)
+    (tmp_path / "my template.json").write_text('{"user_prefix": "Q: "}')
+    flags = *flags, "--max-tokens", 8, "--json"
+    answer = deploy(*flags, cwd=tmp_path).json
+    expected = hexport("generate", bundle, *flags, cwd=tmp_path).json["turns"]
+    for key in ("prompt_tokens", "tokens"):
+        assert [turn[key] for turn in answer["turns"]] == [turn[key] for turn in expected]
+    assert answer["comparison"] == {"backend": "cpu", "identical": True, "same_tokens": 8, "passed": True}
+    assert (tmp_path / "reply.txt").read_bytes().decode() == "".join(turn["text"] + "\n" for turn in expected)
+
+
+def test_rates_are_printed_and_mistakes_named(deploy):
+    assert "tokens/s, wrote 4 at" in deploy("--prompt", "x", "--max-tokens", 4).stdout
+    assert "no room for a reply" in deploy("--raw", "--prompt", "x", "--prompt", "y", status=1).stderr
+    assert "either inputs or" in deploy(status=2).stderr
+    assert "repeat --prompt" in deploy("--chat", status=2).stderr
