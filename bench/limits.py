@@ -24,10 +24,21 @@ def multiply_adds(path: Path) -> int:
     return sum(math.prod(shapes[node.output[0]]) * depth(node) for node in products)
 
 
+def output_of(source: str, argument: str) -> bytes:
+    """Builds one of the programs beside this file, and runs it."""
+    with TemporaryDirectory() as folder:
+        program = Path(folder) / "program"
+        subprocess.run(["c++", "-std=c++20", "-O2", Path(__file__).with_name(source), "-o", program], check=True)
+        return subprocess.run([program, argument], stdout=subprocess.PIPE, check=True).stdout
+
+
 @cache
 def peaks(isa: str) -> dict[str, float]:
     """One core's multiply-adds a second in each precision, as peak.cpp measures them on x86."""
-    with TemporaryDirectory() as folder:
-        program = Path(folder) / "peak"
-        subprocess.run(["c++", "-std=c++20", "-O2", Path(__file__).with_name("peak.cpp"), "-o", program], check=True)
-        return dict(json.loads(subprocess.run([program, isa], stdout=subprocess.PIPE, check=True).stdout))
+    return dict(json.loads(output_of("peak.cpp", isa)))
+
+
+@cache
+def bandwidth(threads: int) -> float:
+    """The bytes a second that so many threads read from memory."""
+    return float(output_of("bandwidth.cpp", str(threads)))

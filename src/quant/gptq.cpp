@@ -27,15 +27,15 @@ std::vector<Index> order_by_variance(const Eigen::Map<const MatrixXf>& covarianc
   return order;
 }
 
-/// L, in that order, with each column divided by its diagonal. Only the lower triangle means anything.
-MatrixXf feedback_of(const Eigen::Map<const MatrixXf>& covariance, const std::vector<Index>& order, int64_t rows) {
+/// L, in that order. Only the lower triangle means anything.
+MatrixXf factor_of(const Eigen::Map<const MatrixXf>& covariance, const std::vector<Index>& order, int64_t rows) {
   // The fewer rows there were for each input, the less their covariance is to be trusted.
   const float share = 0.01f + 0.25f * static_cast<float>(order.size()) / static_cast<float>(rows);
-  const Index middle = order[order.size() / 2];
+  const Index middle = order_by_variance(covariance)[order.size() / 2];
   MatrixXf factor = covariance(order, order);
   factor.diagonal().array() += share * covariance(middle, middle) + 1e-4f * factor.diagonal().array() + 1e-20f;
   if (Eigen::LLT<Eigen::Ref<MatrixXf>>(factor).info() != Eigen::Success || !factor.allFinite()) factor.setIdentity();
-  return factor * factor.diagonal().cwiseInverse().asDiagonal();
+  return factor;
 }
 
 /// Rounds the weights of one input for all channels, within the grid's limits.
@@ -73,13 +73,24 @@ class CodeLimiter {
 
 }  // namespace
 
+Tensor covariance_factor(const Covariance& inputs) {
+  Tensor matrix = inputs.centred();
+  const Index depth = matrix.shape()[0];
+  std::vector<Index> order(depth);
+  std::iota(order.begin(), order.end(), 0);
+  Eigen::Map<MatrixXf>(matrix.writable().data(), depth, depth) =
+      factor_of({matrix.values().data(), depth, depth}, order, inputs.rows());
+  return matrix;
+}
+
 RoundedLayer round_by_covariance(const Tensor& weights, const Tensor& bias, const WeightGrid& grid,
                                  const Covariance& inputs) {
   const Index channels = weights.shape()[0], depth = weights.count() / channels;
   const Tensor centred = inputs.centred();
   const Eigen::Map<const MatrixXf> covariance(centred.values().data(), depth, depth);
   const std::vector<Index> order = order_by_variance(covariance);
-  const MatrixXf feedback = feedback_of(covariance, order, inputs.rows());
+  MatrixXf feedback = factor_of(covariance, order, inputs.rows());
+  feedback = feedback * feedback.diagonal().cwiseInverse().eval().asDiagonal();
 
   // In steps of each channel's scale, a column for each input. A column holds weights until it is rounded, then errors.
   const Eigen::Map<const ArrayXf> scales(grid.encoding.scales.data(), channels);

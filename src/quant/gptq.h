@@ -5,6 +5,10 @@
 
 namespace hexport {
 
+/// U [depth, depth], for rounding that takes the inputs in their own order: U' U is the damped covariance. Only the
+/// upper triangle means anything.
+Tensor covariance_factor(const Covariance& inputs);
+
 /// Rounds one input's weights at a time, and lets the inputs still to come make up for the error as far as they are
 /// correlated with it (GPTQ). Then moves the mean error into the bias.
 RoundedLayer round_by_covariance(const Tensor& weights, const Tensor& bias, const WeightGrid& grid,

@@ -1,14 +1,17 @@
 #include <fmt/core.h>
 
 #include "qnn/sdk.h"
+#include "runner/bench_decoder.h"
 #include "runner/describe_bundle.h"
-#include "runner/device_commands.h"
+#include "text/open_decoder.h"
 
 namespace hexport::cli {
 
 Answer bench_command(const BenchOptions& options, Reporter& reporter) {
   constexpr int kDefaultRuns = 20;
   DeviceSessions sessions(options.session);
+  if (is_language_model(sessions.file()))
+    return bench_decoder(sessions.file(), options, sessions.timing().load_ms, reporter);
   const uint32_t entry = sessions.default_entry();
   const bool emulated = sessions[entry].uses_npu() && qnn::kEmulated;
   sessions.run(entry, noise_for(sessions.file().signature(entry)));

@@ -7,28 +7,6 @@
 #include "steps/tasks.h"
 
 namespace hexport {
-namespace {
-
-struct MixedRows {
-  static constexpr int64_t kRows = 4;  // As many as `quantize_rows` overlaps.
-  float* values;
-  MixedRows(Arena& arena, int64_t depth) : values(arena.take<float>(kRows * depth)) {}
-};
-
-void mix_rows(const Mix& op, Inputs in, int64_t first, int64_t count, float* y, const Kernels& kernels) {
-  const int64_t depth = in[0].shape[-1];
-  for (int64_t row = first; row < first + count; ++row, y += depth) {
-    const float *x = in[0].as<float>() + row * depth, *gain = in[1].as<float>();
-    if (op.normalizes) {
-      kernels.normalize(x, gain, nullptr, op.epsilon, false, y, depth);
-    } else {
-      kernels.combine(Arithmetic::kMultiply, {x}, {gain}, y, depth);
-    }
-    kernels.hadamard(y, depth, mixed_block(depth));
-  }
-}
-
-}  // namespace
 
 Result<Type> Mix::infer(Inputs in) const {
   HEXPORT_TRY(in.expect_floats(2));
@@ -60,21 +38,23 @@ void Mix::reference(Inputs in, MutableView out) const {
 }
 
 size_t Mix::scratch(const Mix& op, Inputs in, int workers) {
-  return op.quantizes ? workers * bytes_of<MixedRows>(in[0].shape[-1]) : 0;
+  return op.quantizes ? scratch_to_quantize(in[0].shape[-1], workers) : 0;
 }
 
 void Mix::run(const Mix& op, Inputs in, MutableView out, const Workspace& workspace) {
-  const int64_t depth = in[0].shape[-1], rows = out.shape.rows(), height = rows_in_task(depth);
-  workspace.parallel.run(ceil_div(rows, height), [&](int64_t task, int worker) {
-    const int64_t first = task * height, end = std::min(rows, first + height);
-    if (!op.quantizes) return mix_rows(op, in, first, end - first, out.as<float>() + first * depth, workspace.kernels);
-    float* mixed = buffers_of<MixedRows>(worker, workspace.scratch, depth).values;
-    for (int64_t row = first; row < end; row += MixedRows::kRows) {
-      const int64_t count = std::min(MixedRows::kRows, end - row);
-      mix_rows(op, in, row, count, mixed, workspace.kernels);
-      workspace.kernels.quantize_rows(mixed, count, depth, out.data + row * out.shape[-1]);
+  const Kernels& kernels = workspace.kernels;
+  const int64_t depth = in[0].shape[-1];
+  const auto mix = [&](int64_t row, float* y) {
+    const float *x = in[0].as<float>() + row * depth, *gain = in[1].as<float>();
+    if (op.normalizes) {
+      kernels.normalize(x, gain, nullptr, op.epsilon, false, y, depth);
+    } else {
+      kernels.combine(Arithmetic::kMultiply, {x}, {gain}, y, depth);
     }
-  });
+    kernels.hadamard(y, depth, mixed_block(depth));
+  };
+  if (op.quantizes) return quantize_as_made(depth, mix, out, workspace);
+  for_each_row(workspace.parallel, out.shape, [&](int64_t row) { mix(row, out.as<float>() + row * depth); });
 }
 
 }  // namespace hexport

@@ -6,15 +6,6 @@
 #include "steps/tasks.h"
 
 namespace hexport {
-namespace {
-
-struct NormedRows {
-  static constexpr int64_t kRows = 4;  // As many as `quantize_rows` overlaps.
-  float* values;
-  NormedRows(Arena& arena, int64_t width) : values(arena.take<float>(kRows * width)) {}
-};
-
-}  // namespace
 
 void FastNorm::run(const Norm& op, Inputs in, MutableView out, const Workspace& workspace) {
   const int64_t width = out.shape[-1];
@@ -46,23 +37,16 @@ void QuantizedNorm::reference(Inputs in, MutableView out) const {
 }
 
 size_t QuantizedNorm::scratch(const QuantizedNorm& /*op*/, Inputs in, int workers) {
-  return workers * bytes_of<NormedRows>(in[0].shape[-1]);
+  return scratch_to_quantize(in[0].shape[-1], workers);
 }
 
 void QuantizedNorm::run(const QuantizedNorm& op, Inputs in, MutableView out, const Workspace& workspace) {
-  const int64_t width = in[0].shape[-1], rows = out.shape.rows(), height = rows_in_task(width);
-  workspace.parallel.run(ceil_div(rows, height), [&](int64_t task, int worker) {
-    float* normed = buffers_of<NormedRows>(worker, workspace.scratch, width).values;
-    const int64_t end = std::min(rows, (task + 1) * height);
-    for (int64_t first = task * height; first < end; first += NormedRows::kRows) {
-      const int64_t count = std::min(NormedRows::kRows, end - first);
-      for (int64_t i = 0; i < count; ++i) {
-        workspace.kernels.normalize(in[0].as<float>() + (first + i) * width, in[1].as<float>(), in[2].as<float>(),
-                                    op.norm.epsilon, op.norm.center, normed + i * width, width);
-      }
-      workspace.kernels.quantize_rows(normed, count, width, out.data + first * out.shape[-1]);
-    }
-  });
+  const int64_t width = in[0].shape[-1];
+  const auto normalize = [&](int64_t row, float* y) {
+    workspace.kernels.normalize(in[0].as<float>() + row * width, in[1].as<float>(), in[2].as<float>(), op.norm.epsilon,
+                                op.norm.center, y, width);
+  };
+  quantize_as_made(width, normalize, out, workspace);
 }
 
 void FastSoftmax::run(const Softmax& op, Inputs in, MutableView out, const Workspace& workspace) {

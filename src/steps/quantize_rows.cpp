@@ -6,6 +6,15 @@
 #include "steps/tasks.h"
 
 namespace hexport {
+namespace {
+
+struct MadeRows {
+  static constexpr int64_t kRows = 4;  // As many as `quantize_rows` overlaps.
+  float* values;
+  MadeRows(Arena& arena, int64_t depth) : values(arena.take<float>(kRows * depth)) {}
+};
+
+}  // namespace
 
 RowScale scale_of_row(int64_t depth, FunctionRef<float(int64_t)> value_at) {
   float low = 0, high = 0;
@@ -41,6 +50,22 @@ double element_of(const View& rows, int64_t row, int64_t column) {
 }
 
 Type quantized_rows_for(const Shape& shape) { return {DType::kU8, shape.with(-1, quantized_row_bytes(shape[-1]))}; }
+
+void quantize_as_made(int64_t depth, FunctionRef<void(int64_t, float*)> make, MutableView out,
+                      const Workspace& workspace) {
+  const int64_t rows = out.shape.rows(), height = rows_in_task(depth);
+  workspace.parallel.run(ceil_div(rows, height), [&](int64_t task, int worker) {
+    float* made = buffers_of<MadeRows>(worker, workspace.scratch, depth).values;
+    const int64_t end = std::min(rows, (task + 1) * height);
+    for (int64_t first = task * height; first < end; first += MadeRows::kRows) {
+      const int64_t count = std::min(MadeRows::kRows, end - first);
+      for (int64_t i = 0; i < count; ++i) make(first + i, made + i * depth);
+      workspace.kernels.quantize_rows(made, count, depth, out.data + first * out.shape[-1]);
+    }
+  });
+}
+
+size_t scratch_to_quantize(int64_t depth, int workers) { return workers * bytes_of<MadeRows>(depth); }
 
 Result<Type> QuantizeRows::infer(Inputs in) const {
   HEXPORT_TRY(in.expect_floats(1));

@@ -18,6 +18,11 @@ struct QuantizeRows {
 
 Type quantized_rows_for(const Shape& shape);
 
+/// Quantizes the rows that `make(row, values)` writes, while they are in cache. The other gives its scratch.
+void quantize_as_made(int64_t depth, FunctionRef<void(int64_t, float*)> make, MutableView out,
+                      const Workspace& workspace);
+size_t scratch_to_quantize(int64_t depth, int workers);
+
 // For references: what QuantizeRows does, a value at a time.
 
 RowScale scale_of_row(int64_t depth, FunctionRef<float(int64_t)> value_at);

@@ -3,6 +3,7 @@
 #include "graph/build.h"
 #include "graph/rewrite.h"
 #include "steps/elementwise.h"
+#include "steps/int4_linear.h"
 #include "steps/normalize.h"
 #include "steps/packed.h"
 #include "steps/quantize_rows.h"
@@ -13,12 +14,19 @@ namespace {
 using namespace packed_input;
 
 /// Whether `x` is a packed step whose result only one op reads, and which has room after its activation.
-bool can_extend(Value x) { return (x.is<PackedLinear>() || x.is<PackedConv>()) && x.uses() == 1 && !x.input(kGate); }
+bool can_extend(Value x) {
+  return (x.is<PackedLinear>() || x.is<Int4Linear>() || x.is<PackedConv>()) && x.uses() == 1 && !x.input(kGate);
+}
+
+/// Calls `visit` with the op of a packed step.
+template <class Visit>
+auto with_packed(Value step, const Visit& visit) {
+  if (step.is<Int4Linear>()) return visit(*step.as<Int4Linear>());
+  return step.is<PackedLinear>() ? visit(*step.as<PackedLinear>()) : visit(*step.as<PackedConv>());
+}
 
 bool is_activated(Value step) {
-  const Activation activation =
-      step.is<PackedLinear>() ? step.as<PackedLinear>()->activation : step.as<PackedConv>()->activation;
-  return activation.function != Activation::Function::kNone;
+  return with_packed(step, [](const auto& op) { return op.activation.function != Activation::Function::kNone; });
 }
 
 /// For each node, how many of its readers could take quantized rows.
@@ -48,11 +56,10 @@ Value fuse_activation(Value root) {
   const std::optional<Activation> activation =
       root.is<Clip>() ? activation_of(*root.as<Clip>()) : activation_of(root.as<Unary>()->function);
   if (!activation || !can_extend(step) || is_activated(step)) return {};
-  const auto activated = [&](auto op) {
+  return with_packed(step, [&](auto op) {
     op.activation = *activation;
     return add_op(op, step.inputs());
-  };
-  return step.is<PackedLinear>() ? activated(*step.as<PackedLinear>()) : activated(*step.as<PackedConv>());
+  });
 }
 
 Value fuse_operand(Value root) {

@@ -4,7 +4,8 @@
 
 namespace hexport::cpu {
 
-enum class Precision : uint8_t { kF32, kInt8 };
+/// kInt4 is for decoders alone.
+enum class Precision : uint8_t { kF32, kInt8, kInt4 };
 
 /// Turns each Linear and Conv with constant weights into a step over packed weights, which also does the activation,
 /// residual and gate that follow it. The result runs on any CPU.

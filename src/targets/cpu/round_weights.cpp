@@ -24,8 +24,17 @@ void for_each_group(int64_t depth, const Visit& visit) {
   }
 }
 
-/// The finest scale at which the weights, before rounding, fit their codes and their groups' bound.
-float scale_for(Span<const float> weights) {
+/// Rounding may carry a group past its bound. This takes back the roundings that went furthest.
+void enforce_bound(Span<const int64_t> group, int sign, Span<const float> weights, float scale, int8_t* codes) {
+  int total = 0;
+  for (const int64_t k : group) total += std::max(sign * codes[k], 0);
+  const auto overshoot = [&](int64_t k) { return sign * codes[k] > 0 ? sign * (codes[k] - weights[k] / scale) : -1; };
+  for (; total > kMaxGroupTotal; --total) codes[*std::ranges::max_element(group, {}, overshoot)] -= sign;
+}
+
+}  // namespace
+
+float bounded_scale(Span<const float> weights) {
   double scale = std::numeric_limits<float>::min();
   for_each_group(std::ssize(weights), [&](Span<const int64_t> group) {
     double positive = 0, negative = 0, largest = 0;
@@ -39,23 +48,13 @@ float scale_for(Span<const float> weights) {
   return static_cast<float>(scale);
 }
 
-/// Rounding may carry a group past its bound. This takes back the roundings that went furthest.
-void enforce_bound(Span<const int64_t> group, int sign, Span<const float> weights, float scale, int8_t* codes) {
-  int total = 0;
-  for (const int64_t k : group) total += std::max(sign * codes[k], 0);
-  const auto overshoot = [&](int64_t k) { return sign * codes[k] > 0 ? sign * (codes[k] - weights[k] / scale) : -1; };
-  for (; total > kMaxGroupTotal; --total) codes[*std::ranges::max_element(group, {}, overshoot)] -= sign;
-}
-
-}  // namespace
-
 Int8Weights round_weights(const Tensor& weights, const Encoding& encoding) {
   const int64_t columns = weights.shape()[0], depth = weights.shape()[1];
   Int8Weights rounded{Tensor({DType::kI8, weights.shape()}), Tensor({DType::kF32, {columns}})};
   for (int64_t column = 0; column < columns; ++column) {
     const Span<const float> row = weights.values().subspan(column * depth, depth);
     int8_t* codes = &rounded.codes.writable<int8_t>()[column * depth];
-    float& scale = rounded.scales.writable()[column] = scale_for(row);
+    float& scale = rounded.scales.writable()[column] = bounded_scale(row);
     if (encoding.dtype == DType::kI8 && encoding.zero_point == 0) {
       constexpr float kRoundingSlack = 1.0001f;
       const float own = encoding.scales[encoding.per_channel() ? column : 0];
@@ -73,7 +72,7 @@ WeightGrid bounded_grid(const Tensor& weights) {
   const int64_t columns = weights.shape()[0], depth = weights.shape()[1];
   WeightGrid grid{{DType::kI8}, INT8_MAX, std::vector<int>(depth), kMaxGroupTotal};
   for (int64_t column = 0; column < columns; ++column) {
-    grid.encoding.scales.push_back(scale_for(weights.values().subspan(column * depth, depth)));
+    grid.encoding.scales.push_back(bounded_scale(weights.values().subspan(column * depth, depth)));
   }
   int number = 0;
   for_each_group(depth, [&](Span<const int64_t> group) {

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "kernels/kernels.h"
+#include "support/tensor.h"
+
+namespace hexport::cpu {
+
+/// Rounds the weights of one panel to int8 or int4 codes within kMaxGroupTotal, by GPTQ as in quant/gptq.cpp. Each int4
+/// group is rounded with several multipliers, and keeps the one that does the layer's output least harm.
+class PanelRounder {
+ public:
+  /// `factor` is covariance_factor() of the inputs. Without it, each weight is rounded for its own sake.
+  PanelRounder(int64_t depth, bool int4, const Tensor& factor, const Kernels& kernels);
+
+  /// `lines` is an f32 panel in steps of each column's scale, and is left holding the errors. `panel` starts as zeros.
+  /// Each column's codes are added to its total.
+  void round(float* lines, std::byte* panel, float* totals) const;
+
+ private:
+  class Group;
+
+  /// What the errors of all later inputs ask of the group that starts at `first`, as lines.
+  void find_owed(int64_t first, const float* errors, float* owed) const;
+
+  int64_t depth_;
+  bool int4_;
+  const Kernels& kernels_;
+  std::vector<float> feedback_;  // Symmetric: how much of the later input's error the earlier one takes on.
+  std::vector<float> harms_;     // For each input, what a unit of squared error that nothing makes up for costs.
+};
+
+}  // namespace hexport::cpu
