@@ -139,9 +139,13 @@ def limit_of(row: Row, model: str, isa: str, threads: int) -> Rates:
 
 def measure(options: Settings, rows: Iterable[Row] = ROWS) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
-        for row in rows:
-            bundle = our_model(row, options, Path(folder) / "model.hxp")
-            gguf = their_model(row, options, Path(folder) / "model.gguf")
+        files = {row: Path(folder) / f"{index}.hxp" for index, row in enumerate(rows)}
+        # All files are made first, so that the timings lie close together.
+        models = [
+            (row, our_model(row, options, path), their_model(row, options, path.with_suffix(".gguf")))
+            for row, path in files.items()
+        ]
+        for row, bundle, gguf in models:
             for threads in options.threads:
                 ours, theirs, isa = race(options, bundle.path, gguf.path, threads)
                 yield Result(row, threads, ours, theirs, limit_of(row, options.model, isa, threads), bundle, gguf)
