@@ -85,6 +85,16 @@ TEST_F(DecoderLowering, GainsFromText) {
     EXPECT_LT(error_of(lowered(precision, true)), 0.75 * error_of(lowered(precision)));
 }
 
+TEST_F(DecoderLowering, OneGiantTokenDoesNotSpoilTheRounding) {
+  block_.add_output("y", project(block_.add_input("x", {DType::kF32, {1, kTokens, 64}}), 32));
+  directions_ = random_({64, 6});
+  Tensor sample = text();
+  sample.writable()[9 * 64] = 26000;
+  BlockLowering lowering(block_, Precision::kInt4, machine_);
+  lowering.calibrate({sample});
+  EXPECT_LT(error_of(lowering.lower()), 0.75 * error_of(lowered(Precision::kInt4)));
+}
+
 TEST_F(DecoderLowering, HoldsOddDepthsInInt8) {
   make_block(20, 37);
   const Graph program = lowered(Precision::kInt4, true);

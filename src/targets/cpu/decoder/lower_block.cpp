@@ -1,11 +1,15 @@
 #include "targets/cpu/decoder/lower_block.h"
 
+#include <cmath>
+#include <numeric>
+
 #include "graph/build.h"
 #include "graph/layer.h"
 #include "graph/rewrite.h"
 #include "ops/layout.h"
 #include "ops/product.h"
 #include "steps/mix.h"
+#include "support/failure.h"
 #include "targets/cpu/epilogue.h"
 
 namespace hexport::cpu {
@@ -23,6 +27,28 @@ bool has_epilogue(const Graph& graph, NodeId layer) {
     if (std::ranges::count(graph[id].inputs, layer) != 0) return graph[id].op.is<Unary>() || graph[id].op.is<Binary>();
   }
   return false;
+}
+
+/// Shrinks the rows that are far longer than most. A token that attention rests on, as the first does, can be
+/// hundreds of times as long, and would alone decide the mean and the covariance.
+Tensor with_giants_shrunk(Tensor rows) {
+  constexpr float kMostOverMedian = 4;  // Few ordinary tokens reach this.
+  const int64_t depth = rows.shape()[-1];
+  const auto row_at = [&](size_t row) { return rows.writable().subspan(row * depth, depth); };
+  std::vector<float> lengths(rows.shape().rows());
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    const Span<float> x = row_at(row);
+    lengths[row] = std::sqrt(std::transform_reduce(x.begin(), x.end(), x.begin(), 0.0f));
+    if (!std::isfinite(lengths[row])) fail("the model gives infinity or NaN\n  check that it is not damaged");
+  }
+  std::vector<float> sorted = lengths;
+  std::ranges::sort(sorted);
+  const float limit = kMostOverMedian * sorted[sorted.size() / 2];
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    if (lengths[row] <= limit) continue;
+    for (float& value : row_at(row)) value *= limit / lengths[row];
+  }
+  return rows;
 }
 
 /// Adds the steps of all the layers that read `x`. Those without an epilogue, as queries, keys and values are, become
@@ -58,7 +84,7 @@ SharedInput::SharedInput(const Graph& graph, std::vector<NodeId> layers, Precisi
 
 void SharedInput::observe(const Tensor& value) {
   if (!balance_.present() || !Covariance::applies_to(graph_, layers_.front())) return;
-  covariance_.add(graph_, layers_.front(), evaluate(Mix{}, {value, balance_}, machine_), machine_);
+  covariance_.add(graph_, layers_.front(), with_giants_shrunk(evaluate(Mix{}, {value, balance_}, machine_)), machine_);
 }
 
 Value SharedInput::rows(Value x) const { return balance_.present() ? mixed_rows(x, balance_) : x; }

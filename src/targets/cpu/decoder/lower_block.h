@@ -14,7 +14,7 @@ class SharedInput {
 
   const std::vector<NodeId>& layers() const { return layers_; }
 
-  /// Takes in the value, for one text. Its first token is like no other, and is left out.
+  /// Takes in the value, for one text. Its first token counts too: all others attend to that, so its errors reach them.
   void observe(const Tensor& value);
 
   /// What the packed layers read, in the graph that `x` stands for the value in.
@@ -29,7 +29,7 @@ class SharedInput {
   Precision precision_;
   const Machine& machine_;
   Tensor balance_;
-  Covariance covariance_{true};
+  Covariance covariance_;
 };
 
 /// Lowers the float graph of a decoder's block, whose Linears all have constant weights. Both are borrowed.
