@@ -2,10 +2,10 @@
 
 #include "cli/sessions.h"
 #include "compiler/decoder/compile_decoder.h"
+#include "compiler/decoder/read_decoder.h"
 #include "compiler/simulation.h"
 #include "compiler/target.h"
 #include "decoder/rerunning_decoder.h"
-#include "import/decoder/import_decoder.h"
 #include "qnn/sdk.h"
 #include "runner/describe_bundle.h"
 #include "support/failure.h"
@@ -61,7 +61,7 @@ Answer verify_decoder_command(const BundleFile& file, const VerifyOptions& optio
         "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
   SessionOptions where = options.session;  // On a host the emulator would take hours.
   if (where.backend == "auto" && qnn::kEmulated && !file.npu_graphs(0).empty()) where.backend = "sim";
-  const std::optional<DecoderModel> model = import_decoder(options.against, reporter);
+  const std::optional<DecoderModel> model = read_decoder(options.against, {}, reporter);
   const stored::LanguageModel& compiled = language_model_of(file);
   if (!model || model->vocabulary() != compiled.vocabulary())
     fail("{} is not the model of {}, which was compiled from {}", options.against, file.name(), file->model()->str());

@@ -169,7 +169,6 @@ void CommandLine::add_bundle(CLI::App& command, SessionOptions& session) {
   command.add_option("--backend", session.backend, "Where to run (default: where it was compiled for)")
       ->check(CLI::IsMember({"auto", "cpu", "htp", "sim"}));
   add_threads(command, session.threads);
-  qnn::add_flags(command, session.npu);
   command
       .add_option_function<std::string>(
           "--kv-update-method", [&](const std::string& name) { session.kv_update = *kv_update_named(name); },
@@ -179,6 +178,7 @@ void CommandLine::add_bundle(CLI::App& command, SessionOptions& session) {
 
 void CommandLine::add_session(CLI::App& command, SessionOptions& session) {
   add_bundle(command, session);
+  qnn::add_flags(command, session.npu);
   add_entry_choice(command, session.size);
   add_plugins(command, session.extensions);
   add_op_packages(command, session.extensions);

@@ -77,14 +77,15 @@ class Transcript {
     }
     profile_.add_reply(reply);
     turns_.push_back(json_of(reply));
-    return !failed_;
+    return !error_;
   }
 
   /// Tells of the last reply, and of all under "turns".
   Answer answer() const {
     Answer result{.json = turns_.empty() ? Json{{"text", ""}, {"tokens", Json::array()}} : turns_.back(),
-                  .failed = failed_};
+                  .failed = error_.has_value()};
     result.json.update({{"backend", model_.backend}, {"emulated", model_.emulated}, {"turns", turns_}});
+    if (error_) result.json["error"] = *error_;
     return result;
   }
 
@@ -111,7 +112,7 @@ class Transcript {
         turns_.empty() ? "prompt" : "conversation", reply.prompt.size(), model_.decoder->context());
     if (turns_.empty()) throw Failure(message);
     reporter_.warn(message);
-    failed_ = true;
+    error_ = message;
   }
 
   const LoadedModel& model_;
@@ -119,7 +120,7 @@ class Transcript {
   Profile& profile_;
   Reporter& reporter_;
   Json turns_ = Json::array();
-  bool failed_ = false;
+  std::optional<std::string> error_;
 };
 
 std::optional<Tokenizer> tokenizer_if_any(const LoadedModel& model) {
@@ -142,8 +143,9 @@ void converse(const LoadedModel& model, Prompts& prompts, const GenerateOptions&
   }
   std::optional<ChatTemplate> chat = chat_template_for(model, options, reporter);
   if (chat && options.no_thinking) chat->skip_thinking();
+  const auto prefix = options.dialog ? std::optional(options.dialog->prefix) : std::nullopt;
   Conversation conversation(*model.decoder, *tokenizer,
-                            {chat, options.system, model.language.stop_tokens, options.sampling});
+                            {chat, options.system, model.language.stop_tokens, options.sampling, prefix});
   while (const std::optional<std::string> message = prompts.next()) {
     if (!transcript.add(conversation.say(*message, options.max_tokens, transcript.on_text()))) break;
   }
@@ -152,15 +154,12 @@ void converse(const LoadedModel& model, Prompts& prompts, const GenerateOptions&
 }  // namespace
 
 Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions& options, Reporter& reporter) {
-  const PromptOptions& asked = options.prompts;
-  if (asked.texts.empty() && asked.file.empty() && !asked.chat && options.tokens.empty()) {
-    throw UsageError("generate needs --prompt, --prompt-file, --chat or --tokens");
-  }
+  if (!options.has_prompt()) throw UsageError("generate needs --prompt, --prompt-file, --chat or --tokens");
   check_sampling(options.sampling);
-  Prompts prompts(asked);
+  Prompts prompts(options.prompts);
   std::optional<OutputFile> profile_file;
   if (!options.profile.empty()) {
-    refuse_to_overwrite(options.profile, {options.session.bundle, asked.file, options.chat_template});
+    refuse_to_overwrite(options.profile, {options.session.bundle, options.prompts.file, options.chat_template});
     profile_file.emplace(options.profile);
   }
 
