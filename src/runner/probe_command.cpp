@@ -1,8 +1,8 @@
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <grp.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <fstream>
 
@@ -34,6 +34,11 @@ std::string soc_name() {
   return "";
 }
 
+/// By trying, as a security policy may refuse what the node's mode allows. A busy node is not a forbidden one.
+bool may_open(const char* path) {
+  return Descriptor(::open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) || (errno != EACCES && errno != EPERM);
+}
+
 Json describe_nodes(std::initializer_list<const char*> patterns) {
   Json nodes = Json::array();
   for (const char* pattern : patterns) {
@@ -45,7 +50,7 @@ Json describe_nodes(std::initializer_list<const char*> patterns) {
       const group* owner = ::getgrgid(status.st_gid);
       nodes.push_back({{"path", path},
                        {"group", owner != nullptr ? owner->gr_name : std::to_string(status.st_gid)},
-                       {"readable", ::access(path, R_OK) == 0}});
+                       {"readable", may_open(path)}});
     }
     ::globfree(&found);
   }
