@@ -4,6 +4,7 @@
 #include "graph/work.h"
 #include "qnn/sdk.h"
 #include "runner/describe_bundle.h"
+#include "runner/describe_npu_usage.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -29,6 +30,7 @@ class Deployment {
     describe_results();
     const size_t summary = answer_.text.size();
     describe_times();
+    if (uses_npu(file())) describe_usage();
     if (options_.compare) compare();
     save_log(answer_.text.substr(summary));
     return std::move(answer_);
@@ -107,6 +109,16 @@ class Deployment {
       answer_.row("estimate", fmt::format("{:.2f} ms on the real NPU, by Qualcomm's compiler",
                                           estimate["microseconds"].get<double>() / 1000));
     }
+  }
+
+  void describe_usage() {
+    const Json& json = answer_.json;
+    qnn::Usage usage{json.at("shared_buffers"), json.at("recoveries")};
+    for (const Json& layer : json.value("layers", Json::array()))
+      usage.layers.push_back({layer.at("name"), layer.at("cycles")});
+    Answer rows;
+    describe_npu_usage(usage, emulated(), rows);
+    answer_.text += rows.text;
   }
 
   /// The host's backend to compare with.

@@ -113,8 +113,8 @@ class SelfTest {
         fail("wrong outputs: {}\n  {}", found, kReportIt);
       }
       if (std::exchange(expects_host_, false)) expected_ = actual;
-      return fmt::format("{}; {:.2f} ms, {}", found, actual.at("median_ms").get<double>(),
-                         actual.at("emulated") ? "emulated" : "measured");
+      return fmt::format("{}; {}{:.2f} ms, {}", found, actual.value("shared_buffers", false) ? "shared buffers; " : "",
+                         actual.at("median_ms").get<double>(), actual.at("emulated") ? "emulated" : "measured");
     });
   }
 

@@ -14,8 +14,9 @@ constexpr std::string_view kScript =
 #include <workspace_script.inc>
     ;
 
-constexpr int kKitsKept = 8;           // The runner, the libraries, and half a dozen models to switch between.
-constexpr size_t kKitNameDigits = 16;  // Enough to tell kits apart; each file is checked by its whole SHA-256.
+constexpr int kKitsKept = 8;             // The runner, the libraries, and half a dozen models to switch between.
+constexpr size_t kKitNameDigits = 16;    // Enough to tell kits apart; each file is checked by its whole SHA-256.
+constexpr size_t kFilesWorthABar = 100;  // Fewer are fetched in moments.
 
 }  // namespace
 
@@ -112,7 +113,8 @@ std::vector<Path> Workspace::fetch(const std::string& folder, const Path& destin
   for (size_t done = 0; const Path& file : files) {
     make_folder((destination / file).parent_path());
     write_file(destination / file, bytes_of(read(folder / file)));
-    reporter_.progress("fetching the outputs", ++done, files.size(), Reporter::Unit::kItems);
+    if (files.size() >= kFilesWorthABar)
+      reporter_.progress("fetching the outputs", ++done, files.size(), Reporter::Unit::kItems);
   }
   return files;
 }

@@ -2,10 +2,12 @@
 
 import os
 import re
+import runpy
 import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ import pytest
 import devices
 from conftest import PROGRAM
 from devices import AARCH64_RUNNER, wait_until
+from expressions import EXAMPLES
 from onnx_graphs import graph, node, noise, runtime_outputs, save
 
 AWKWARD = """-a 'b' "c" $(touch made) `touch made` \\ * é"""
@@ -157,6 +160,19 @@ def test_a_bare_context_runs_on_an_input_list(hexport, deploy, models, tmp_path)
     assert (tmp_path / "out/Result_1").is_dir()
 
 
+def test_a_plugin_goes_along(hexport, deploy, tmp_path):
+    runpy.run_path(EXAMPLES / "custom_op/make_model.py")["main"](tmp_path)
+    plugin = tmp_path / "my plugin.so"
+    source = EXAMPLES / "custom_op/plugin.c"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-I", EXAMPLES.parent / "include", source, "-lm", "-o", plugin], check=True
+    )
+    hexport("compile", tmp_path / "snake.onnx", "--target", "cpu", "--plugin", plugin, "-o", tmp_path / "m.hxp")
+    np.save(tmp_path / "x.npy", noise(1, 16, 32))
+    done = deploy(tmp_path / "m.hxp", "--json", "--plugin", plugin, inputs=[tmp_path / "x.npy"])
+    assert done.json["comparison"]["identical"]
+
+
 def test_awkward_names_stay_names(deploy, sshd, models, tmp_path):
     device = devices.Device(sshd, tmp_path / "other", home=AWKWARD)
     bundle = shutil.copy(models / "cpu.hxp", tmp_path / f"{AWKWARD}.hxp")
@@ -289,7 +305,7 @@ def test_a_system_that_cannot_run_the_runner_is_explained(deploy, device):
 
 def test_a_board_gets_one_release_its_paths_and_the_settings(deploy, device, sdk):
     device.become_board(sdk)
-    done = deploy("npu.hxp", "--json", "--performance", "balanced", "--priority", "high")
+    done = deploy("npu.hxp", "--json", "--performance", "balanced", "--priority", "high", "--profile-layers")
     assert sent(done) == ["hexport-runner", *BOARD_LIBRARIES, "npu.hxp", "x.npy"]
     folder = device.kits("libraries")[0] / "qnn"
     for name in BOARD_LIBRARIES:
@@ -298,7 +314,8 @@ def test_a_board_gets_one_release_its_paths_and_the_settings(deploy, device, sdk
     assert variables["HEXPORT_QNN_DIR"] == variables["LD_LIBRARY_PATH"] == str(folder)
     assert variables["ADSP_LIBRARY_PATH"].split(";")[0] == str(folder)
     assert ":" not in variables["ADSP_LIBRARY_PATH"]
-    assert "--performance balanced --priority high --runs=100" in device.asked()[-1]
+    assert "--performance balanced --priority high --profile-layers --runs=100" in device.asked()[-1]
+    assert done.json["layers"][0]["name"] in Path(done.json["timing_log"]).read_text()
 
 
 @pytest.mark.parametrize(
