@@ -83,6 +83,7 @@ def endless_deploy(device, models, tmp_path):
     for process in started:
         with process:
             process.kill()
+    wait_until(lambda: device.jobs() == [])
 
 
 def outputs_in(folder):
