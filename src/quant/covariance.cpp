@@ -1,10 +1,12 @@
 #include "quant/covariance.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "ops/conv.h"
 #include "ops/indexing.h"
 #include "ops/product.h"
+#include "support/failure.h"
 
 namespace hexport {
 namespace {
@@ -21,11 +23,10 @@ std::vector<int64_t> chosen_rows(int64_t count) {
 }
 
 /// The layer's input vectors as the columns of a matrix [depth, rows].
-Tensor columns_of(const Graph& graph, const Node& layer, const Tensor& input, bool skips_first_row) {
+Tensor columns_of(const Graph& graph, const Node& layer, const Tensor& input) {
   const Shape& kernel = graph[layer.inputs[1]].type.shape;
   const Shape &out = layer.type.shape, &in = input.shape();
-  std::vector<int64_t> rows = chosen_rows(out.rows());
-  if (skips_first_row && rows.size() > 1) rows.erase(rows.begin());
+  const std::vector<int64_t> rows = chosen_rows(out.rows());
   const int64_t count = std::ssize(rows), channels = in[-1];
   Tensor columns = Tensor::filled({kernel.count_after(0), count}, 0);
   const auto copy = [&](int64_t pixel, int64_t tap, int64_t column) {
@@ -63,7 +64,7 @@ bool Covariance::applies_to(const Graph& graph, NodeId id) {
 }
 
 void Covariance::add(const Graph& graph, NodeId layer, const Tensor& input, const Machine& machine) {
-  Tensor columns = columns_of(graph, graph[layer], input, skips_first_row_);
+  Tensor columns = columns_of(graph, graph[layer], input);
   const int64_t depth = columns.shape()[0], count = columns.shape()[1];
   sums_.resize(depth);
   for (int64_t i = 0; i < depth; ++i) {
@@ -96,6 +97,26 @@ Tensor Covariance::centred() const {
     }
   }
   return covariance;
+}
+
+Tensor with_giants_shrunk(Tensor rows) {
+  constexpr float kMostOverMedian = 4;  // Few ordinary tokens reach this.
+  const int64_t depth = rows.shape()[-1];
+  const auto row_at = [&](size_t row) { return rows.writable().subspan(row * depth, depth); };
+  std::vector<float> lengths(rows.shape().rows());
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    const Span<float> x = row_at(row);
+    lengths[row] = std::sqrt(std::transform_reduce(x.begin(), x.end(), x.begin(), 0.0f));
+    if (!std::isfinite(lengths[row])) fail("the model gives infinity or NaN\n  check that it is not damaged");
+  }
+  std::vector<float> sorted = lengths;
+  std::ranges::sort(sorted);
+  const float limit = kMostOverMedian * sorted[sorted.size() / 2];
+  for (size_t row = 0; row < lengths.size(); ++row) {
+    if (lengths[row] <= limit) continue;
+    for (float& value : row_at(row)) value *= limit / lengths[row];
+  }
+  return rows;
 }
 
 }  // namespace hexport

@@ -51,7 +51,7 @@ class Gatherer {
       std::shared_ptr<Covariance>& shared =
           node.op.is<Linear>() ? of_linear_input[node.inputs[0]] : statistics_[id].covariance;
       if (!shared) {
-        shared = std::make_shared<Covariance>(wanted.skips_first_row);
+        shared = std::make_shared<Covariance>();
         layers_.emplace(node.inputs[0], id);
       }
       statistics_[id].covariance = shared;
@@ -69,7 +69,8 @@ class Gatherer {
     if (wanted_.histograms) seen.histogram.add(value.values());
     if (wanted_.outliers && value.shape().rank() > 0) note_outliers(value, samples, seen);
     for (auto [layer, end] = layers_.equal_range(id); layer != end; ++layer) {
-      statistics_[layer->second].covariance->add(graph_, layer->second, value, machine_);
+      statistics_[layer->second].covariance->add(
+          graph_, layer->second, wanted_.shrinks_giants ? with_giants_shrunk(value.clone()) : value, machine_);
     }
   }
 

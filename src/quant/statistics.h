@@ -37,8 +37,7 @@ struct Wanted {
   bool outliers = false;  ///< What is kept for each channel and each row.
   bool covariances = false;
 
-  /// Covariances leave out each sample's first row. A decoder's first token is like no other, and far larger.
-  bool skips_first_row = false;
+  bool shrinks_giants = false;  ///< Covariances see their inputs through `with_giants_shrunk`.
 };
 
 /// Runs the float graph over the data, a sample at a time. A constant gets just its range.

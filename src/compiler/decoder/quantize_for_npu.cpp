@@ -77,7 +77,7 @@ class StageQuantizer {
     const Graph legal = htp::legalize_stage(stage, before[before.outputs()[0].node].encoding);
     Dataset data = activations_->inputs(legal[legal.inputs()[0]].type.shape,
                                         opening_inputs(legal, source_.model().rope, activations_->tokens()));
-    const Wanted wanted{.histograms = precision_.narrow_cache, .covariances = true, .skips_first_row = true};
+    const Wanted wanted{.histograms = precision_.narrow_cache, .covariances = true, .shrinks_giants = true};
     const Statistics seen = gather_statistics(legal, data, machine_, wanted, quiet_);
     const auto round = [&](NodeId layer, const WeightGrid& grid) { return round_layer(legal, layer, grid, seen); };
     const htp::Choices choices{fit_ranges(legal, seen), std::vector(legal.size(), precision), round,

@@ -29,28 +29,6 @@ bool has_epilogue(const Graph& graph, NodeId layer) {
   return false;
 }
 
-/// Shrinks the rows that are far longer than most. A token that attention rests on, as the first does, can be
-/// hundreds of times as long, and would alone decide the mean and the covariance.
-Tensor with_giants_shrunk(Tensor rows) {
-  constexpr float kMostOverMedian = 4;  // Few ordinary tokens reach this.
-  const int64_t depth = rows.shape()[-1];
-  const auto row_at = [&](size_t row) { return rows.writable().subspan(row * depth, depth); };
-  std::vector<float> lengths(rows.shape().rows());
-  for (size_t row = 0; row < lengths.size(); ++row) {
-    const Span<float> x = row_at(row);
-    lengths[row] = std::sqrt(std::transform_reduce(x.begin(), x.end(), x.begin(), 0.0f));
-    if (!std::isfinite(lengths[row])) fail("the model gives infinity or NaN\n  check that it is not damaged");
-  }
-  std::vector<float> sorted = lengths;
-  std::ranges::sort(sorted);
-  const float limit = kMostOverMedian * sorted[sorted.size() / 2];
-  for (size_t row = 0; row < lengths.size(); ++row) {
-    if (lengths[row] <= limit) continue;
-    for (float& value : row_at(row)) value *= limit / lengths[row];
-  }
-  return rows;
-}
-
 /// Adds the steps of all the layers that read `x`. Those without an epilogue, as queries, keys and values are, become
 /// one product: when decoding, each costs the workers a meeting.
 void add_layers(const Graph& block, const SharedInput& shared, Value x, std::map<NodeId, Value>& results) {
