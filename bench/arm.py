@@ -4,7 +4,6 @@ The loops are read from the aarch64 preset's build. The peak is the rate at whic
 loop's multiplications alone. The model takes every load to hit the first-level cache.
 """
 
-import argparse
 import json
 import re
 import subprocess
@@ -13,6 +12,7 @@ from pathlib import Path
 
 LIBRARY = Path(__file__).resolve().parents[1] / "build/aarch64/src/libhexport_kernels.a"
 TURNS = 500  # Enough that filling the pipeline is under 1% of the cycles.
+HEADINGS = ["Inner loop", "Core", "Products a cycle", "Peak", "Of peak"]
 
 # LLVM 19 would model Cortex-A76 and A78 as the much older A57. Neoverse N1 is the A76's twin, and has its own model.
 CORES = {
@@ -47,14 +47,13 @@ KERNELS = [
 class Row:
     kernel: str
     core: str
-    instructions: int  # In a turn of the loop.
-    cycles: float  # For a turn.
     products_per_cycle: float
     peak_per_cycle: float
 
-    @property
-    def share(self) -> float:
-        return self.products_per_cycle / self.peak_per_cycle
+    def cells(self) -> list[str]:
+        """Under HEADINGS."""
+        ours, peak = self.products_per_cycle, self.peak_per_cycle
+        return [self.kernel, self.core, f"{ours:.1f}", f"{peak:.0f}", f"{ours / peak:.0%}"]
 
 
 def output_of(*command: str | Path, given: str = "") -> str:
@@ -87,6 +86,8 @@ def simulate(instructions: list[str], core: str) -> dict[str, float]:
 
 def estimate(library: Path = LIBRARY) -> list[Row]:
     """A row for each kernel on each core that would choose it."""
+    if not library.is_file():
+        raise SystemExit(f"there is no {library}: run `cmake --preset aarch64 && cmake --build --preset aarch64`")
     listing = output_of("aarch64-linux-gnu-objdump", "--disassemble", "--demangle", "--no-show-raw-insn", library)
     rows = []
     for kernel in KERNELS:
@@ -96,31 +97,5 @@ def estimate(library: Path = LIBRARY) -> list[Row]:
         for core in kernel.cores:
             cycles = simulate(loop, core)["TotalCycles"] / TURNS
             least = simulate(work, core)["BlockRThroughput"]
-            rows.append(Row(kernel.name, CORES[core], len(loop), cycles, products / cycles, products / least))
+            rows.append(Row(kernel.name, CORES[core], products / cycles, products / least))
     return rows
-
-
-def table(rows: list[Row]) -> str:
-    lines = [
-        "| Inner loop | Core | Instructions | Cycles | Products a cycle | Peak | Share of peak, estimated |",
-        "|---|---|---|---|---|---|---|",
-    ]
-    lines += [
-        f"| {row.kernel} | {row.core} | {row.instructions} | {row.cycles:.1f} | {row.products_per_cycle:.1f} "
-        f"| {row.peak_per_cycle:.0f} | {row.share:.0%} |"
-        for row in rows
-    ]
-    return "\n".join(lines)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", type=Path, nargs="?", default=LIBRARY, help="the kernels, compiled for aarch64")
-    library = parser.parse_args().library
-    if not library.is_file():
-        parser.error(f"there is no {library}: run `cmake --preset aarch64 && cmake --build --preset aarch64`")
-    print(table(estimate(library)))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Measures hexport's CPU target beside ONNX Runtime and OpenVINO, and prints a Markdown table.
+"""Measures hexport's CPU target beside ONNX Runtime and OpenVINO.
 
 They take turns, so that a machine whose speed drifts slows all alike. A time is the median over the turns of each
 turn's median. Memory is the peak resident size of hexport's process. Agreement is with the float model, as a mean over
@@ -6,7 +6,6 @@ photos: for a backbone the cosines of its tokens, and for a convolutional networ
 "Of peak" is the model's multiply-adds a second, over what its threads' cores do in registers at that precision.
 """
 
-import argparse
 import json
 import os
 import statistics
@@ -16,12 +15,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 import limits
 import peers
@@ -68,7 +65,7 @@ ROWS = [
 @dataclass
 class Settings:
     photos: list[Path]  # For the agreement.
-    calibration: list[Path]  # For ONNX Runtime's static quantizer. hexport gets none.
+    calibration: list[Path]  # On the CPU, only ONNX Runtime's static quantizer gets these.
     hexport: Path = Path("build/release/hexport")
     dinov2: str = "facebook/dinov2-small"
     dinov3: str = "facebook/dinov3-vits16-pretrain-lvd1689m"
@@ -114,35 +111,6 @@ class Result:
         theirs = [self.peer, f"{self.peer_ms:.1f}", f"{self.speed_up:.2f}x"]
         agreements = [self.our_agreement, self.peer_agreement]
         return [self.row.name, str(self.threads), *ours, f"{self.ours.memory_mb:.0f}", *theirs, *agreements]
-
-
-def photos_in(folder: str) -> list[Path]:
-    photos = sorted(path for path in Path(folder).glob("*") if path.suffix.lower() in {".jpg", ".jpeg", ".png"})
-    if not photos:
-        raise argparse.ArgumentTypeError(f"{folder} holds no JPEG or PNG photos")
-    return photos
-
-
-def rows_like(pattern: str) -> list[Row]:
-    rows = [row for row in ROWS if fnmatch(row.name, pattern)]
-    if not rows:
-        raise argparse.ArgumentTypeError(f"{pattern} matches none of {', '.join(row.name for row in ROWS)}")
-    return rows
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=photos_in, help="a folder of JPEG or PNG photos, for the agreement")
-    parser.add_argument("calibration", type=photos_in, help="another, for ONNX Runtime's static quantizer")
-    parser.add_argument("--rows", nargs="+", type=rows_like, default=[MAIN_ROWS], help="names or patterns, as in '*'")
-    parser.add_argument("--hexport", type=Path, default=Settings.hexport, help="the program")
-    parser.add_argument("--dinov2", default=Settings.dinov2, help="a Hugging Face id or a folder")
-    parser.add_argument("--dinov3", default=Settings.dinov3, help="likewise; this is gated")
-    parser.add_argument("--threads", nargs="+", type=int, help="in place of each row's own")
-    parser.add_argument("--count", type=int, help="how many of the photos to use, in place of each row's own number")
-    parser.add_argument("--turns", type=int, default=Settings.turns, help="how often each runtime is timed")
-    parser.add_argument("--cache", type=Path, default=Settings.cache, help="where the ONNX models are kept")
-    return parser.parse_args()
 
 
 def model_of(row: Row, options: Settings) -> Backbone | ConvNet:
@@ -213,25 +181,7 @@ def measure_row(row: Row, options: Settings, bundle: Path) -> Iterator[Result]:
             yield Result(row, threads, ours, peer, theirs, our_agreement, their_agreement, work, peak)
 
 
-def measure(options: Settings, rows: Iterable[Row] = MAIN_ROWS) -> Iterator[Result]:
+def measure(options: Settings, rows: Iterable[Row]) -> Iterator[Result]:
     for row in rows:
         with tempfile.TemporaryDirectory() as folder:
             yield from measure_row(row, options, Path(folder) / "model.hxp")
-
-
-def print_line(cells: list[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def main() -> None:
-    arguments = vars(parse_arguments())
-    chosen = {row for rows in arguments.pop("rows") for row in rows}
-    print(f"Measured beside ONNX Runtime {onnxruntime.__version__}\n")
-    print_line(HEADINGS)
-    print_line(["---"] * len(HEADINGS))
-    for result in measure(Settings(**arguments), [row for row in ROWS if row in chosen]):
-        print_line(result.cells())
-
-
-if __name__ == "__main__":
-    main()

@@ -11,7 +11,7 @@ import onnx
 import torch
 from PIL import Image
 from torchvision import transforms
-from transformers import AutoImageProcessor, AutoModel
+from transformers import AutoImageProcessor, AutoModel, AutoModelForImageClassification
 
 import peers
 from peers import INPUT, Floats
@@ -52,8 +52,11 @@ class Backbone:
     def source(self) -> list[str]:
         return [self.checkpoint, *(["--size", "{}x{}".format(*self.size)] if self.size else [])]
 
+    def network(self) -> torch.nn.Module:
+        return AutoModel.from_pretrained(self.checkpoint).eval()
+
     def expected(self, inputs: list[Floats]) -> list[Floats]:
-        network = AutoModel.from_pretrained(self.checkpoint).eval()
+        network = self.network()
         with torch.no_grad():
             return [network(torch.from_numpy(pixels))[self.output].numpy() for pixels in inputs]
 
@@ -62,10 +65,12 @@ class Backbone:
         floats = cached(folder / "f32.onnx", lambda path: self.export(example, path))
         if precision == "f32":
             return floats
+        if precision == "w8a16":
+            return cached(folder / "w8a16.onnx", lambda path: peers.quantize_for_npu(floats, path, [example]))
         return cached(folder / "int8.onnx", lambda path: peers.quantize_products(floats, path))
 
     def export(self, example: Floats, path: Path) -> None:
-        network = AutoModel.from_pretrained(self.checkpoint).eval()
+        network = self.network()
         names = {"input_names": [INPUT], "output_names": [self.output]}
         program = torch.onnx.export(
             network, (torch.from_numpy(example),), dynamo=True, opset_version=20, verbose=False, **names
@@ -78,6 +83,13 @@ class Backbone:
     def agreement(actual: Floats, expected: Floats) -> str:
         per_token = cosines(actual, expected)
         return f"class {per_token[:, 0].mean():.4f}, patches {per_token[:, 1:].mean():.4f}"
+
+
+class Classifier(Backbone):
+    output = "logits"
+
+    def network(self) -> torch.nn.Module:
+        return AutoModelForImageClassification.from_pretrained(self.checkpoint).eval()
 
 
 @dataclass

@@ -1,0 +1,105 @@
+"""Prints the tables of docs/performance.md, with the peers in the same run, and draws its charts."""
+
+import argparse
+from collections.abc import Callable
+from fnmatch import fnmatch
+from pathlib import Path
+
+import onnxruntime
+
+import arm
+import chart
+import cpu
+import npu
+
+
+def photos_in(folder: str) -> list[Path]:
+    photos = sorted(path for path in Path(folder).glob("*") if path.suffix.lower() in {".jpg", ".jpeg", ".png"})
+    if not photos:
+        raise argparse.ArgumentTypeError(f"{folder} holds no JPEG or PNG photos")
+    return photos
+
+
+def print_line(cells: list[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def start_table(title: str, headings: list[str]) -> None:
+    print(f"\n{title}\n")
+    print_line(headings)
+    print_line(["---"] * len(headings))
+
+
+def draw(path: Path, title: str, bars: list[chart.Bar]) -> None:
+    if bars:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(chart.speed_ups(title, bars))
+
+
+class Report:
+    def __init__(self, settings: cpu.Settings, rows: list[str] | None, outliers: str | None, charts: Path) -> None:
+        self.settings, self.rows, self.outliers, self.charts = settings, rows, outliers, charts
+
+    def wants(self, name: str, by_default: bool = True) -> bool:
+        return any(fnmatch(name, pattern) for pattern in self.rows) if self.rows else by_default
+
+    def npu(self) -> None:
+        title = f"The IQ-9075's NPU in w8a16, beside ONNX Runtime {onnxruntime.__version__} (estimated)"
+        start_table(title, npu.HEADINGS)
+        rows = [row for row in npu.rows(self.settings, self.outliers) if self.wants(row.name)]
+        bars = []
+        for result in npu.measure(self.settings, rows):
+            print_line(result.cells())
+            bars.append((result.row.name, result.ms, result.peer_ms))
+        draw(self.charts / "npu.svg", title, bars)
+
+    def x86(self) -> None:
+        title = f"This CPU, beside ONNX Runtime {onnxruntime.__version__} (measured)"
+        start_table(title, cpu.HEADINGS)
+        rows = [row for row in cpu.ROWS if self.wants(row.name, row in cpu.MAIN_ROWS)]
+        bars = []
+        for result in cpu.measure(self.settings, rows):
+            print_line(result.cells())
+            if result.peer == "ONNX Runtime":
+                label = f"{result.row.name}, {result.threads} thread{'s' * (result.threads > 1)}"
+                bars.append((label, result.ours.ms, result.peer_ms))
+        draw(self.charts / "x86.svg", title, bars)
+
+    def arm(self) -> None:
+        start_table("Arm's inner loops, by llvm-mca (estimated)", arm.HEADINGS)
+        for row in arm.estimate():
+            print_line(row.cells())
+
+
+TABLES: dict[str, Callable[[Report], None]] = {"npu": Report.npu, "x86": Report.x86, "arm": Report.arm}
+
+
+def parse_arguments() -> argparse.Namespace:
+    usual = cpu.Settings
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=photos_in, help="a folder of JPEG or PNG photos, for the agreement")
+    parser.add_argument("calibration", type=photos_in, help="another, for the static quantizers")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--rows", nargs="+", help="names or patterns; '*' adds more convolutional networks on x86")
+    parser.add_argument("--charts", type=Path, default=Path("build/charts"), help="the folder to draw into")
+    parser.add_argument("--hexport", type=Path, default=usual.hexport, help="the program")
+    parser.add_argument("--dinov2", default=usual.dinov2, help="a Hugging Face id or a folder")
+    parser.add_argument("--dinov3", default=usual.dinov3, help="likewise; this is gated")
+    parser.add_argument("--outliers", help="a DINOv3 stand-in with outliers, for a row of its own")
+    parser.add_argument("--threads", nargs="+", type=int, help="in place of each row's own")
+    parser.add_argument("--count", type=int, help="how many of the photos to use, in place of each row's own number")
+    parser.add_argument("--turns", type=int, default=usual.turns, help="how often each runtime is timed")
+    parser.add_argument("--cache", type=Path, default=usual.cache, help="where the peers' ONNX models are kept")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = vars(parse_arguments())
+    tables, rows, outliers, charts = (arguments.pop(name) for name in ("tables", "rows", "outliers", "charts"))
+    report = Report(cpu.Settings(**arguments), rows, outliers, charts)
+    for name in tables:
+        TABLES[name](report)
+
+
+if __name__ == "__main__":
+    main()
