@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/remote_model.h"
+#include "compiler/decoder/npu_contexts.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "text/chat_template.h"
@@ -39,17 +40,25 @@ std::vector<std::string> send_request(device::Workspace& workspace, const Genera
   add("--top-p", options.sampling.top_p);
   add("--seed", options.sampling.seed);
   if (options.session.threads != 0) add("--threads", options.session.threads);
+  if (const auto method = options.session.kv_update)
+    add("--kv-update-method", kKvUpdateNames[static_cast<size_t>(*method)]);
   return flags;
 }
 
-Json generate_on_device(const BundleFile& file, const GenerateOptions& options, device::Device& device) {
-  if (uses_npu(file) && device.system() == device::System::kX86Linux) {
-    fail(
-        "{} has only Qualcomm's emulator, which cannot load the shared weights of {}\n"
-        "  `hexport generate` emulates it on this host",
-        device.name(), file.name());
-  }
-  const RemoteModel model(device, file, options.session, {});
+/// An x86-64 device has only Qualcomm's emulator, which cannot load shared weights.
+RemoteModel send_model(const BundleFile& file, SessionOptions session, device::Device& device, Reporter& reporter) {
+  if (!uses_npu(file) || device.system() != device::System::kX86Linux) return {device, file, session, {}};
+  const TemporaryFolder folder;
+  session.bundle = folder.path() / session.bundle.filename();
+  OutputFile twin(session.bundle);
+  write_unshared_twin(file, stepping_entries(file), twin, reporter);
+  twin.commit();
+  return {device, BundleFile(map_file(session.bundle), file.name()), session, {}};
+}
+
+Json generate_on_device(const BundleFile& file, const GenerateOptions& options, device::Device& device,
+                        Reporter& reporter) {
+  const RemoteModel model = send_model(file, options.session, device, reporter);
   std::vector<std::string> arguments = send_request(device.workspace(), options);
   arguments.insert(arguments.begin(), {"generate", model.path()});
   Json answer = device.ask(arguments);
@@ -58,13 +67,17 @@ Json generate_on_device(const BundleFile& file, const GenerateOptions& options, 
 }
 
 void describe_replies(const BundleFile& file, const Path& output, Answer& answer) {
+  const bool emulated = answer.json.value("emulated", false);
   const Json& turns = answer.json.at("turns");
   for (const Json& turn : turns) answer.text += turn.at("text").get<std::string>() + "\n";
   write_file(output / "reply.txt", bytes_of(answer.text));
-  answer.text += fmt::format("ran {} on the {} of {}\n", file.name(), uses_npu(file) ? "NPU" : "CPU",
+  answer.text += fmt::format("ran {} on the {} of {}\n", file.name(),
+                             emulated         ? "emulator, whose times are no NPU's,"
+                             : uses_npu(file) ? "NPU"
+                                              : "CPU",
                              answer.json["device"].get<std::string>());
   for (const Json& turn : turns) {
-    answer.row("measured",
+    answer.row(emulated ? "emulated" : "measured",
                fmt::format("read at {:.2f} tokens/s, wrote {} at {:.2f}/s, stopped by {}",
                            turn.at("prefill_tokens_per_s").get<double>(), turn.at("tokens").size(),
                            turn.at("decode_tokens_per_s").get<double>(), turn.at("stop").get<std::string>()));
@@ -108,7 +121,7 @@ Answer deploy_language_model(const DeployOptions& options, Reporter& reporter) {
   make_folder(options.output);
 
   device::Device device(address, reporter);
-  Answer answer{.json = generate_on_device(file, generation, device)};
+  Answer answer{.json = generate_on_device(file, generation, device, reporter)};
   describe_replies(file, options.output, answer);
   if (options.compare) compare_first_reply(file, generation, answer, reporter);
   return answer;

@@ -171,7 +171,7 @@ void CommandLine::add_bundle(CLI::App& command, SessionOptions& session) {
   add_threads(command, session.threads);
   command
       .add_option_function<std::string>(
-          "--kv-update-method", [&](const std::string& name) { session.kv_update = *kv_update_named(name); },
+          "--kv-update-method", [&](const std::string& name) { session.kv_update = kv_update_named(name); },
           "LLM on an NPU: how the cache grows (default: smart-mask)")
       ->check(CLI::IsMember(std::vector<std::string>(std::begin(kKvUpdateNames), std::end(kKvUpdateNames))));
 }

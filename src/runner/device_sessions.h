@@ -20,9 +20,9 @@ struct SessionOptions {
   int threads = 0;
   Extensions extensions;
   qnn::Settings npu;
-  KvUpdate kv_update = KvUpdate::kSmartMask;
+  std::optional<KvUpdate> kv_update;
 
-  DecoderOptions for_decoder() const { return {threads, kv_update, npu}; }
+  DecoderOptions for_decoder() const { return {threads, kv_update.value_or(KvUpdate::kSmartMask), npu}; }
 };
 
 std::vector<std::string> entry_names(const BundleFile& file);

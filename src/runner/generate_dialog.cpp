@@ -14,6 +14,7 @@ Answer generate_dialog(GenerateOptions options, Reporter& reporter) {
   options.prompts.raw = options.chat_template.empty();
   if (options.prompts.raw && (options.system || options.no_thinking))
     throw UsageError("a Genie dialog has no chat template, so --system and --no-thinking need --chat-template");
+  dialog.kv_update = options.session.kv_update.value_or(dialog.kv_update);
   refuse_to_overwrite(options.profile, {dialog.config, dialog.tokenizer, dialog.extensions});
   for (const Path& binary : dialog.binaries) refuse_to_overwrite(options.profile, {binary});
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+import decoders
 import devices
 from tokenizer_families import save_tiny_model, tokenizer_text
 
@@ -57,3 +58,18 @@ def test_rates_are_printed_and_mistakes_named(deploy):
     assert "no room for a reply" in deploy("--raw", "--prompt", "x", "--prompt", "y", status=1).stderr
     assert "either inputs or" in deploy(status=2).stderr
     assert "repeat --prompt" in deploy("--chat", status=2).stderr
+
+
+@pytest.mark.usefixtures("sdk")
+def test_an_emulated_npu_gets_a_twin_and_says_what_transformers_would(hexport, device, tmp_path):
+    checkpoint, text = decoders.save_decoder("llama", tmp_path / "llama"), tmp_path / "text.txt"
+    text.write_text(decoders.made_up_text(1500))
+    flags = ["--target", "iq-9075", "--context", 64, "--calibrate", text, "--emulate", 0, "-o", tmp_path / "m.hxp"]
+    hexport("compile", checkpoint, *flags)
+    prompt = decoders.encode(checkpoint, text.read_text())[:40]
+    request = ["--tokens", prompt, "--max-tokens", 4, "--temperature", 0, "--kv-update-method", "pointer-shift"]
+    answer = hexport(
+        "deploy", tmp_path / "m.hxp", "--device", device.address, *request, "-o", tmp_path, "--json", env=device.env
+    ).json
+    assert (answer["backend"], answer["emulated"], answer["comparison"]["backend"]) == ("htp", True, "sim")
+    assert decoders.regrets(decoders.load(checkpoint), prompt, answer["tokens"]).max() < 0.05

@@ -63,12 +63,11 @@ class DialogSection : public Settings {
 };
 
 KvUpdate read_kv_update(const DialogSection& htp) {
-  constexpr std::string_view kNames[] = {"smart-mask", "shift-concat", "pointer-shift"};  // In the enum's order.
   std::string name = lower_case(htp.get<std::string>("kv-update-method", "smart-mask"));
   std::ranges::replace(name, '_', '-');
-  const auto* found = std::ranges::find(kNames, name);
-  if (found == std::end(kNames)) htp.refuse("kv-update-method", "must be smart-mask, shift-concat or pointer-shift");
-  return static_cast<KvUpdate>(found - kNames);
+  const std::optional<KvUpdate> method = kv_update_named(name);
+  if (!method) htp.refuse("kv-update-method", "must be smart-mask, shift-concat or pointer-shift");
+  return *method;
 }
 
 std::vector<uint32_t> read_cpu_mask(const DialogSection& htp) {
