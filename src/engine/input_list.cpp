@@ -96,8 +96,10 @@ class ListReader {
 
   Path locate(std::string_view written) const {
     Path found = find(written);
-    if (found.empty()) refuse(fmt::format("there is no file '{}', here or beside the list", written));
-    return found;
+    if (!found.empty()) return found;
+    const bool lacks_colon = written.find('=') != written.npos && written.find(kAssignment) == written.npos;
+    refuse(fmt::format("there is no file '{}', here or beside the list{}", written,
+                       lacks_colon ? "\n  to name an input, write name:=path, with the colon" : ""));
   }
 
   [[noreturn]] void refuse(std::string_view reason) const { fail("{}, line {}: {}", path_.string(), line_, reason); }
