@@ -123,7 +123,7 @@ class Parser : public CommandLine {
         ->check(CLI::IsMember({8, 16}));
     command
         .add_option("--variants", options.variants,
-                    "LLM on an NPU: the tokens that a step may take (default: 1, 32, 128 and the context)")
+                    "LLM on an NPU: the tokens that a step may take (default: 1, 32, 128, and a context up to 512)")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("1,32,128");

@@ -52,9 +52,14 @@ def test_massive_activations(
 
 @pytest.mark.parametrize("precision", ["w8a16", "w8a8"])
 def test_the_simulator_errs_as_the_emulator_does(hexport, compile_npu, tiny_checkpoint, photos, tmp_path, precision):
-    compile_npu(tiny_checkpoint, "--precision", precision)
     verify = ["verify", tmp_path / "m.hxp", "--against", tiny_checkpoint, photos, "--json", "--backend"]
-    simulated, emulated = (errors_of(hexport(*verify, backend).json) for backend in ("sim", "htp"))
+
+    def errors(*size):
+        compile_npu(tiny_checkpoint, "--precision", precision, "--emulate", 0, *size)
+        return [errors_of(hexport(*verify, backend).json) for backend in ("sim", "htp")]
+
+    # This model's class token hardly depends on the photo, so one compile is one draw of its rounding errors.
+    simulated, emulated = np.mean([errors(), *(errors("--size", size) for size in ("32x32", "48x48", "64x64"))], axis=0)
     assert simulated == pytest.approx(emulated, rel=0.25)
 
 

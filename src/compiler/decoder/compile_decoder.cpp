@@ -23,6 +23,14 @@ constexpr uint64_t kUsualPartMegabytes = 1800;  // A context may hold 2 GiB, whi
 // The default gates. llama.cpp's Q4_K_M has about the first on SmolLM2, and its Q4_0 somewhat less than the second.
 constexpr double kMostKl = 0.05, kMostKlIn4Bits = 0.25;
 
+std::vector<int64_t> usual_variants(int64_t context) {
+  // Qualcomm's compiler needs over 6 GB for a whole context of 2048, even for a model of 135 million weights.
+  constexpr int64_t kMostAtOnce = 512;
+  std::vector<int64_t> variants = {1, std::min<int64_t>(32, context), std::min<int64_t>(128, context)};
+  if (context <= kMostAtOnce) variants.push_back(context);
+  return variants;
+}
+
 class DecoderCompilation {
  public:
   DecoderCompilation(const DecoderModel& model, const CompileOptions& options, Reporter& reporter)
@@ -79,11 +87,8 @@ class DecoderCompilation {
   ContextPlan plan_for(const NpuBuild& npu) const {
     ContextPlan plan{npu.options(), context_, options_.decoder.variants};
     plan.options.shares_weights = true;
-    if (plan.variants.empty()) {
-      for (const int64_t tokens : {int64_t{1}, int64_t{32}, int64_t{128}, context_})
-        plan.variants.push_back(std::min(tokens, context_));
-    }
-    std::ranges::sort(plan.variants);
+    if (plan.variants.empty()) plan.variants = usual_variants(context_);
+std::ranges::sort(plan.variants);
     plan.variants.erase(std::unique(plan.variants.begin(), plan.variants.end()), plan.variants.end());
     if (plan.variants.front() != 1 || plan.variants.back() > context_)
       throw UsageError(fmt::format("--variants must include 1, and none may exceed the context of {}", context_));
