@@ -28,7 +28,8 @@ Json describe_check(const Check& check, const std::string& label, const std::str
 }  // namespace
 
 Answer compile_command(const CompileOptions& options, Reporter& reporter) {
-  find_target(options.target);  // Before anything is fetched.
+  find_target(options.target);  // These two before anything is fetched or read.
+  refuse_to_overwrite(options.output, {options.model, options.import.head});
   if (const auto decoder = read_decoder(options.model, options.import, reporter))
     return compile_decoder_command(*decoder, options, reporter);
   const CompileReport report = compile(options, reporter);

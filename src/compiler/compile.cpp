@@ -39,7 +39,7 @@ class Compilation {
 
   CompileReport run() {
     const std::vector<Path> files = list_input_files(options_.calibration);
-    refuse_to_overwrite(options_.output, {options_.model, options_.import.head});
+
     OutputFile output(options_.output);
     take_in();
     BundleContents contents = describe(intake_->models.front());

@@ -9,6 +9,16 @@
 namespace hexport {
 namespace {
 
+void keep_outputs(SourceModel& model, const std::vector<std::string>& wanted) {
+  if (wanted.empty()) return;
+  std::vector<std::string> names;
+  std::ranges::transform(model.graph.outputs(), std::back_inserter(names), &GraphOutput::name);
+  std::vector<GraphOutput> kept;
+  for (const size_t index : find_outputs(names, wanted)) kept.push_back(model.graph.outputs()[index]);
+  model.graph = with_outputs(model.graph, kept);
+  std::erase_if(model.grids, [&](const auto& grid) { return std::ranges::count(wanted, grid.first) == 0; });
+}
+
 SourceModel import_backbone(const std::string& model, const ImportOptions& options, Reporter& reporter) {
   std::error_code ignored;
   if (std::filesystem::is_regular_file(model, ignored)) return import_onnx(model, options, reporter);
@@ -23,27 +33,19 @@ SourceModel import_backbone(const std::string& model, const ImportOptions& optio
   Checkpoint checkpoint(model, reporter);
   SourceModel source = import_checkpoint(checkpoint, with_layers_of_head(options));
   source.graph = source.graph.pruned();
+  keep_outputs(source, options.outputs);
   return source;
-}
-
-void keep_outputs(SourceModel& model, const std::vector<std::string>& wanted) {
-  std::vector<std::string> names;
-  std::ranges::transform(model.graph.outputs(), std::back_inserter(names), &GraphOutput::name);
-  std::vector<GraphOutput> kept;
-  for (const size_t index : find_outputs(names, wanted)) kept.push_back(model.graph.outputs()[index]);
-  model.graph = with_outputs(model.graph, kept);
-  std::erase_if(model.grids, [&](const auto& grid) { return std::ranges::count(wanted, grid.first) == 0; });
 }
 
 }  // namespace
 
 SourceModel import_model(const std::string& model, const ImportOptions& options, Reporter& reporter) {
-  ImportOptions whole = options;  // With a head, the outputs to keep are among the head's.
-  if (!options.head.empty()) whole.outputs.clear();
-  SourceModel source = import_backbone(model, whole, reporter);
-  if (!options.head.empty()) source = join_head(std::move(source), whole, reporter);
-  if (!options.outputs.empty() && source.obstacles.empty()) keep_outputs(source, options.outputs);
-  return source;
+  if (options.head.empty()) return import_backbone(model, options, reporter);
+  ImportOptions whole = options;  // The outputs to keep are among the head's.
+  whole.outputs.clear();
+  SourceModel joined = join_head(import_backbone(model, whole, reporter), whole, reporter);
+  if (joined.obstacles.empty()) keep_outputs(joined, options.outputs);
+  return joined;
 }
 
 }  // namespace hexport

@@ -1,5 +1,7 @@
 #include "qnn/npu.h"
 
+#include <ranges>
+
 #include "qnn/errors.h"
 #include "support/failure.h"
 
@@ -39,7 +41,7 @@ void Npu::connect(std::shared_lock<std::shared_mutex>& link) {
 void Npu::recover() {
   const std::lock_guard link(link_);
   if (connected_) return;  // Another model's thread came first.
-  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) entry->handle.reset();
+  for (Entry& entry : std::views::reverse(entries_)) entry.handle.reset();
   try {
     for (Entry& entry : entries_) entry.handle = entry.make();
   } catch (const Failure& failure) {

@@ -25,7 +25,10 @@ void PackedGather::reference(Inputs in, MutableView out) const {
     } else if (const int64_t first = packed_index(in[kPanels], columns, column, 0); is_int8(in)) {
       const int8_t* codes = in[kPanels].as<int8_t>() + first;
       const float scale = in[kScales].as<float>()[column];
-      for (int64_t k = 0; k < depth; ++k) y[k] = scale * codes[k / kWordBytes * kLineBytes + k % kWordBytes];
+      for (int64_t k = 0; k < depth; ++k) {
+        const int64_t line = k / kWordBytes;
+        y[k] = scale * codes[line * kLineBytes + k % kWordBytes];
+      }
     } else {
       for (int64_t k = 0; k < depth; ++k) y[k] = in[kPanels].as<float>()[first + k * kPanelColumns];
     }

@@ -3,8 +3,8 @@
 import json
 import os
 import re
+import runpy
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -134,5 +134,5 @@ def test_it_needs_only_the_c_library_of_ubuntu_22_04(runner):
 
 
 def test_the_inner_loops_are_estimated_at_four_fifths_of_peak():
-    shares = re.findall(r"(\d+)% \|", run(sys.executable, ROOT / "bench/arm.py").stdout)
-    assert min(map(int, shares)) >= 80
+    rows = runpy.run_path(str(ROOT / "bench/arm.py"))["estimate"]()
+    assert min(row.products_per_cycle / row.peak_per_cycle for row in rows) >= 0.8

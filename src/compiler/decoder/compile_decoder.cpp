@@ -55,7 +55,6 @@ class DecoderCompilation {
   }
 
   DecoderReport run() {
-    refuse_to_overwrite(options_.output, {options_.model});
     OutputFile output(options_.output);
     text_ = read_calibration_text(options_.calibration, model_, context_, reporter_);
     if (target_.chip != nullptr) build_for_npu();
@@ -88,7 +87,7 @@ class DecoderCompilation {
     ContextPlan plan{npu.options(), context_, options_.decoder.variants};
     plan.options.shares_weights = true;
     if (plan.variants.empty()) plan.variants = usual_variants(context_);
-std::ranges::sort(plan.variants);
+    std::ranges::sort(plan.variants);
     plan.variants.erase(std::unique(plan.variants.begin(), plan.variants.end()), plan.variants.end());
     if (plan.variants.front() != 1 || plan.variants.back() > context_)
       throw UsageError(fmt::format("--variants must include 1, and none may exceed the context of {}", context_));

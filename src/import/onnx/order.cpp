@@ -1,6 +1,7 @@
 #include "import/onnx/order.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -90,11 +91,10 @@ void drop_other_outputs(GraphProto& graph, const std::vector<std::string>& wante
 
   std::unordered_set<std::string_view> needed(wanted.begin(), wanted.end());
   std::vector<NodeProto> nodes;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](auto name) { return !name.empty() && needed.contains(name); }))
-      continue;
-    for (const std::string_view name : names_read_by(*node)) needed.insert(name);
-    nodes.push_back(std::move(*node));
+  for (NodeProto& node : std::views::reverse(graph.nodes)) {
+    if (std::ranges::none_of(node.outputs, [&](auto name) { return !name.empty() && needed.contains(name); })) continue;
+    for (const std::string_view name : names_read_by(node)) needed.insert(name);
+    nodes.push_back(std::move(node));
   }
   graph.nodes.assign(std::move_iterator(nodes.rbegin()), std::move_iterator(nodes.rend()));
 }

@@ -19,8 +19,9 @@ Floats<S> mix_lanes(Floats<S> x) {
 /// One round of butterflies, on values that are read as `T`: vectors, or floats.
 template <class S, class T>
 void mix_halves(float* x, int64_t count, int64_t stride) {
+  constexpr int kWidth = std::is_same_v<T, float> ? 1 : S::kLanes;
   for (const float* end = x + count; x != end; x += stride) {
-    for (const float* middle = x + stride; x != middle; x += sizeof(T) / sizeof(float)) {
+    for (const float* middle = x + stride; x != middle; x += kWidth) {
       const T a = load<S, T>(x), b = load<S, T>(x + stride);
       store<S>(x, a + b);
       store<S>(x + stride, a - b);

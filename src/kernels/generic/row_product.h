@@ -13,7 +13,9 @@ inline constexpr int64_t kRowLookahead = 12 * kLineBytes;
 
 /// What `S::dot` needs taken from each of a row's codes.
 template <class S>
-inline constexpr uint32_t kRowOffset = requires { S::kSignedRows; } ? 0x80 : 0;
+constexpr uint32_t row_offset() {
+  return requires { S::kSignedRows; } ? 0x80 : 0;
+}
 
 /// The words of a row that one `S::dot` takes, each in every lane.
 template <class S>
@@ -23,7 +25,7 @@ struct RowWords {
   explicit RowWords(const std::byte* codes) {
 #pragma GCC unroll 2
     for (int w = 0; w < S::kDotWords; ++w) {
-      words[w] = (load<S, uint32_t>(codes + w * kWordBytes) - typename S::I{}) ^ kRowOffset<S> * kEachByte;
+      words[w] = (load<S, uint32_t>(codes + w * kWordBytes) - typename S::I{}) ^ row_offset<S>() * kEachByte;
     }
   }
 
@@ -94,10 +96,10 @@ template <class S, class Stream, int Panels = (S::kLanes + 3) / 4>
   constexpr int kColumns = Panels * kPanelColumns, kVectors = kColumns / S::kLanes;
   for (; columns > kColumns - kPanelColumns; columns -= kColumns, totals += kColumns) {
     typename S::I sums[kVectors] = {};
-    if constexpr (kRowOffset<S> != 0) {
+    if constexpr (row_offset<S>() != 0) {
       uint32_t starts[kColumns] = {};
       for (int64_t i = 0; i < min<S, int64_t>(columns, kColumns); ++i)
-        starts[i] = static_cast<int32_t>(totals[i]) * kRowOffset<S>;
+        starts[i] = static_cast<int32_t>(totals[i]) * row_offset<S>();
       __builtin_memcpy(sums, starts, sizeof sums);
     }
     Stream::template add<S>(t, sums);

@@ -8,7 +8,7 @@ namespace hexport {
 
 /// All of a 256-bit instruction set but its int8 product. It is a template of `S` for the reason in generic/vector.h.
 template <class S>
-struct AvxVectors {
+struct AvxVectors {  // NOLINT(bugprone-crtp-constructor-accessibility): it is never constructed.
   using F = float __attribute__((vector_size(32)));
   using I = uint32_t __attribute__((vector_size(32)));
   static constexpr int kLanes = 8;

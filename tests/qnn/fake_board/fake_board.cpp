@@ -121,7 +121,7 @@ Code create_device(Handle log, List options, Handle* device) {
   if (const Code fault = record("deviceCreate", id)) return fault;
   const uint32_t soc[32] = {0, Chip().soc, Chip().soc};
   const void* const option[16] = {nullptr, soc};
-  const void* const list[] = {option, nullptr};
+  const void* const list[] = {static_cast<const void*>(option), nullptr};
   return finds_skeleton() ? forward(40, log, list, device) : kBadDevice;
 }
 
@@ -215,7 +215,7 @@ Code vote(uint32_t /*voter*/, const uint32_t* const* list) {
 Code get_power_functions(const void** result) {
   static const void* const functions[5] = {nullptr, reinterpret_cast<void*>(create_voter),
                                            reinterpret_cast<void*>(destroy_voter), reinterpret_cast<void*>(vote)};
-  *result = functions;
+  *result = static_cast<const void*>(functions);
   return 0;
 }
 
@@ -226,11 +226,11 @@ extern "C" {
 
 Code QnnInterface_getProviders(const void* const** providers, uint32_t* count) {  // NOLINT(*-identifier-naming)
   static void* provider[5 + 68];
-  static const void* const list[] = {provider};
+  static const void* const list[] = {static_cast<const void*>(provider)};
   void* library = dlopen(variable("FAKE_EMULATOR").c_str(), RTLD_NOW | RTLD_LOCAL);
   reinterpret_cast<decltype(&QnnInterface_getProviders)>(dlsym(library, "QnnInterface_getProviders"))(providers, count);
   emulator = **providers;
-  std::memcpy(provider, emulator, sizeof provider);
+  std::memcpy(static_cast<void*>(provider), emulator, sizeof provider);
   const auto replace = [](int slot, auto* function) { provider[5 + slot] = reinterpret_cast<void*>(function); };
   replace(1, create_backend), replace(4, get_build_id), replace(13, load_context), replace(14, free_context);
   replace(20, retrieve_graph), replace(21, execute), replace(35, register_memory), replace(36, deregister_memory);
