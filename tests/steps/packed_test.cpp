@@ -136,8 +136,9 @@ TEST(PackedLinear, IsExactAtTheBoundWhenSignedActivationsMatchTheWeights) {
   Tensor x = Tensor::filled({kRows, kDepth}, 0);
   for (int64_t i = 0; i < x.count(); ++i) x.writable()[i] = kCodes[i % 8] > 0 ? 255 : 0;
   const Tensor y = StepCase(PackedLinear{kColumns}, {quantized(x), panels, scales}).run();
+  constexpr int64_t kGroups = kDepth / 8;
   for (int64_t i = 0; i < y.count(); ++i) {
-    EXPECT_EQ(y.values()[i], 255.0f * 256 * (kDepth / 8) * scales.values()[i % kColumns]);
+    EXPECT_EQ(y.values()[i], 255.0f * 256 * kGroups * scales.values()[i % kColumns]);
   }
 }
 
