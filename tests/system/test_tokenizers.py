@@ -68,7 +68,10 @@ def test_carriage_returns(hexport, bundle_with):
 
 
 def jinja_of(shared, name):
-    return (shared / f"data/chat-templates/{name}.jinja").read_text(encoding="utf-8")
+    folder = shared / "data/chat-templates"
+    if not folder.is_dir():
+        pytest.skip("the chat templates in ../shared are missing; the `trl` wheel has them")
+    return (folder / f"{name}.jinja").read_text(encoding="utf-8")
 
 
 def family_of(template):
