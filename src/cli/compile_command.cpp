@@ -28,8 +28,9 @@ Json describe_check(const Check& check, const std::string& label, const std::str
 }  // namespace
 
 Answer compile_command(const CompileOptions& options, Reporter& reporter) {
-  find_target(options.target);  // These two before anything is fetched or read.
+  find_target(options.target);  // These before anything is fetched or read.
   refuse_to_overwrite(options.output, {options.model, options.import.head});
+  for (const Path& data : options.calibration) refuse_to_overwrite(options.output, {data});
   if (const auto decoder = read_decoder(options.model, options.import, reporter))
     return compile_decoder_command(*decoder, options, reporter);
   const CompileReport report = compile(options, reporter);

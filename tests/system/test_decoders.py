@@ -166,6 +166,11 @@ def test_a_checkpoint_that_would_give_wrong_answers_is_refused(hexport, saved, t
     assert message in hexport("check", config.parent, status=1).stderr
 
 
+def test_the_calibration_text_is_not_overwritten(hexport, saved, text):
+    command = ["compile", saved("llama"), "--target", "cpu", "--calibrate", text, "-o", text]
+    assert "would destroy an input" in hexport(*command, status=1).stderr
+
+
 def test_each_kind_of_model_is_sent_to_its_own_commands(hexport, compiled, tiny_checkpoint, photos, tmp_path):
     bundle, _ = compiled("llama", "--target", "cpu", "--precision", "f32")
     assert "hexport generate" in hexport("run", bundle, photos, "-o", tmp_path, status=1).stderr

@@ -8,10 +8,11 @@ namespace hexport::arm {
 
 /// All of an Arm instruction set but its int8 product. It is a template of `S` for the reason in generic/vector.h.
 template <class S>
-struct NeonVectors {
+struct NeonVectors {  // NOLINT(bugprone-crtp-constructor-accessibility): it is never constructed.
   using F = float __attribute__((vector_size(16)));
   using I = uint32_t __attribute__((vector_size(16)));
   static constexpr int kLanes = 4;
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is constexpr.
   static constexpr generic::TileSize kFloatTile{6, 1};  // 24 sums, 4 weights and some inputs, of 32 registers.
 
   static F fma(F a, F b, F c) { return vfmaq_f32(c, a, b); }
