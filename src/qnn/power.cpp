@@ -1,5 +1,7 @@
 #include "qnn/power.h"
 
+#include <algorithm>
+
 #include "qnn/abi_board.h"
 
 namespace hexport::qnn {
