@@ -143,14 +143,11 @@ class DecoderCompilation {
   void hold_to_gate(const DecoderCheck& accuracy) {
     accuracy_ = accuracy;
     if (accuracy.divergence.kl <= most_kl()) return;
-    complain(fmt::format("in {} the KL divergence from the float model is {:.4f}, {}, which is above {}\n  try more "
-                         "typical text in --calibrate, a wider --precision, or a higher --max-kl",
-                         contents_.precision, accuracy.divergence.kl, accuracy.how, most_kl()),
-             is_strict());
-  }
-
-  void complain(const std::string& message, bool fatal) const {
-    if (fatal) throw Failure(message);
+    const std::string message = fmt::format(
+        "in {} the KL divergence from the float model is {:.4f}, {}, which is above {}\n  try more "
+        "typical text in --calibrate, a wider --precision, or a higher --max-kl",
+        contents_.precision, accuracy.divergence.kl, accuracy.how, most_kl());
+    if (is_strict()) throw Failure(message);
     reporter_.warn(message);
   }
 
@@ -170,11 +167,10 @@ class DecoderCompilation {
     };
     DecoderCheck check{measure(false), qnn::kEmulated ? "emulated" : "measured"};
     if (const double expected = measure(true).kl; !(check.divergence.kl <= kTimesSimulated * expected + kLuck)) {
-      complain(
-          fmt::format("the KL divergence is {:.4f}, {}, where it should be {:.4f}\n  one of Qualcomm's kernels goes "
-                      "wrong on this model: try another --precision",
-                      check.divergence.kl, check.how, expected),
-          true);
+      fail(
+          "the KL divergence is {:.4f}, {}, where it should be {:.4f}\n  one of Qualcomm's kernels goes "
+          "wrong on this model: try another --precision",
+          check.divergence.kl, check.how, expected);
     }
     return check;
   }
