@@ -6,7 +6,6 @@
 #include "compiler/simulation.h"
 #include "compiler/target.h"
 #include "decoder/rerunning_decoder.h"
-#include "qnn/sdk.h"
 #include "runner/describe_bundle.h"
 #include "support/failure.h"
 #include "text/tokenizer.h"
@@ -55,12 +54,11 @@ Answer compile_decoder_command(const DecoderModel& model, const CompileOptions& 
   return answer;
 }
 
-Answer verify_decoder_command(const BundleFile& file, const VerifyOptions& options, Reporter& reporter) {
+Answer verify_decoder_command(const BundleFile& file, const SessionOptions& where, const VerifyOptions& options,
+                              Reporter& reporter) {
   if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty())
     throw UsageError(
         "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
-  SessionOptions where = options.session;  // On a host the emulator would take hours.
-  if (where.backend == "auto" && qnn::kEmulated && !file.npu_graphs(0).empty()) where.backend = "sim";
   const std::optional<DecoderModel> model = read_decoder(options.against, {}, reporter);
   const stored::LanguageModel& compiled = language_model_of(file);
   if (!model || model->vocabulary() != compiled.vocabulary())

@@ -9,6 +9,7 @@ namespace hexport::cli {
 
 Answer check_decoder_command(const DecoderModel& model, const ModelOptions& options);
 Answer compile_decoder_command(const DecoderModel& model, const CompileOptions& options, Reporter& reporter);
-Answer verify_decoder_command(const BundleFile& file, const VerifyOptions& options, Reporter& reporter);
+Answer verify_decoder_command(const BundleFile& file, const SessionOptions& where, const VerifyOptions& options,
+                              Reporter& reporter);
 
 }  // namespace hexport::cli

@@ -93,12 +93,11 @@ class Findings {
 }  // namespace
 
 Answer verify_command(const VerifyOptions& options, Reporter& reporter) {
-  if (const BundleFile file(options.session.bundle); file->language_model() != nullptr)
-    return verify_decoder_command(file, options, reporter);
+  const BundleFile file(options.session.bundle);
+  SessionOptions where = options.session;  // On a host the emulator would take hours.
+  if (where.backend == "auto" && qnn::kEmulated && !file.npu_graphs(0).empty()) where.backend = "sim";
+  if (is_language_model(file)) return verify_decoder_command(file, where, options, reporter);
   if (options.max_kl) throw UsageError("--max-kl is for language models");
-  SessionOptions where = options.session;
-  if (where.backend == "auto" && qnn::kEmulated && !BundleFile(where.bundle).npu_graphs(0).empty())
-    where.backend = "sim";
   Sessions sessions(where);
   const uint32_t entry = sessions.default_entry();
   std::optional<OutputFile> page;
