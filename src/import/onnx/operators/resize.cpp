@@ -48,7 +48,9 @@ void place(Resampling& axis, Coordinates coordinates, double from, double to) {
     case Coordinates::kAlignCorners:
     case Coordinates::kCrop:
       axis.origin = (axis.size == 1 && coordinates == Coordinates::kCrop ? (from + to) / 2 : from) * (extent - 1);
-      axis.step = axis.size > 1 ? (to - from) * (extent - 1) / (length - 1) : 1;
+      // The standard's own tests align the corner of the length before rounding. PyTorch and ONNX Runtime do not.
+      const double last = (coordinates == Coordinates::kCrop ? length : static_cast<double>(axis.size)) - 1;
+      axis.step = axis.size > 1 ? (to - from) * (extent - 1) / last : 1;
   }
 }
 
@@ -93,6 +95,10 @@ std::vector<Resampling> resamplings_of(const Operation& op) {
     if (crops || axis.scale != 1) place(axis, coordinates, crops ? region[i] : 0, crops ? region[axes.rank() + i] : 1);
     if (!std::isfinite(axis.axis().origin) || !std::isfinite(axis.axis().step)) fail("its region is not finite");
   }
+  // A scale that adds or removes no pixel moves none either, in PyTorch and in ONNX Runtime.
+  if (!crops && std::ranges::all_of(all, [](const Resampling& axis) { return axis.size == axis.extent; })) {
+    for (Resampling& axis : all) axis = {axis.extent, axis.extent};
+  }
   return all;
 }
 
@@ -100,23 +106,32 @@ int64_t pixel_at(double coordinate, int64_t extent) {
   return static_cast<int64_t>(std::clamp(std::floor(coordinate), 0.0, static_cast<double>(extent - 1)));
 }
 
-/// Moves the rounding into the origin, since Resize rounds down.
-Resampling rounding_down(Resampling axis, Rounding rounding) {
-  constexpr double kShifts[] = {0.5 - kTie, 0.5 + kTie, kTie, 1 - kTie};
-  axis.origin += kShifts[static_cast<size_t>(rounding)];
-  return axis;
+/// Where an output lies, computed in f32 as runtimes do. That decides ties: 4 / 0.8f is 5 there, and less in a double.
+double source_in_f32(const Resampling& axis, Coordinates coordinates, int64_t index) {
+  const auto x = static_cast<float>(index), scale = static_cast<float>(axis.scale);
+  const auto extent = static_cast<float>(axis.extent), size = static_cast<float>(axis.size);
+  if (axis.size == 1 && (coordinates == Coordinates::kPyTorch || coordinates == Coordinates::kAlignCorners)) return 0;
+  switch (coordinates) {
+    case Coordinates::kHalfPixel:
+    case Coordinates::kPyTorch: return (x + 0.5f) / scale - 0.5f;
+    case Coordinates::kSymmetric:
+      return static_cast<float>(extent / 2 * (1 - size / (scale * extent)) + (x + 0.5) / scale - 0.5);
+    case Coordinates::kAsymmetric: return x / scale;
+    case Coordinates::kTensorFlow: return (x + 0.5f) / scale;
+    case Coordinates::kAlignCorners: return x * (extent - 1) / (size - 1);
+    default: return static_cast<float>(axis.source(index));
+  }
 }
 
-/// An axis in f32 that picks the same pixels, if there is one. Its origin may have to step away from a tie.
-std::optional<Resize::Axis> nearest_axis(const Resampling& exact) {
+/// An axis of Resize, which rounds down, that picks these pixels, if there is one. Its origin may have to step away
+/// from a tie.
+std::optional<Resize::Axis> nearest_axis(const Resampling& exact, double shift, const std::vector<int64_t>& pixels) {
   const double nudge = 0.25 / static_cast<double>(exact.size);
-  for (const double shift : {0.0, nudge, -nudge}) {
+  for (const double away : {0.0, nudge, -nudge}) {
     Resize::Axis axis = exact.axis();
-    axis.origin = static_cast<float>(std::round((exact.origin + shift) * 0x1p24) * 0x1p-24);
+    axis.origin = static_cast<float>(std::round((exact.origin + shift + away) * 0x1p24) * 0x1p-24);
     int64_t i = 0;
-    while (i < exact.size && pixel_at(axis.origin + static_cast<double>(i) * axis.step, exact.extent) ==
-                                 pixel_at(exact.source(i), exact.extent))
-      ++i;
+    while (i < exact.size && pixel_at(axis.origin + static_cast<double>(i) * axis.step, exact.extent) == pixels[i]) ++i;
     if (i == exact.size) return axis;
   }
   return std::nullopt;
@@ -148,17 +163,22 @@ Value resize_nearest(const Operation& op, const std::vector<Resampling>& all) {
                                 ? Rounding::kDown
                                 : static_cast<Rounding>(op.choice(
                                       "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
+  constexpr double kNearHalf = 1e-6;  // ONNX Runtime takes a coordinate this near to a half for one.
+  constexpr double kShifts[] = {0.5 - kNearHalf, 0.5 + kNearHalf, kTie,
+                                1 - kTie};  // Each makes its rounding a rounding down.
+  const double shift = kShifts[static_cast<size_t>(rounding)];
+  const Coordinates coordinates = coordinates_of(op);
   Value x = op.input(0);
   std::map<int, Resize::Axis> axes;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!all[axis].changes()) continue;
-    const Resampling exact = rounding_down(all[axis], rounding);
-    if (const auto fitting = x.type().dtype == DType::kF32 ? nearest_axis(exact) : std::nullopt) {
+    std::vector<int64_t> pixels(all[axis].size);
+    for (int64_t index = 0; int64_t& pixel : pixels)
+      pixel = pixel_at(source_in_f32(all[axis], coordinates, index++) + shift, all[axis].extent);
+    if (const auto fitting = x.type().dtype == DType::kF32 ? nearest_axis(all[axis], shift, pixels) : std::nullopt) {
       axes[axis] = *fitting;
     } else {
-      x = gather(x, axis, tabulate(op.graph, {exact.size}, [&](const Dims& at) {
-                   return pixel_at(exact.source(at[0]), exact.extent);
-                 }));
+      x = gather(x, axis, tabulate(op.graph, {all[axis].size}, [&](const Dims& at) { return pixels[at[0]]; }));
     }
   }
   return resize_axes(x, {.filter = Resize::Filter::kNearest}, axes);
