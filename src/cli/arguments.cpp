@@ -133,7 +133,8 @@ class Parser : public CommandLine {
 
   static CLI::Option* add_gate(CLI::App& command, std::optional<double>& min_cosine) {
     return command
-        .add_option("--min-cosine", min_cosine, "Fail unless each output agrees this well with the float model")
+        .add_option("--min-cosine", min_cosine,
+                    "Fail unless each output agrees this well with the float model; 0 never fails")
         ->check(CLI::Range(0.0, 1.0));
   }
 
@@ -201,7 +202,7 @@ class Parser : public CommandLine {
     add_decoder(*command, options->decoder);
     command
         ->add_option("--emulate", options->emulate,
-                     "Inputs to check on Qualcomm's emulator (default: 1, unless it takes minutes)")
+                     "Inputs on which to run the whole model on Qualcomm's emulator; 0 skips its pieces too")
         ->check(CLI::Range(0, INT_MAX).description(""));
     command
         ->add_option("--vtcm", options->vtcm_megabytes, "Megabytes of the NPU's own memory to plan for (default: all)")

@@ -14,6 +14,10 @@ namespace {
 
 Json describe_divergence(const DecoderCheck& check, const std::string& label, Answer& answer) {
   const Divergence& found = check.divergence;
+  if (found.positions == 0 && check.pieces > 0) {
+    answer.row(label, describe_pieces(check.pieces, check.how));
+    return {{"positions", 0}, {"how", check.how}, {"pieces", check.pieces}};
+  }
   if (found.positions == 0) {
     if (check.skipped.empty()) return {{"positions", 0}};
     answer.row(label, "not run: " + check.skipped);
@@ -23,12 +27,16 @@ Json describe_divergence(const DecoderCheck& check, const std::string& label, An
                                 found.positions));
   answer.row("", fmt::format("{:.1f}% of the top tokens are the same", 100 * found.same_top_token));
   answer.row("", fmt::format("perplexity {:.2f}, against {:.2f} in float", found.perplexity, found.float_perplexity));
-  return {{"positions", found.positions},
-          {"how", check.how},
-          {"kl", found.kl},
-          {"top1_agreement", found.same_top_token},
-          {"perplexity", found.perplexity},
-          {"float_perplexity", found.float_perplexity}};
+  Json json = {{"positions", found.positions},
+               {"how", check.how},
+               {"kl", found.kl},
+               {"top1_agreement", found.same_top_token},
+               {"perplexity", found.perplexity},
+               {"float_perplexity", found.float_perplexity}};
+  if (check.pieces == 0) return json;
+  answer.row("", describe_pieces(check.pieces, check.how));
+  json["pieces"] = check.pieces;
+  return json;
 }
 
 }  // namespace

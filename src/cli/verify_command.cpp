@@ -42,6 +42,7 @@ class Findings {
                                        agreement.first_percentile));
       answer.json["cosines"][index]["worst"] = worst_of(agreement);
     }
+    for (const OutputError& error : found_.score.errors) fact("error", describe_error(error));
     if (found_.score.top1)
       fact("top-1", fmt::format("{:.1f}% of the answers are the float model's", 100 * *found_.score.top1));
     if (const auto& accuracy = found_.accuracy) {
@@ -133,7 +134,13 @@ Answer verify_command(const VerifyOptions& options, Reporter& reporter) {
     findings.answer.json["report"] = options.report;
     findings.answer.row("report", options.report.string());
   }
-  if (const auto shortfall = Gate{options.min_cosine.value_or(-1)}.shortfall(verification.score)) {
+  const Score& score = verification.score;
+  const bool finite = score.worst_error() == nullptr || std::isfinite(score.worst_error()->part.error);
+  const Gate gate = options.min_cosine ? Gate::at(*options.min_cosine) : verification.usual_gate;
+  const std::optional<std::string> shortfall = gate.shortfall(score);
+  if (shortfall && finite && !options.min_cosine) {
+    reporter.warn(*shortfall);
+  } else if (shortfall) {
     findings.answer.failed = true;
     findings.answer.json["error"] = *shortfall;
     findings.answer.row("failed", *shortfall);

@@ -137,7 +137,7 @@ class BundleWriter {
     const auto formulation = builder_.CreateVectorOfStrings(entry.formulation);
     const auto parts = entry.parts.empty() ? 0 : list<int32_t>(entry.parts);
     return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks, precision,
-                               rewrites, formulation, entry.tokens, parts);
+                               rewrites, formulation, entry.tokens, parts, entry.guards_inputs);
   }
 
   Offset<stored::Rewrite> rewrite(const AppliedTransform& applied) {

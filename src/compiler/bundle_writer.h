@@ -32,6 +32,7 @@ struct BundleEntry {
   std::vector<std::string> formulation;
   int32_t tokens = 0;
   std::vector<int32_t> parts;
+  bool guards_inputs = false;
 };
 
 struct BundleLanguageModel {

@@ -20,13 +20,13 @@ CompileReport compile(const CompileOptions& options, Reporter& reporter) {
   std::vector<EntryReport> entries;
   for (size_t index = 0; index < models.size(); ++index) {
     data.push_back(dataset_of(files, signature_of(models[index])));
-    entries.push_back({compiler.add_entry(index, data.back(), contents)});
+    entries.push_back(compiler.add_entry(index, data.back(), contents));
   }
   write_bundle(contents, output);
 
   const BundleFile bundle(output.contents(), options.output.string());
   for (uint32_t entry = 0; entry < entries.size(); ++entry)
-    entries[entry].check = compiler.check(bundle, entry, models[entry], data[entry]);
+    compiler.check(bundle, entry, models[entry], data[entry], entries[entry]);
   output.commit();
   return {bundle, data[0].size, std::move(entries)};
 }

@@ -25,7 +25,7 @@ struct CompileOptions : ModelOptions {
   Path output;
   std::vector<Path> calibration;
   std::optional<double> min_cosine;
-  std::optional<int> emulate;   ///< Inputs to check on the emulator. By default one, unless that would take minutes.
+  std::optional<int> emulate;   ///< Inputs on which to run the whole model on the emulator. With 0, no piece is either.
   uint32_t vtcm_megabytes = 0;  ///< 0 for all that the chip has.
   uint32_t optimization_level = 3;
   int threads = 0;
@@ -36,8 +36,9 @@ struct CompileOptions : ModelOptions {
 struct Check {
   Score score;
   std::string how;      ///< "simulated", "emulated" or "measured".
-  std::string inputs;   ///< In words.
+  std::string inputs;   ///< In words. Empty if the model was not run whole.
   std::string skipped;  ///< Why there was none.
+  size_t pieces = 0;    ///< Those that were compared with the simulator, each by itself.
 };
 
 struct EntryReport {

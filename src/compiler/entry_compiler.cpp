@@ -1,28 +1,19 @@
 #include "compiler/entry_compiler.h"
 
-#include "compiler/samples.h"
-#include "compiler/simulation.h"
+#include "compiler/audit/audited_build.h"
+#include "compiler/tuning/vet_data.h"
 #include "engine/session.h"
-#include "graph/work.h"
-#include "qnn/sdk.h"
 #include "support/failure.h"
 #include "support/text.h"
+#include "targets/cpu/lower.h"
 
 namespace hexport {
 namespace {
 
-constexpr double kLongestDefaultEmulation = 120;  // Seconds.
-
-// On the same inputs the emulator's error is within a quarter of the simulator's, beyond the kernels' own ripple.
-constexpr double kMostOverSimulated = 2, kRipple = 1e-4;
-
-// With no data there is no gate. Below this, a head that was trained on float features starts to suffer.
-constexpr double kUntunedWarning = 0.99;
-
 Goal goal_of(const CompileOptions& options) {
   Goal goal{find_target(options.target), lower_case(options.precision), options.min_cosine};
   resolve_precision(goal.target, goal.precision);
-  if (options.min_cosine && options.calibration.empty())
+  if (options.min_cosine > 0 && options.calibration.empty())
     throw UsageError("--min-cosine needs inputs to check with: give --calibrate");
   return goal;
 }
@@ -59,81 +50,66 @@ BundleContents EntryCompiler::describe() const {
           .float_bytes = model.float_bytes};
 }
 
-Check EntryCompiler::add_entry(size_t index, const Dataset& data, BundleContents& contents) {
+EntryReport EntryCompiler::add_entry(size_t index, const Dataset& data, BundleContents& contents) {
   const SourceModel& model = models()[index];
-  Tuned tuned = quantize_model(model, data, goal_, npu_ ? &*npu_ : nullptr, machine_, reporter_);
   const std::optional<Preprocessing>& steps = model.preprocessing;
   BundleEntry entry{.name = steps ? fmt::format("{}x{}", steps->width, steps->height) : "main",
                     .preprocessing = steps,
                     .grids = model.grids,
                     .fallbacks = survey_.fallbacks[index],
-                    .precision = tuned.precision,
-                    .recipe = std::move(tuned.recipe),
-                    .formulation = htp::names_of(tuned.formulation)};
-  if (npu_) {
-    reporter_.note(fmt::format("compiling for {} (HTP v{}) with Qualcomm's compiler", goal_.target.chip->name,
-                               goal_.target.chip->arch));
-    entry.quantized = std::move(tuned.graph);
-    npu_->build(entry, contents);
+                    .precision = "f32"};
+  EntryReport report;
+  bool mixed = false;
+  if (goal_.precision == entry.precision) {
+    entry.program = cpu::lower(model.graph, cpu::Precision::kF32);
   } else {
-    entry.program = std::move(tuned.graph);
+    data.size == 0 ? require_data(model, goal_) : vet_calibration_data(model, data, reporter_);
+    const Referee referee(model, data, machine_);
+    Tuned tuned = quantize_model(referee, goal_, npu_ ? &*npu_ : nullptr, reporter_);
+    mixed = tuned.mixed;
+    report = fill_in(entry, std::move(tuned), referee, contents);
   }
-  const bool one_precision = !tuned.mixed && (contents.entries.empty() || contents.precision == tuned.precision);
-  contents.precision = one_precision ? tuned.precision : "mixed";
+  const bool one_precision = !mixed && (contents.entries.empty() || contents.precision == entry.precision);
+  contents.precision = one_precision ? entry.precision : "mixed";
   contents.entries.push_back(std::move(entry));
-  return {tuned.score, npu_ ? "simulated" : "measured",
-          counted(tuned.score.samples, tuned.score.samples < data.size ? "held-out input" : "calibration input")};
+  return report;
 }
 
-/// Why the finished bundle is not to be run; empty if it is.
-std::string EntryCompiler::reason_to_skip(const SourceModel& model, const Dataset& data) const {
-  if (!npu_) return data.size == 0 ? "it takes --calibrate, for inputs to compare on" : "";
-  if (options_.emulate == 0) return "--emulate 0 turned the emulator off";
-  const double seconds = count_multiplications(model.graph) / qnn::kEmulatedProductsPerSecond;
-  if (options_.emulate || !qnn::kEmulated || seconds <= kLongestDefaultEmulation) return "";
-  return fmt::format("the emulator would take about {:.0f} minutes; --emulate 1 runs it anyway", seconds / 60);
+EntryReport EntryCompiler::fill_in(BundleEntry& entry, Tuned tuned, const Referee& referee, BundleContents& contents) {
+  entry.precision = std::move(tuned.precision);
+  entry.recipe = std::move(tuned.recipe);
+  entry.formulation = htp::names_of(tuned.formulation);
+  EntryReport report;
+  if (referee.has_real_data()) {  // A figure from made-up inputs would mislead.
+    report.accuracy = {tuned.score, npu_ ? "simulated" : "measured",
+                       counted(tuned.score.samples, referee.holds_some_out() ? "held-out input" : "calibration input")};
+  }
+  if (!npu_) {
+    entry.program = std::move(tuned.graph);
+    return report;
+  }
+  reporter_.note(fmt::format("compiling for {} (HTP v{}) with Qualcomm's compiler", goal_.target.chip->name,
+                             goal_.target.chip->arch));
+  entry.quantized = std::move(tuned.graph);
+  entry.guards_inputs = !is_quantized(referee.model().graph);  // Its author chose what it clips.
+  report.check = build_audited(entry, contents, tuned.score, referee, goal_, *npu_, options_, reporter_);
+  return report;
 }
 
-Check EntryCompiler::check(const BundleFile& bundle, uint32_t entry, const SourceModel& model, const Dataset& data) {
+void EntryCompiler::check(const BundleFile& bundle, uint32_t entry, const SourceModel& model, const Dataset& data,
+                          EntryReport& report) {
   Session session(bundle, entry, options_.threads, options_.extensions);  // Even with nothing to run, it must load.
-  if (std::string reason = reason_to_skip(model, data); !reason.empty()) return {.skipped = std::move(reason)};
-
-  const bool emulated = npu_ && qnn::kEmulated;
-  const size_t count = std::clamp<size_t>(data.size, 1, std::max(options_.emulate.value_or(1), 1));
-  const char* job = emulated ? "checking on the emulator" : "checking";
-  const Simulation simulation(bundle, entry, options_.threads, options_.extensions.plugins);
-  Comparison real(model), simulated(model);
-  for (size_t index = 0; index < count; ++index) {
-    reporter_.progress(job, index, count, Reporter::Unit::kItems);
-    const std::vector<Tensor> inputs =
-        data.size == 0 ? noise_for(signature_of(model)) : data.load(data.size - 1 - index);
-    const std::vector<Tensor> expected = interpret(model.graph, inputs, machine_);
-    real.add(session.run(inputs), expected);
-    simulated.add(simulation.run(inputs), expected);
+  if (npu_) return;                                                       // It ran as it was built.
+  if (data.size == 0) {
+    report.check.skipped = "it takes --calibrate, for inputs to compare on";
+    return;
   }
-  reporter_.progress(job, count, count, Reporter::Unit::kItems);
-  Check check{real.score(), emulated ? "emulated" : "measured",
-              data.size == 0 ? "noise" : counted(count, "calibration input")};
-  judge(model, check, simulated.score(), data.size > 0);
-  return check;
-}
-
-/// Qualcomm's compiler has kernels that pass its every check and give wrong answers. Only running them shows it.
-void EntryCompiler::judge(const SourceModel& model, const Check& check, const Score& simulated, bool tuned) const {
-  if (check.score.agreements.empty()) return;
-  const Agreement& worst = check.score.worst();
-  std::string message = fmt::format("{} has a cosine of {:.5f} with the float model, {} on {}", worst.label(),
-                                    worst.cosine, check.how, check.inputs);
-  if (check.score.error() > kMostOverSimulated * simulated.error() + kRipple) {
-    message += fmt::format(
-        ", where it should have {:.5f}\n  one of Qualcomm's kernels goes wrong on this model: try another "
-        "--precision",
-        simulated.worst().cosine);
-    if (goal_.is_strict() && worst.cosine < Gate::of(model, goal_.min_cosine).cosine) throw Failure(message);
-    reporter_.warn(message);
-  } else if (!tuned && worst.cosine < kUntunedWarning) {
-    reporter_.warn(message + "\n  give --calibrate some typical inputs, to tune and check with");
-  }
+  const std::vector<Tensor> inputs = data.load(data.size - 1);
+  const Expected expected = expected_of(model, inputs, machine_);
+  Comparison comparison(model);
+  comparison.observe(expected);
+  comparison.add(session.run(inputs), expected);
+  report.check = {comparison.score(), "measured", counted(1, "calibration input")};
 }
 
 }  // namespace hexport

@@ -19,15 +19,15 @@ class EntryCompiler {
   /// All that a bundle says of the model, with no entries yet.
   BundleContents describe() const;
 
-  /// Returns the accuracy that the quantizer found.
-  Check add_entry(size_t index, const Dataset& data, BundleContents& contents);
+  /// For an NPU the report is complete, since an entry that fails its check is built again another way.
+  EntryReport add_entry(size_t index, const Dataset& data, BundleContents& contents);
 
-  /// Loads the entry and runs it as a user would.
-  Check check(const BundleFile& bundle, uint32_t entry, const SourceModel& model, const Dataset& data);
+  /// Loads the entry from the finished bundle, and on a CPU runs it as a user would.
+  void check(const BundleFile& bundle, uint32_t entry, const SourceModel& model, const Dataset& data,
+             EntryReport& report);
 
  private:
-  std::string reason_to_skip(const SourceModel& model, const Dataset& data) const;
-  void judge(const SourceModel& model, const Check& check, const Score& simulated, bool tuned) const;
+  EntryReport fill_in(BundleEntry& entry, Tuned tuned, const Referee& referee, BundleContents& contents);
 
   const CompileOptions& options_;
   Reporter& reporter_;

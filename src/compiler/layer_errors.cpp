@@ -38,15 +38,6 @@ double distance(const Tensor& actual, const Tensor& expected) {
   return std::isfinite(mean) ? mean : 1;
 }
 
-/// A range may leave out what no reader can tell apart. If a reader can after all, the error shows there.
-Tensor saturated(const Tensor& values, const Encoding& encoding) {
-  if (!encoding) return values;
-  Tensor held = values.clone();
-  const Range range = range_of(encoding);
-  for (float& x : held.writable()) x = std::clamp(x, range.low, range.high);
-  return held;
-}
-
 /// The CPU fuses a layer into the sum or activation after it, and so has only that name. People look for the layer's.
 std::string name_for(const Graph& reference, NodeId id, const std::map<std::string, NodeId>& compiled) {
   const auto fused = [&](NodeId input) {
@@ -82,6 +73,7 @@ std::vector<LayerError> compare_layers(const Graph& reference, const Graph& comp
       if (!in_reference.contains(id)) return;
       LayerError& layer = layers[in_reference[id]];
       layer.values.include(value.values());
+      // A range may leave out what no reader can tell apart. If a reader can after all, the error shows there.
       expected[in_reference[id]] = saturated(value, layer.encoding);
     });
     for (const bool alone : {false, true}) {

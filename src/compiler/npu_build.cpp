@@ -1,6 +1,5 @@
 #include "compiler/npu_build.h"
 
-#include "qnn/driver.h"
 #include "qnn/sdk.h"
 #include "support/failure.h"
 #include "targets/htp/lower.h"
@@ -27,28 +26,60 @@ void NpuBuild::build(BundleEntry& entry, BundleContents& contents) const {
   std::vector<NpuCallee>& callees = contents.callees;
   htp::Partition parts = htp::partition(*entry.quantized, std::ssize(contents.custom_ops) + std::ssize(callees));
   for (const Graph& part : parts.npu) {
-    check_architecture(callees.emplace_back(compile(part, fmt::format("graph_{}", callees.size()), options_)).context,
-                       chip_);
+    callees.push_back(compile(*qnn::open_driver(), part, fmt::format("graph_{}", callees.size()), options_));
+    check_architecture(callees.back().context, chip_);
   }
   entry.program = std::move(parts.host);
 }
 
-qnn::Estimate NpuBuild::estimate(const Graph& quantized) const {
+std::optional<qnn::Estimate> NpuBuild::estimate(const Graph& quantized) const try {
   const qnn::Chip& judge = chip_.has_estimate ? chip_ : *qnn::find_chip("iq-9075");
   const qnn::CompileOptions options{judge.soc_model, options_.vtcm_megabytes, options_.optimization_level};
   qnn::Estimate total;
   for (const Graph& part : htp::partition(quantized, 0).npu) {
-    const qnn::Estimate estimate = compile(part, "candidate", options).compiled.estimate.value_or(qnn::Estimate());
+    const qnn::Estimate estimate =
+        compile(*qnn::open_driver(), part, "candidate", options).compiled.estimate.value_or(qnn::Estimate());
     total.microseconds += estimate.microseconds;
     total.cycles += estimate.cycles;
     total.uncosted += estimate.uncosted;
   }
   return total;
+} catch (const Failure&) {
+  return std::nullopt;
 }
 
-NpuCallee NpuBuild::compile(const Graph& graph, const std::string& name, const qnn::CompileOptions& options) const {
+std::vector<Tensor> NpuBuild::run(const Graph& graph, const std::vector<Tensor>& inputs) const {
   const std::unique_ptr<qnn::Driver> driver = qnn::open_driver();
-  driver->register_packages(packages_);
+  const NpuCallee callee = compile(*driver, graph, "piece", options_);
+  const qnn::GraphInfo& ports = callee.context.graphs.at(0);
+  const auto position = [](const std::vector<std::string>& names, const qnn::TensorSpec& port) {
+    return std::ranges::find(names, port.name) - names.begin();
+  };
+
+  std::vector<Tensor> codes, results;
+  for (size_t index = 0; const NodeId id : graph.inputs()) {
+    const Tensor& input = inputs[index++];
+    codes.push_back(graph[id].encoding ? graph[id].encoding.quantize(input) : input);
+  }
+  for (const auto& [name, id] : graph.outputs())
+    results.emplace_back(Type{htp::stored_dtype(graph[id]), graph[id].type.shape});
+  std::vector<ByteSpan> from;
+  std::vector<Span<std::byte>> to;
+  for (const qnn::TensorSpec& port : ports.inputs)
+    from.push_back(codes.at(position(callee.inputs, port)).bytes().span());
+  for (const qnn::TensorSpec& port : ports.outputs) {
+    const MutableView result = results.at(position(callee.outputs, port)).mutable_view();
+    to.emplace_back(result.data, result.bytes());
+  }
+  driver->execute(driver->load(callee.compiled.binary, ports.name), from, to);
+  for (size_t index = 0; index < results.size(); ++index)
+    results[index] = graph[graph.outputs()[index].node].encoding.dequantize(results[index]);
+  return results;
+}
+
+NpuCallee NpuBuild::compile(qnn::Driver& driver, const Graph& graph, const std::string& name,
+                            const qnn::CompileOptions& options) const {
+  driver.register_packages(packages_);
   qnn::GraphSpec spec = htp::lower(graph, name, packaged_);
   // In an ONNX export these names stand beside those of the other graphs, and the model's own.
   const auto qualified = [&](const std::string& tensor) { return name + "_" + tensor; };
@@ -56,8 +87,8 @@ NpuCallee NpuBuild::compile(const Graph& graph, const std::string& name, const q
     if (tensor.role == qnn::TensorRole::kInput || tensor.role == qnn::TensorRole::kOutput)
       tensor.name = qualified(tensor.name);
   }
-  NpuCallee callee{driver->compile(spec, options)};
-  callee.context = driver->describe(callee.compiled.binary);
+  NpuCallee callee{driver.compile(spec, options)};
+  callee.context = driver.describe(callee.compiled.binary);
   for (const NodeId input : graph.inputs()) callee.inputs.push_back(qualified(graph[input].name));
   for (const GraphOutput& output : graph.outputs()) callee.outputs.push_back(qualified(output.name));
   for (const qnn::NodeSpec& node : spec.nodes) {

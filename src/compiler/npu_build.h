@@ -2,7 +2,7 @@
 
 #include "compiler/bundle_writer.h"
 #include "qnn/chips.h"
-#include "qnn/op_package.h"
+#include "qnn/driver.h"
 #include "targets/htp/packaged_calls.h"
 
 namespace hexport {
@@ -22,11 +22,15 @@ class NpuBuild {
   const qnn::Chip& chip() const { return chip_; }
   const qnn::CompileOptions& options() const { return options_; }
 
-  /// For a chip that Qualcomm has no estimate of, the IQ-9075's stands in.
-  qnn::Estimate estimate(const Graph& quantized) const;
+  /// For a chip that Qualcomm has no estimate of, the IQ-9075's stands in. Nothing if the graph fails to compile.
+  std::optional<qnn::Estimate> estimate(const Graph& quantized) const;
+
+  /// Compiles a graph that is all for the NPU, and runs it once: on a host, in the emulator.
+  std::vector<Tensor> run(const Graph& graph, const std::vector<Tensor>& inputs) const;
 
  private:
-  NpuCallee compile(const Graph& graph, const std::string& name, const qnn::CompileOptions& options) const;
+  NpuCallee compile(qnn::Driver& driver, const Graph& graph, const std::string& name,
+                    const qnn::CompileOptions& options) const;
 
   const qnn::Chip& chip_;
   qnn::CompileOptions options_;

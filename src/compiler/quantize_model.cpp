@@ -1,14 +1,14 @@
 #include "compiler/quantize_model.h"
 
 #include "compiler/layer_errors.h"
+#include "compiler/made_up_data.h"
 #include "compiler/tuning/choose_formulation.h"
-#include "compiler/tuning/vet_data.h"
 #include "ops/cast.h"
 #include "support/failure.h"
 #include "support/text.h"
-#include "targets/cpu/lower.h"
 #include "targets/htp/legalize.h"
 #include "targets/htp/quantize.h"
+#include "targets/htp/simulate.h"
 
 namespace hexport {
 namespace {
@@ -23,16 +23,27 @@ const htp::Precision* precision_of_source(const Graph& graph) {
   return precision;
 }
 
-Tuned without_data(const Graph& graph, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter) {
-  if (precision.activations != DType::kF16 && precision_of_source(graph) == nullptr) {
-    fail("{} needs sample inputs to choose its ranges\n  add --calibrate with a folder of a few dozen typical photos",
-         precision.name);
+Tuned without_data(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter) {
+  Tuned tuned{.reference = referee.model().graph, .precision = std::string(precision.name)};
+  if (!is_quantized(tuned.reference)) {
+    if (Sites sites = kPrepareOnHost.plan(tuned.reference, {}); !sites.empty()) {  // Nothing shows what it is given.
+      tuned.reference = apply_transform(kPrepareOnHost, tuned.reference, sites, referee.machine());
+      tuned.recipe.push_back({std::string(kPrepareOnHost.name), std::move(sites)});
+    }
+    for (const NodeId layer : layers_with_raw_units(tuned.reference)) {
+      fail(
+          "{} takes inputs of unlike units, of which fp16 would lose some\n  add --calibrate with a few dozen typical "
+          "inputs",
+          describe(tuned.reference[layer]));
+    }
   }
-  const htp::Formulation formulation = choose_formulation(graph, precision, npu, reporter);
-  const Graph legal = htp::legalize(graph, formulation);
-  return {.graph = htp::quantize(legal, {.precisions = std::vector(legal.size(), precision)}, npu.chip()),
-          .precision = std::string(precision.name),
-          .formulation = formulation};
+  tuned.formulation = choose_formulation(tuned.reference, precision, npu, reporter);
+  tuned.reference = htp::legalize(std::move(tuned.reference), tuned.formulation);
+  tuned.graph =
+      htp::quantize(tuned.reference, {.precisions = std::vector(tuned.reference.size(), precision)}, npu.chip());
+  tuned.score =
+      referee.score([&](const auto& inputs) { return htp::simulate(tuned.graph, inputs, referee.machine()); });
+  return tuned;
 }
 
 std::string layers_to_blame(const Tuned& tuned, const Referee& referee) {
@@ -47,44 +58,56 @@ std::string layers_to_blame(const Tuned& tuned, const Referee& referee) {
   return join(names);
 }
 
-std::string what_to_try(const Goal& goal) {
-  if (goal.target.chip == nullptr) return "--precision f32, or a lower --min-cosine";
-  if (goal.precision != "auto") return "--precision auto, which finds the fastest that is accurate enough";
+std::string what_to_try(const Goal& goal, bool searched, bool has_data) {
+  if (!has_data && goal.target.chip != nullptr) return "--calibrate with a few dozen typical inputs";
+  if (!searched) return "--precision auto, which finds the fastest that is accurate enough, or a lower --min-cosine";
   return "more typical inputs in --calibrate, a lower --min-cosine, or --target cpu --precision f32";
 }
 
-void hold_to_gate(const Tuned& tuned, const Referee& referee, const Goal& goal, Reporter& reporter) {
-  const std::optional<std::string> shortfall = Gate::of(referee.model(), goal.min_cosine).shortfall(tuned.score);
+/// A precision that the user chose may miss the usual gate, but may not give garbage.
+void hold_to_gate(const Tuned& tuned, const Referee& referee, const Goal& goal, bool searched, Reporter& reporter) {
+  Gate floor = Gate::against_garbage();
+  // An output may hardly vary over made-up inputs, which int8's error is large enough to seem to swamp.
+  if (!referee.has_real_data() && tuned.precision != htp::kFp16.name) floor.error = HUGE_VAL;
+  const Gate gate = goal.gate_for(referee.model());
+  const std::optional<std::string> failure = (searched || goal.min_cosine ? gate : floor).shortfall(tuned.score);
+  const std::optional<std::string> shortfall = failure ? failure : gate.shortfall(tuned.score);
   if (!shortfall) return;
-  const std::string message = fmt::format("{} {}, {}\n  the layers with most error of their own: {}\n  try {}",
-                                          goal.precision == "auto" ? "even in" : "in", tuned.precision, *shortfall,
-                                          layers_to_blame(tuned, referee), what_to_try(goal));
-  if (goal.is_strict()) throw Failure(message);
+  const std::string message =
+      fmt::format("{} {}, {}{}\n  the layers with most error of their own: {}\n  try {}", searched ? "even in" : "in",
+                  tuned.precision, *shortfall, referee.has_real_data() ? "" : ", on made-up inputs",
+                  layers_to_blame(tuned, referee), what_to_try(goal, searched, referee.has_real_data()));
+  if (failure) throw Failure(message);
   reporter.warn(message);
+}
+
+/// Null if it is to be searched for.
+const htp::Precision* npu_precision_for(const Graph& graph, const Goal& goal) {
+  if (goal.precision == "auto") return precision_of_source(graph);
+  return &htp::precision_named(resolve_precision(goal.target, goal.precision));
 }
 
 }  // namespace
 
-Tuned quantize_model(const SourceModel& model, const Dataset& data, const Goal& goal, const NpuBuild* npu,
-                     const Machine& machine, Reporter& reporter) {
-  const std::string name = resolve_precision(goal.target, goal.precision);
-  if (name == "f32") return {.graph = cpu::lower(model.graph, cpu::Precision::kF32), .precision = name};
-  if (npu == nullptr && data.size == 0) return tune_for_cpu_without_data(model, machine, reporter);
+bool is_quantized(const Graph& graph) { return precision_of_source(graph) != nullptr; }
 
-  const htp::Precision* precision = nullptr;
-  if (npu != nullptr) {
-    precision = goal.precision == "auto" ? precision_of_source(model.graph) : &htp::precision_named(name);
-    if (data.size == 0)
-      return without_data(model.graph, precision != nullptr ? *precision : htp::kW8A16, *npu, reporter);
-  }
+void require_data(const SourceModel& model, const Goal& goal) {
+  if (goal.target.chip == nullptr || is_quantized(model.graph) || goal.precision == htp::kFp16.name) return;
+  fail("{} needs sample inputs to choose its ranges\n  add --calibrate with a folder of a few dozen typical photos",
+       resolve_precision(goal.target, goal.precision));
+}
 
-  vet_calibration_data(model, data, reporter);
-  const Referee referee(model, data, machine);
-  Tuned tuned = npu == nullptr         ? tune_for_cpu(referee, reporter)
-                : precision != nullptr ? tune_for_npu(referee, *precision, *npu, reporter)
-                                       : tune_for_gate(referee, Gate::of(model, goal.min_cosine), *npu, reporter);
-  const bool searched = npu != nullptr && precision == nullptr;
-  hold_to_gate(tuned, referee, {goal.target, searched ? "auto" : tuned.precision, goal.min_cosine}, reporter);
+Tuned quantize_model(const Referee& referee, const Goal& goal, const NpuBuild* npu, Reporter& reporter) {
+  // A call to the NPU takes about 300, so a smaller saving is worth no accuracy, unless the user has set the price.
+  constexpr uint64_t kFeltMicroseconds = 20;
+  const Gate gate = goal.gate_for(referee.model());
+  const htp::Precision* precision = npu != nullptr ? npu_precision_for(referee.model().graph, goal) : nullptr;
+  const bool searched = goal.precision == "auto" && precision == nullptr;
+  Tuned tuned = npu == nullptr ? tune_for_cpu(referee, searched ? gate : Gate(), reporter)
+                : searched     ? tune_for_gate(referee, gate, goal.min_cosine ? 0 : kFeltMicroseconds, *npu, reporter)
+                : referee.has_real_data() ? tune_for_npu(referee, *precision, *npu, reporter)
+                                          : without_data(referee, *precision, *npu, reporter);
+  hold_to_gate(tuned, referee, goal, searched, reporter);
   tuned.reference = {};
   return tuned;
 }

@@ -2,6 +2,7 @@
 
 #include "compiler/host_machine.h"
 #include "engine/bundle_file.h"
+#include "engine/input_ranges.h"
 #include "engine/plugins.h"
 
 namespace hexport {
@@ -18,6 +19,7 @@ class Simulation {
  private:
   Graph graph_;
   HostMachine machine_;
+  std::vector<Handover> handovers_;
 };
 
 }  // namespace hexport

@@ -107,15 +107,16 @@ class Verifier {
       const InputFile input = open_input(files_[index]);
       for (size_t sample = 0, count = input.samples(signature_); sample < count; ++sample) {
         const std::vector<Tensor> inputs = input.load(signature_, sample);
-        const std::vector<Tensor> actual = run(inputs),
-                                  expected = interpret(model_.graph, inputs, simulation_.machine());
+        const Expected reference = expected_of(model_, inputs, simulation_.machine());
+        const std::vector<Tensor>&expected = reference.outputs, actual = run(inputs);
         if (std::ranges::any_of(expected, is_float_with_nan)) {
           fail(
               "the float model gives NaN for {}, so there is nothing to compare with\n  check that input, and the "
               "model's weights",
               input.path().string());
         }
-        comparison.add(actual, expected);
+        comparison.observe(reference);
+        comparison.add(actual, reference);
         result_.samples.push_back(input.path().filename().string() + (count > 1 ? fmt::format("[{}]", sample) : ""));
         if (input.photo()) keep_example(input, actual, expected);
         if (classes.empty()) continue;
@@ -125,6 +126,7 @@ class Verifier {
     }
     reporter_.progress("comparing", files_.size(), files_.size(), Reporter::Unit::kItems);
     result_.score = comparison.score();
+    result_.usual_gate = Gate::usual(model_, file_.uses_npu());
     result_.grids = model_.grids;
     const auto total = static_cast<double>(result_.score.samples);
     if (!classes.empty()) result_.accuracy = {right.expected / total, right.actual / total};

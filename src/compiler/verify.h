@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/comparison.h"
+#include "compiler/gate.h"
 #include "compiler/layer_errors.h"
 #include "compiler/tuning/referee.h"
 #include "engine/bundle_file.h"
@@ -33,6 +33,7 @@ struct Verification {
 
   std::vector<std::string> samples;  ///< Their names.
   Score score;
+  Gate usual_gate;  ///< What `compile` aims for.
   std::map<std::string, PatchGrid> grids;
   std::optional<Accuracy> accuracy;
   std::vector<LayerError> layers;  ///< Always from the simulator or the CPU: the NPU does not show its layers.

@@ -5,6 +5,7 @@
 #include "base/isa.h"
 #include "engine/bundle_file.h"
 #include "engine/extensions.h"
+#include "engine/input_ranges.h"
 #include "platform/thread_pool.h"
 #include "qnn/settings.h"
 #include "qnn/usage.h"
@@ -50,6 +51,8 @@ class Session {
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
 
  private:
+  void run_nodes(uint32_t first, uint32_t end);
+
   BundleFile file_;
   std::vector<int64_t> index_limits_;
   Isa isa_;
@@ -57,6 +60,7 @@ class Session {
   std::unique_ptr<Callees> callees_;
   std::shared_ptr<std::byte> memory_;
   Executor executor_;
+  std::vector<Handover> handovers_;
 };
 
 }  // namespace hexport

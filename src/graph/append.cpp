@@ -7,7 +7,7 @@ std::vector<Value> append_graph(Graph& into, const Graph& graph, const Translati
   for (NodeId id = 0; id < graph.size(); ++id) {
     std::vector<Value> inputs;
     for (const NodeId input : graph[id].inputs) inputs.push_back(input == kNoNode ? Value() : translated[input]);
-    into.set_scope(graph[id].name);
+    into.set_scope_of(graph[id]);
     translated.push_back(translation(into, id, inputs));
   }
   return translated;

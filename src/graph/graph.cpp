@@ -45,7 +45,7 @@ Value Graph::add_constant(Tensor codes, Encoding encoding) {
 }
 
 Value Graph::add(Op op, const std::vector<Value>& inputs) {
-  Node node{.name = scope_, .op = std::move(op)};
+  Node node{.name = scope_, .op = std::move(op), .on_host = on_host_};
   std::vector<View> views;
   for (const Value input : inputs) {
     node.inputs.push_back(input.id());
@@ -67,7 +67,7 @@ Value Graph::add(Op op, const std::vector<Value>& inputs) {
 
 Value Graph::add_copy(const Node& node, const std::vector<Value>& inputs) {
   if (node.role != Node::Role::kOp) return append(node);
-  set_scope(node.name);
+  set_scope_of(node);
   const Value copy = add(node.op, inputs);
   copy.node().encoding = node.encoding;
   return copy;

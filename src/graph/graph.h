@@ -28,6 +28,9 @@ struct Node {
   /// A constant's elements as they are kept: mapped from the source in its own type, or the codes of its encoding.
   Tensor stored;
 
+  /// On an NPU target, the host computes it in f32. Whatever a rewrite puts in its place inherits this.
+  bool on_host = false;
+
   /// A constant's elements, as `type` has them.
   Tensor tensor() const;
 };
@@ -103,6 +106,9 @@ class Graph {
   /// Names the nodes that are added from now on.
   void set_scope(std::string name) { scope_ = std::move(name); }
 
+  /// They stand for this node: they get its name, and run where it does.
+  void set_scope_of(const Node& node) { scope_ = node.name, on_host_ = node.on_host; }
+
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   Node& operator[](NodeId id) { return nodes_[id]; }
@@ -124,6 +130,7 @@ class Graph {
   std::vector<NodeId> inputs_;
   std::vector<GraphOutput> outputs_;
   std::string scope_;
+  bool on_host_ = false;
 };
 
 inline Node& Value::node() const { return (*graph_)[id_]; }

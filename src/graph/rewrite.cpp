@@ -30,7 +30,7 @@ class Sweep {
 
  private:
   bool offer(Value root, const std::vector<Rule>& rules) {
-    graph_.set_scope(root.node().name);
+    graph_.set_scope_of(root.node());
     for (const Rule& rule : rules) {
       const Value replacement = rule(root);
       if (!replacement || replacement == root) continue;

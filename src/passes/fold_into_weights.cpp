@@ -55,7 +55,7 @@ Value shift_layer(Value layer, const Binary& op, Value operand) {
 Value fold_into_weights(Value root) {
   using enum Binary::Function;
   const std::optional<Binary> op = root.as<Binary>();
-  if (!op) return {};
+  if (!op || root.node().on_host) return {};
   const bool scales = op->function == kMultiply || op->function == kDivide;
   if (!scales && op->function != kAdd && op->function != kSubtract) return {};
   const bool commutes = op->function == kMultiply || op->function == kAdd;

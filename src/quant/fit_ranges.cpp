@@ -1,7 +1,7 @@
 #include "quant/fit_ranges.h"
 
+#include "graph/edges.h"
 #include "ops/elementwise.h"
-#include "ops/layout.h"
 #include "ops/normalize.h"
 
 namespace hexport {
@@ -9,11 +9,7 @@ namespace {
 
 constexpr Range kEverything{-HUGE_VALF, HUGE_VALF};
 
-// A quarter more range costs a third of a bit. Clipping a value that calibration happened not to see can cost far more.
-constexpr float kHeadroom = 1.25f;
-
-Range intersection(Range a, Range b) { return {std::max(a.low, b.low), std::min(a.high, b.high)}; }
-Range hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+constexpr int64_t kLongRow = 512;
 
 /// Beyond these inputs the function is flat, to within a step of its output.
 Range telling_inputs(Unary::Function function, bool wide) {
@@ -30,16 +26,17 @@ Range telling_inputs(Unary::Function function, bool wide) {
 
 class RangeFitter {
  public:
-  RangeFitter(const Graph& graph, const Statistics& statistics, bool wide)
+  RangeFitter(const Graph& graph, const Statistics& statistics, bool wide, float headroom)
       : graph_(graph),
         statistics_(statistics),
         wide_(wide),
+        headroom_(headroom),
         needed_(graph.size()),
         computed_with_(graph.size()),
         ranges_(graph.size()) {}
 
   /// Readers come first, so that each value knows all that is needed of it.
-  std::vector<Range> run() && {
+  FittedRanges::Width run() && {
     for (const GraphOutput& output : graph_.outputs()) needed_[output.node] = kEverything;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const Node& node = graph_[id];
@@ -51,7 +48,7 @@ class RangeFitter {
       }
     }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) share_range_with_inputs(id);
-    return std::move(ranges_);
+    return {std::move(ranges_), std::move(needed_)};
   }
 
  private:
@@ -59,7 +56,9 @@ class RangeFitter {
     const ValueStatistics& seen = statistics_[id];
     const Node& node = graph_[id];
     Range range = seen.range;
-    if (wide_ && node.role != Node::Role::kConstant) range = {range.low * kHeadroom, range.high * kHeadroom};
+    // Softmax truncates, and loses more of a long row the wider its range is.
+    const bool long_rows = node.op.is<Softmax>() && node.type.shape[-1] > kLongRow;
+    if (wide_ && node.role != Node::Role::kConstant) range = range.times(long_rows ? kHeadroom : headroom_);
     if (node.op.is<Softmax>()) range.high = std::min(range.high, 1.0f);
     if (const auto bounds = bounds_of(node.op)) range = intersection(range, hull(*bounds, {}));
     range = intersection(range, needed_[id]);
@@ -67,15 +66,11 @@ class RangeFitter {
     return by_error ? seen.histogram.best_range(range, 255) : range;
   }
 
-  static bool moves_values(const Op& op) {
-    return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>() || op.is<Broadcast>() || op.is<Concat>();
-  }
-
   /// The values of `input` that `reader` can tell apart.
   Range needed_of(NodeId input, NodeId reader) const {
     const Node& node = graph_[reader];
-    if (moves_values(node.op)) return needed_[reader];
-    if (bounds_of(node.op)) return ranges_[reader];
+    if (moves_values(node.op) || node.op.is<Select>()) return needed_[reader];
+    if (const auto bounds = bounds_of(node.op)) return intersection(needed_[reader], hull(*bounds, {}));
     if (const auto unary = node.op.as<Unary>()) return telling_inputs(unary->function, wide_);
     if (const auto softmax = node.op.as<Softmax>()) {
       // All the scores that saturate, together, must weigh less than the rounding of the output.
@@ -85,7 +80,7 @@ class RangeFitter {
     if (node.op.is<Binary>() && node.op.as<Binary>()->function == Binary::Function::kAdd) {
       // An addend so low that no value of the other can lift the sum into its range is as good as any lower one.
       const NodeId other = node.inputs[node.inputs[0] == input ? 1 : 0];
-      return {std::min(needed_[reader].low - kHeadroom * statistics_[other].range.high, 0.0f), HUGE_VALF};
+      return {std::min(needed_[reader].low - headroom_ * statistics_[other].range.high, 0.0f), HUGE_VALF};
     }
     return kEverything;
   }
@@ -103,6 +98,7 @@ class RangeFitter {
   const Graph& graph_;
   const Statistics& statistics_;
   bool wide_;
+  float headroom_;
   std::vector<Range> needed_;
   std::vector<bool> computed_with_;  // As opposed to only moved into an output.
   std::vector<Range> ranges_;
@@ -115,8 +111,9 @@ std::optional<Range> bounds_of(const Op& op) {
   return op == Op(Unary{Unary::Function::kRelu}) ? std::optional(Range{0, HUGE_VALF}) : std::nullopt;
 }
 
-FittedRanges fit_ranges(const Graph& graph, const Statistics& statistics) {
-  FittedRanges ranges{RangeFitter(graph, statistics, false).run(), RangeFitter(graph, statistics, true).run()};
+FittedRanges fit_ranges(const Graph& graph, const Statistics& statistics, float headroom) {
+  FittedRanges ranges{RangeFitter(graph, statistics, false, kHeadroom).run(),
+                      RangeFitter(graph, statistics, true, headroom).run()};
   std::ranges::transform(statistics, std::back_inserter(ranges.seen), &ValueStatistics::range);
   return ranges;
 }

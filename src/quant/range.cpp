@@ -3,12 +3,6 @@
 #include "base/half.h"
 
 namespace hexport {
-namespace {
-
-/// Stands in for a range with nothing but zero in it, since a scale must be positive.
-constexpr double kLeastSpan = 1e-6;
-
-}  // namespace
 
 bool Range::include(Span<const float> values) {
   // Four independent lanes let the compiler use vectors.
@@ -31,6 +25,14 @@ Range range_of(const Encoding& encoding) {
   if (encoding.scales.empty()) return {-kMaxHalf, kMaxHalf};
   return {(encoding.lowest_code() - encoding.zero_point) * encoding.scale(),
           (encoding.highest_code() - encoding.zero_point) * encoding.scale()};
+}
+
+Tensor saturated(const Tensor& values, const Encoding& encoding) {
+  if (!encoding) return values;
+  Tensor held = values.clone();
+  const Range range = range_of(encoding);
+  for (float& x : held.writable()) x = std::clamp(x, range.low, range.high);
+  return held;
 }
 
 Encoding fit_encoding(Range range, DType dtype) {

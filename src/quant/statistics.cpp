@@ -29,6 +29,13 @@ void note_outliers(const Tensor& value, size_t samples, ValueStatistics& seen) {
   });
 }
 
+void note_moments(const Tensor& value, ValueStatistics& seen) {
+  seen.channels.resize(value.shape()[-1]);
+  for_each_row(value, [&](int64_t, Span<const float> x) {
+    for (size_t i = 0; i < x.size(); ++i) seen.channels[i].add(x[i]);
+  });
+}
+
 void note_row_peaks(const Tensor& scores, ValueStatistics& seen) {
   for_each_row(scores, [&](int64_t, Span<const float> x) {
     // Most rows show at once that they cannot lower it.
@@ -68,6 +75,7 @@ class Gatherer {
     if (feeds_softmax_[id]) note_row_peaks(value, seen);
     if (wanted_.histograms) seen.histogram.add(value.values());
     if (wanted_.outliers && value.shape().rank() > 0) note_outliers(value, samples, seen);
+    if (wanted_.moments && value.shape().rank() > 0) note_moments(value, seen);
     for (auto [layer, end] = layers_.equal_range(id); layer != end; ++layer) {
       statistics_[layer->second].covariance->add(
           graph_, layer->second, wanted_.shrinks_giants ? with_giants_shrunk(value.clone()) : value, machine_);

@@ -5,6 +5,7 @@
 #include "quant/covariance.h"
 #include "quant/dataset.h"
 #include "quant/histogram.h"
+#include "quant/moments.h"
 #include "support/reporter.h"
 
 namespace hexport {
@@ -23,6 +24,9 @@ struct ValueStatistics {
   std::vector<float> channel_peaks;
   std::vector<float> channel_means;
 
+  /// Where each channel lies and how much it varies.
+  std::vector<Moments> channels;
+
   /// The largest magnitude in each row, in the sample where that was smallest: large only for what is always large.
   std::vector<float> row_floors;
 
@@ -36,6 +40,7 @@ using Statistics = std::vector<ValueStatistics>;
 struct ExtraStatistics {
   bool histograms = false;
   bool outliers = false;  ///< What is kept for each channel and each row.
+  bool moments = false;
   bool covariances = false;
 
   bool shrinks_giants = false;  ///< Covariances see their inputs through `with_giants_shrunk`.

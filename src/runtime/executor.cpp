@@ -165,10 +165,10 @@ Status Executor::infer_again() {
   return {};
 }
 
-Status Executor::run() {
+Status Executor::run(uint32_t first, uint32_t end) {
   if (resized_) HEXPORT_TRY(infer_again());
   const Workspace workspace{*environment_.kernels, *environment_.parallel, scratch_.data()};
-  for (uint32_t index = 0; index < values_.size(); ++index) {
+  for (uint32_t index = first; index < end; ++index) {
     const OpId op{node(index).op()};
     if (node(index).role() != stored::Role::Op || is_view(op) || values_[index].count() == 0) continue;
     const Attributes attributes = span_of(node(index).attributes());

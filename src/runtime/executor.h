@@ -43,7 +43,12 @@ class Executor {
   /// Runs fewer rows from now on. No axis may exceed the one compiled; the next run checks that the shapes still agree.
   Status resize_input(size_t index, const Shape& shape);
 
-  Status run();
+  Status run() { return run(0, node_count()); }
+
+  /// A part of a run: the program's nodes from `first` up to `end`. A value is there until its last reader has run.
+  Status run(uint32_t first, uint32_t end);
+  uint32_t node_count() const { return static_cast<uint32_t>(values_.size()); }
+  View value(uint32_t node) const { return values_[node]; }
 
   size_t output_count() const { return program_->outputs()->size(); }
   const char* output_name(size_t index) const { return program_->outputs()->Get(index)->name()->c_str(); }

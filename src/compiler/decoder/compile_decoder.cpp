@@ -1,5 +1,6 @@
 #include "compiler/decoder/compile_decoder.h"
 
+#include "compiler/decoder/audit_stages.h"
 #include "compiler/decoder/build_for_cpu.h"
 #include "compiler/decoder/calibration.h"
 #include "compiler/decoder/decoder_bundle.h"
@@ -23,6 +24,9 @@ constexpr uint64_t kUsualPartMegabytes = 1800;  // A context may hold 2 GiB, whi
 
 // The default gates. llama.cpp's Q4_K_M has about the first on SmolLM2, and its Q4_0 somewhat less than the second.
 constexpr double kMostKl = 0.05, kMostKlIn4Bits = 0.25;
+
+// A precision that the user chose may miss the gate, but not by this much: about half of the top tokens then differ.
+constexpr double kKlOfGarbage = 1;
 
 std::vector<int64_t> usual_variants(int64_t context) {
   // Qualcomm's compiler needs over 6 GB for a whole context of 2048, even for a model of 135 million weights.
@@ -131,6 +135,10 @@ class DecoderCompilation {
     hold_to_gate(accuracy_);
 
     BundleLanguageModel& kept = *contents_.language_model;
+    if (options_.emulate != 0) {
+      const NpuBuild npu(chip, options_.vtcm_megabytes, options_.optimization_level);
+      audited_pieces_ = audit_stages(kept.stages, plan, npu, *machine_, reporter_);
+    }
     kept.cache_bytes = htp::cache_bytes_per_token(kept.stages) * context_;
     kept.part_ends = plan.part_ends =
         htp::split_stages(kept.stages, options_.decoder.part_megabytes.value_or(kUsualPartMegabytes) * 1'000'000);
@@ -168,18 +176,18 @@ class DecoderCompilation {
         "in {} the KL divergence from the float model is {:.4f}, {}, which is above {}\n  try more "
         "typical text in --calibrate, a wider --precision, or a higher --max-kl",
         contents_.precision, accuracy.divergence.kl, accuracy.how, most_kl());
-    if (is_strict()) throw Failure(message);
+    if (is_strict() || !(accuracy.divergence.kl <= kKlOfGarbage)) throw Failure(message);
     reporter_.warn(message);
   }
 
-  /// Qualcomm's compiler has kernels that pass its every check and give wrong answers. Only running them shows it.
+  /// Its pieces have been checked. Unless that would take many minutes, this runs the finished bundle too.
   DecoderCheck check_compiled_graphs(const BundleFile& bundle) {
     constexpr uint64_t kMostBytesByDefault = 1'000'000'000;  // Of floats. Each step then takes half a minute.
     constexpr size_t kTokens = 34;                           // A step of 32, a step of one, and the token after them.
     constexpr double kTimesSimulated = 3, kLuck = 0.02;      // A mean of so few positions is rough.
     if (options_.emulate == 0) return {.skipped = "--emulate 0 turned the emulator off"};
-    if (!options_.emulate && qnn::kEmulated && model_.float_bytes > kMostBytesByDefault)
-      return {.skipped = "the emulator would take many minutes; --emulate 1 runs it anyway"};
+    DecoderCheck check{.how = qnn::kEmulated ? "emulated" : "measured", .pieces = audited_pieces_};
+    if (!options_.emulate && qnn::kEmulated && model_.float_bytes > kMostBytesByDefault) return check;
     Excerpts opening = {text_.held_out.front()};
     Sequence& trial = opening[0];
     if (trial.size() > kTokens) {  // Only tokens are scored, so most embeddings make way for those after them.
@@ -192,7 +200,7 @@ class DecoderCompilation {
       const LoadedModel loaded = load_host_model(bundle, simulates, {options_.threads}, reporter_);
       return measure_divergence(*loaded.decoder, *float_decoder(model_, *machine_), opening, reporter_, 1);
     };
-    DecoderCheck check{measure(false), qnn::kEmulated ? "emulated" : "measured"};
+    check.divergence = measure(false);
     if (const double expected = measure(true).kl; !(check.divergence.kl <= kTimesSimulated * expected + kLuck)) {
       fail(
           "the KL divergence is {:.4f}, {}, where it should be {:.4f}\n  one of Qualcomm's kernels goes "
@@ -211,6 +219,7 @@ class DecoderCompilation {
   std::shared_ptr<const Machine> machine_ = std::make_shared<HostMachine>(options_.threads);
   CalibrationText text_;
   DecoderCheck accuracy_;
+  size_t audited_pieces_ = 0;
 };
 
 }  // namespace

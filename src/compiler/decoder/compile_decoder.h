@@ -10,6 +10,7 @@ struct DecoderCheck {
   Divergence divergence;
   std::string how;      ///< "simulated", "emulated" or "measured".
   std::string skipped;  ///< Why there was none.
+  size_t pieces = 0;    ///< Those that were compared with the simulator, each by itself.
 };
 
 struct DecoderReport {

@@ -11,14 +11,15 @@ EncoderCompiler::EncoderCompiler(CompileOptions options, const Vision& vision, R
 
 void EncoderCompiler::begin(const std::vector<Path>& photos, BundleContents& contents) {
   tiles_ = calibration_tiles(photos, sight_);
-  accuracy_ = compiler_.add_entry(0, tiles_, own_);
+  report_ = compiler_.add_entry(0, tiles_, own_);
   contents.callees = std::move(own_.callees);
   contents.float_bytes += model().float_bytes;
   contents.language_model->vision = sight_.vision;
 }
 
 EntryReport EncoderCompiler::check(const BundleFile& bundle) {
-  return {accuracy_, compiler_.check(bundle, bundle.entry_count() - 1, model(), tiles_)};
+  compiler_.check(bundle, bundle.entry_count() - 1, model(), tiles_, report_);
+  return report_;
 }
 
 }  // namespace hexport

@@ -34,7 +34,7 @@ class EncoderCompiler {
   Sight sight_;
   Dataset tiles_;
   BundleContents own_;
-  Check accuracy_;
+  EntryReport report_;
 };
 
 }  // namespace hexport

@@ -6,7 +6,6 @@
 #include "graph/work.h"
 #include "ops/attention.h"
 #include "ops/normalize.h"
-#include "support/failure.h"
 #include "support/text.h"
 #include "targets/htp/legalize.h"
 #include "targets/htp/quantize.h"
@@ -39,11 +38,7 @@ Graph sample_of(const Graph& model) {
 
 /// Nothing for a form that Qualcomm's compiler cannot take.
 std::optional<qnn::Estimate> cost_of(const Graph& legal, const htp::Precision& precision, const NpuBuild& npu) {
-  try {
-    return npu.estimate(htp::quantize_blindly(legal, precision, npu.chip()));
-  } catch (const Failure&) {
-    return std::nullopt;
-  }
+  return npu.estimate(htp::quantize_blindly(legal, precision, npu.chip()));
 }
 
 std::string cycles_in_words(const std::optional<qnn::Estimate>& cost) {

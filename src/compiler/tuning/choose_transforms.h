@@ -14,7 +14,8 @@ struct Transformed {
 using Trial = std::function<double(const Graph&)>;
 
 /// Tries the candidates on the referee's model, one on top of another, and keeps those that lower the trial's error.
+/// Then likewise the team, all at once.
 Transformed choose_transforms(const Referee& referee, const std::vector<const Transform*>& candidates,
-                              const Trial& trial, Reporter& reporter);
+                              const std::vector<const Transform*>& team, const Trial& trial, Reporter& reporter);
 
 }  // namespace hexport

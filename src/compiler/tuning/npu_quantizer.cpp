@@ -1,7 +1,8 @@
 #include "compiler/tuning/npu_quantizer.h"
 
-#include "quant/fit_ranges.h"
+#include "compiler/tuning/npu_ranges.h"
 #include "quant/gptq.h"
+#include "support/failure.h"
 #include "targets/htp/legalize.h"
 #include "targets/htp/simulate.h"
 
@@ -31,15 +32,30 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
   const auto candidates =
       half ? std::vector{&kCentreKeys} : std::vector{&kSplitNeurons, &kFoldNorms,   &kRotateStream,    &kScaleTokens,
                                                      &kCentreKeys,   &kRotateHeads, &kEqualizeChannels};
-  Transformed model =
-      choose_transforms(referee, candidates, [&](const Graph& graph) { return trial(graph, precision); }, reporter);
+  const std::vector for_unlike_parts{&kPrepareOnHost, &kSplitJoins, &kStandardizeInputs, &kFinishOnHost};
+  Transformed model = choose_transforms(
+      referee, candidates, for_unlike_parts, [&](const Graph& graph) { return trial(graph, precision); }, reporter);
   if (half) avoid_overflow(referee, model);
   legal_ = htp::legalize(std::move(model.graph), formulation_);
   recipe_ = std::move(model.recipe);
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8 || may_narrow,
                                .covariances = precision.weights == DType::kI8};
   statistics_ = gather_statistics(legal_, referee.fitting(), referee.machine(), wanted, reporter);
-  ranges_ = fit_ranges(legal_, statistics_);
+  ranges_ = fit_npu_ranges(referee, legal_, statistics_, kHeadroom);
+  if (precision.activations == DType::kU16) make_room(precision);
+}
+
+/// Most models have bits to spare in 16. Spent on range, they keep an input unlike those seen from being clipped.
+void NpuQuantizer::make_room(const htp::Precision& precision) {
+  constexpr float kAmpleHeadroom = 4;
+  constexpr double kBearable = 1.03, kNegligible = 2e-4;
+  const auto loss_with = [&](FittedRanges ranges) {
+    ranges_ = std::move(ranges);
+    return score_on_few(quantize(precision)).loss();
+  };
+  FittedRanges tight = ranges_, ample = fit_npu_ranges(referee_, legal_, statistics_, kAmpleHeadroom);
+  const double loss = loss_with(ample);
+  if (loss < kNegligible || loss < kBearable * loss_with(std::move(tight))) ranges_ = std::move(ample);
 }
 
 double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) const {
@@ -48,9 +64,14 @@ double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) 
   if (precision.activations == DType::kF16) avoid_overflow(referee_, model);
   const Graph legal = htp::legalize(std::move(model.graph), formulation_);
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8};
-  const Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
-  return score_on_few(htp::quantize(legal, {fit_ranges(legal, seen), std::vector(legal.size(), precision)}, chip_))
-      .error();
+  Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
+  const htp::Choices choices{fit_npu_ranges(referee_, legal, std::move(seen), kHeadroom),
+                             std::vector(legal.size(), precision)};
+  try {
+    return score_on_few(htp::quantize(legal, choices, chip_)).loss();
+  } catch (const Failure&) {  // It has a value that no encoding holds, which a transform may yet give to the host.
+    return HUGE_VAL;
+  }
 }
 
 Graph NpuQuantizer::quantize(const htp::Precision& precision) {
@@ -59,7 +80,8 @@ Graph NpuQuantizer::quantize(const htp::Precision& precision) {
 
 Graph NpuQuantizer::quantize(const std::vector<htp::Precision>& precisions) {
   const auto rounder = [this](NodeId layer, const WeightGrid& grid) { return round(layer, grid); };
-  return htp::quantize(legal_, {ranges_, precisions, rounder}, chip_);
+  return htp::quantize(legal_, {.ranges = ranges_, .precisions = precisions, .round = rounder, .guards_inputs = true},
+                       chip_);
 }
 
 RoundedLayer NpuQuantizer::round(NodeId layer, const WeightGrid& grid) {

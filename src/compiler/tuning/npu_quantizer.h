@@ -26,9 +26,11 @@ class NpuQuantizer {
   Score score(const Graph& quantized) const { return referee_.score(simulator_of(quantized)); }
   Score score_on_few(const Graph& quantized) const { return referee_.score_on_few(simulator_of(quantized)); }
 
- private:
   Referee::Runner simulator_of(const Graph& quantized) const;
+
+ private:
   double trial(const Graph& graph, const htp::Precision& precision) const;
+  void make_room(const htp::Precision& precision);
   RoundedLayer round(NodeId layer, const WeightGrid& grid);
 
   const Referee& referee_;

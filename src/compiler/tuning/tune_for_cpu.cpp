@@ -1,4 +1,6 @@
-#include "compiler/samples.h"
+#include <fmt/core.h>
+
+#include "compiler/made_up_data.h"
 #include "compiler/tuning/choose_transforms.h"
 #include "compiler/tuning/tuned.h"
 #include "graph/rewrite.h"
@@ -6,66 +8,146 @@
 #include "ops/attention.h"
 #include "quant/gptq.h"
 #include "quant/transforms/layers.h"
+#include "steps/int8_attention.h"
 #include "targets/cpu/choose_attention.h"
 #include "targets/cpu/lower.h"
 #include "targets/cpu/round_weights.h"
 
 namespace hexport {
-
 namespace {
 
-Graph with_rounded_weights(const Graph& graph, const Statistics& statistics) {
-  return translate(graph, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
-    const Value copy = into.add_copy(graph[id], inputs);
-    if (!statistics[id].covariance || !is_plain_layer(graph, id) || !cpu::suits_int8(copy)) return copy;
+using LayerNames = std::set<std::string>;
 
-    const Shape& shape = inputs[1].shape();
-    const WeightGrid grid = cpu::bounded_grid(inputs[1].tensor().reshaped({shape[0], shape.count_after(0)}));
-    const RoundedLayer layer = round_layer(graph, id, grid, statistics);
-    return add_op(copy.op(),
-                  {inputs[0], into.add_constant(layer.codes, layer.encoding), into.add_constant(layer.bias)});
-  });
+Referee::Runner runner_of(const Graph& program, const Machine& machine) {
+  return [&](const std::vector<Tensor>& inputs) { return interpret(program, inputs, machine); };
 }
 
-/// Rounds the weights to suit the data, and lowers. Attention is chosen first, which makes the rest quicker.
-Graph int8_program(const Graph& floats, const Dataset& data, const Dataset& few, const Machine& machine,
+/// A model with its weights rounded, of which any layers can be left in f32 after all.
+class Int8Model {
+ public:
+  Int8Model(const Graph& floats, const Referee& referee, Reporter& reporter) : graph_(floats) {
+    // Much of a vision transformer's token is the same for all tokens and all pictures. A weight's rounding error then
+    // shifts every token alike, and attention does not average it away. Any picture shows those directions.
+    const bool fits = referee.has_real_data() || (referee.model().preprocessing && count_ops<Attention>(floats) > 0);
+    Statistics statistics;
+    if (fits) {  // Attention is chosen first, which makes the rest quicker.
+      const Dataset& data = referee.fitting();
+      graph_ = cpu::with_int8_attention(floats, referee.has_real_data() ? referee.few(data) : spread(data, 1),
+                                        referee.machine());
+      statistics = gather_statistics(graph_, data, referee.machine(), {.covariances = true}, reporter);
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      const bool narrow_layer =
+          is_layer(node) && graph_.value(id).input(1).is_constant() && cpu::suits_int8(graph_.value(id));
+      if (!narrow_layer && !node.op.is<Int8Attention>()) continue;
+      if (std::ranges::count(names_, node.name) == 0) names_.push_back(node.name);
+      if (!fits || !statistics[id].covariance || !is_plain_layer(graph_, id)) continue;
+      const Tensor weights = graph_[node.inputs[1]].tensor();
+      const WeightGrid grid = cpu::bounded_grid(weights.reshaped({weights.shape()[0], weights.shape().count_after(0)}));
+      rounded_[id] = round_layer(graph_, id, grid, statistics);
+    }
+  }
+
+  /// The layers that int8 is for, in order.
+  const std::vector<std::string>& names() const { return names_; }
+
+  Graph program(const LayerNames& in_float) const {
+    Graph chosen = translate(graph_, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
+      const Node& node = graph_[id];
+      const bool stays = in_float.contains(node.name);
+      if (stays && node.op.is<Int8Attention>()) return into.add(node.op.as<Int8Attention>()->exact, inputs);
+      if (stays || !rounded_.contains(id)) return into.add_copy(node, inputs);
+      const RoundedLayer& layer = rounded_.at(id);
+      return into.add(node.op,
+                      {inputs[0], into.add_constant(layer.codes, layer.encoding), into.add_constant(layer.bias)});
+    });
+    return cpu::lower(std::move(chosen), cpu::Precision::kInt8, in_float);
+  }
+
+ private:
+  Graph graph_;
+  std::vector<std::string> names_;
+  std::map<NodeId, RoundedLayer> rounded_;
+};
+
+/// Runs of neighbouring layers, first those that do most harm when they alone are in int8.
+std::vector<LayerNames> groups_by_harm(const Int8Model& model, const Referee& referee, Reporter& reporter) {
+  constexpr size_t kMostTrials = 24, kSamples = 2;
+  const std::vector<std::string>& names = model.names();
+  const size_t count = std::min(names.size(), kMostTrials);
+  std::multimap<double, LayerNames, std::greater<>> by_harm;
+  for (size_t index = 0; index < count; ++index) {
+    reporter.progress("weighing layers", index, count, Reporter::Unit::kItems);
+    LayerNames group, others;
+    for (size_t at = 0; at < names.size(); ++at)
+      (at * count / names.size() == index ? group : others).insert(names[at]);
+    const Graph program = model.program(others);
+    const size_t samples = std::max(referee.few(referee.held_out()).size / 4, kSamples);
+    by_harm.emplace(referee.score(runner_of(program, referee.machine()), samples).loss(), std::move(group));
+  }
+  reporter.progress("weighing layers", count, count, Reporter::Unit::kItems);
+  std::vector<LayerNames> groups;
+  for (auto& [harm, group] : by_harm) groups.push_back(std::move(group));
+  return groups;
+}
+
+/// Adds to `in_float` the fewest of the most harmful groups with which the model is sure to meet the gate.
+void keep_in_float(const Int8Model& model, const Referee& referee, const Gate& gate, LayerNames& in_float,
                    Reporter& reporter) {
-  const Graph graph = cpu::with_int8_attention(floats, few, machine);
-  const Statistics statistics = gather_statistics(graph, data, machine, {.covariances = true}, reporter);
-  return cpu::lower(with_rounded_weights(graph, statistics), cpu::Precision::kInt8);
+  const std::vector<LayerNames> groups = groups_by_harm(model, referee, reporter);
+  const auto with_first = [&](size_t count) {
+    LayerNames names = in_float;
+    for (const LayerNames& group : std::span(groups).first(count)) names.insert(group.begin(), group.end());
+    return names;
+  };
+  size_t fails = 0, passes = groups.size();
+  while (passes - fails > 1) {
+    const size_t count = (fails + passes) / 2;
+    const Graph program = model.program(with_first(count));
+    (gate.is_safely_met(referee.score(runner_of(program, referee.machine()))) ? passes : fails) = count;
+  }
+  in_float = with_first(passes);
+}
+
+Transformed transformed_for_cpu(const Referee& referee, Reporter& reporter) {
+  if (!referee.has_real_data()) return {referee.model().graph};
+  const auto trial = [&](const Graph& graph) {
+    const Graph program = cpu::lower(graph, cpu::Precision::kInt8);
+    return referee.score_on_few(runner_of(program, referee.machine())).loss();
+  };
+  // Activations get a scale for each token as they run, and the residual stream stays f32: neither needs help.
+  return choose_transforms(referee, {&kSplitNeurons, &kFoldNorms, &kRotateStream, &kRotateHeads, &kEqualizeChannels},
+                           {&kSplitJoins, &kStandardizeInputs}, trial, reporter);
 }
 
 }  // namespace
 
-Tuned tune_for_cpu(const Referee& referee, Reporter& reporter) {
-  const auto runner_of = [&](const Graph& program) {
-    return [&](const std::vector<Tensor>& inputs) { return interpret(program, inputs, referee.machine()); };
-  };
-  const auto trial = [&](const Graph& graph) {
-    const Graph program = cpu::lower(graph, cpu::Precision::kInt8);
-    return referee.score_on_few(runner_of(program)).error();
-  };
-  // Activations get a scale for each token as they run, and the residual stream stays f32: neither needs help.
-  Transformed model = choose_transforms(
-      referee, {&kSplitNeurons, &kFoldNorms, &kRotateStream, &kRotateHeads, &kEqualizeChannels}, trial, reporter);
+Tuned tune_for_cpu(const Referee& referee, const Gate& gate, Reporter& reporter) {
+  Transformed floats = transformed_for_cpu(referee, reporter);
+  const Int8Model model(floats.graph, referee, reporter);
+  LayerNames in_float;
+  if (!referee.has_real_data()) {
+    for (const NodeId layer : layers_with_raw_units(floats.graph)) in_float.insert(floats.graph[layer].name);
+  }
 
-  const Dataset& data = referee.fitting();
-  Tuned tuned{int8_program(model.graph, data, referee.few(data), referee.machine(), reporter), std::move(model.graph),
-              std::move(model.recipe), "int8"};
-  tuned.score = referee.score(runner_of(tuned.graph));
+  Tuned tuned{{}, std::move(floats.graph), std::move(floats.recipe), "int8"};
+  const auto build = [&] {
+    tuned.graph = model.program(in_float);
+    tuned.score = referee.score(runner_of(tuned.graph, referee.machine()));
+  };
+  build();
+  if (!gate.is_safely_met(tuned.score) && !model.names().empty()) {
+    reporter.note(fmt::format("int8: {}, measured", tuned.score.summary()));
+    keep_in_float(model, referee, gate, in_float, reporter);
+    build();
+  }
+
+  const auto kept = std::ranges::count_if(model.names(), [&](const auto& name) { return in_float.contains(name); });
+  tuned.mixed = kept > 0 && kept < std::ssize(model.names());
+  if (kept > 0)
+    tuned.precision = tuned.mixed ? fmt::format("int8 with {} of {} layers in f32", kept, model.names().size()) : "f32";
   return tuned;
-}
-
-Tuned tune_for_cpu_without_data(const SourceModel& model, const Machine& machine, Reporter& reporter) {
-  if (!model.preprocessing || count_ops<Attention>(model.graph) == 0)
-    return {.graph = cpu::lower(model.graph, cpu::Precision::kInt8), .precision = "int8"};
-  // Much of a vision transformer's token is the same for all tokens and all pictures. A weight's rounding error then
-  // shifts every token alike, and attention does not average it away. Any picture shows those directions.
-  constexpr double kProducts = 4e12;  // About a minute of one core.
-  constexpr double kLeastPictures = 4, kMostPictures = 16;
-  const double count = std::clamp(kProducts / count_multiplications(model.graph), kLeastPictures, kMostPictures);
-  const Dataset pictures = collages_for(signature_of(model), static_cast<size_t>(count));
-  return {.graph = int8_program(model.graph, pictures, spread(pictures, 1), machine, reporter), .precision = "int8"};
 }
 
 }  // namespace hexport

@@ -5,6 +5,9 @@
 #include "compiler/tuning/layer_groups.h"
 #include "compiler/tuning/npu_quantizer.h"
 #include "compiler/tuning/tuned.h"
+#include "graph/work.h"
+#include "quant/stretch.h"
+#include "support/failure.h"
 
 namespace hexport {
 namespace {
@@ -25,7 +28,7 @@ Tuned result_of(const NpuQuantizer& quantizer, Graph quantized, std::string prec
 
 Tuned uniform(NpuQuantizer& quantizer, const Precision& precision, Reporter& reporter) {
   Tuned tuned = result_of(quantizer, quantizer.quantize(precision), std::string(precision.name));
-  reporter.note(fmt::format("{}: cosine {:.5f}, simulated", precision.name, 1 - tuned.score.error()));
+  reporter.note(fmt::format("{}: {}, simulated", precision.name, tuned.score.summary()));
   return tuned;
 }
 
@@ -64,7 +67,7 @@ class PrecisionMixer {
     std::vector<double> harm;
     for (int group = 0; group < groups_.count; ++group) {
       reporter.progress("weighing layers", group, groups_.count, Reporter::Unit::kItems);
-      harm.push_back(quantizer_.score_on_few(with_narrow({&group, 1})).error());
+      harm.push_back(quantizer_.score_on_few(with_narrow({&group, 1})).loss());
     }
     reporter.progress("weighing layers", harm.size(), harm.size(), Reporter::Unit::kItems);
     return harm;
@@ -92,9 +95,11 @@ class PrecisionMixer {
 
 class PrecisionSearch {
  public:
-  PrecisionSearch(const Referee& referee, const Gate& gate, const NpuBuild& npu, Reporter& reporter)
+  PrecisionSearch(const Referee& referee, const Gate& gate, uint64_t least_saving, const NpuBuild& npu,
+                  Reporter& reporter)
       : referee_(referee),
         gate_(gate),
+        least_saving_(least_saving),
         npu_(npu),
         reporter_(reporter),
         usual_(referee, htp::kW8A16, npu, true, reporter) {}
@@ -105,19 +110,37 @@ class PrecisionSearch {
   }
 
  private:
-  double allowed_error() const { return 1 - gate_.cosine; }
+  /// Only a small model can be, and its estimate is quickly had.
+  bool is_too_quick_to_gain(const Tuned& usual) const {
+    constexpr double kSmall = 1e8;  // Multiplications.
+    if (count_multiplications(usual.reference) > kSmall) return false;
+    const std::optional<qnn::Estimate> estimate = npu_.estimate(usual.graph);
+    return estimate && estimate->microseconds < least_saving_;
+  }
+
+  /// 8 bits have no range to spare. A photo's pixels cannot outgrow theirs, but other inputs can, by some way, before
+  /// they are refused.
+  bool bears_wider_inputs(const Tuned& tuned) const {
+    constexpr float kWidestAccepted = 1.4f;
+    if (referee_.model().preprocessing) return true;
+    const Dataset wider = stretched(referee_.model().graph, referee_.held_out(), kWidestAccepted);
+    return !gate_.shortfall(referee_.score_on(wider, usual_.simulator_of(tuned.graph)));
+  }
 
   Tuned narrow(Tuned usual) {
-    const double error = usual_.score_on_few(usual_.quantize(htp::kW8A8)).error();
-    const double room = allowed_error() - usual.score.error();
+    if (is_too_quick_to_gain(usual)) return usual;
+    const double error = usual_.score_on_few(usual_.quantize(htp::kW8A8)).loss();
+    const double room = gate_.most_loss() - usual.score.loss();
     std::vector<Tuned> passing = {std::move(usual)};
-    if (error * kBestCaseShare < allowed_error()) {
+    if (error * kBestCaseShare < gate_.most_loss()) {
       Tuned narrowest = tune_for_npu(referee_, htp::kW8A8, npu_, reporter_);
-      if (gate_.is_safely_met(narrowest.score)) return fastest({std::move(narrowest), std::move(passing[0])});
+      if (gate_.is_safely_met(narrowest.score) && bears_wider_inputs(narrowest))
+        return fastest({std::move(passing[0]), std::move(narrowest)});
     }
     if (error * kLeastNarrowShare < room) {
-      std::ranges::move(PrecisionMixer(usual_, htp::kW8A8, htp::kW8A16).search(gate_, reporter_),
-                        std::back_inserter(passing));
+      for (Tuned& mix : PrecisionMixer(usual_, htp::kW8A8, htp::kW8A16).search(gate_, reporter_)) {
+        if (bears_wider_inputs(mix)) passing.push_back(std::move(mix));
+      }
     }
     return fastest(std::move(passing));
   }
@@ -127,34 +150,44 @@ class PrecisionSearch {
   Tuned widen(Tuned closest) {
     for (const Precision* precision : {&htp::kW16A16, &htp::kFp16}) {
       if (!precision->runs_on(npu_.chip())) continue;
-      Tuned wide = precision == &htp::kFp16 ? tune_for_npu(referee_, *precision, npu_, reporter_)
-                                            : uniform(usual_, *precision, reporter_);
+      Tuned wide;
+      try {
+        wide = precision == &htp::kFp16 ? tune_for_npu(referee_, *precision, npu_, reporter_)
+                                        : uniform(usual_, *precision, reporter_);
+      } catch (const Failure& beyond_its_range) {
+        reporter_.note(beyond_its_range.what());
+        continue;
+      }
       if (gate_.shortfall(wide.score)) {
-        if (wide.score.error() < closest.score.error()) closest = std::move(wide);
+        if (wide.score.loss() < closest.score.loss()) closest = std::move(wide);
         continue;
       }
       std::vector<Tuned> passing;
       if (precision == &htp::kW16A16)
         passing = PrecisionMixer(usual_, htp::kW8A16, *precision).search(gate_, reporter_);
-      passing.push_back(std::move(wide));
+      passing.insert(passing.begin(), std::move(wide));
       return fastest(std::move(passing));
     }
     return closest;
   }
 
-  /// Mixing can be slower than not mixing, and 8 bits slower than 16: only the estimate knows.
+  /// Mixing can be slower than not mixing, and 8 bits slower than 16: only the estimate knows. The first is the most
+  /// accurate, and another must save enough time to be worth its error.
   Tuned fastest(std::vector<Tuned> passing) const {
     std::vector<uint64_t> times(passing.size());
     for (size_t index = 0; index < passing.size() && passing.size() > 1; ++index) {
-      times[index] = npu_.estimate(passing[index].graph).microseconds;
+      const std::optional<qnn::Estimate> estimate = npu_.estimate(passing[index].graph);
+      times[index] = !estimate ? UINT64_MAX : estimate->microseconds + (index > 0 ? least_saving_ : 0);
+      if (!estimate) continue;
       reporter_.note(fmt::format("{}: estimated at {:.2f} ms", passing[index].precision,
-                                 static_cast<double>(times[index]) / 1000));
+                                 static_cast<double>(estimate->microseconds) / 1000));
     }
     return std::move(passing[std::ranges::min_element(times) - times.begin()]);
   }
 
   const Referee& referee_;
   const Gate& gate_;
+  uint64_t least_saving_;
   const NpuBuild& npu_;
   Reporter& reporter_;
   NpuQuantizer usual_;
@@ -167,8 +200,9 @@ Tuned tune_for_npu(const Referee& referee, const Precision& precision, const Npu
   return uniform(quantizer, precision, reporter);
 }
 
-Tuned tune_for_gate(const Referee& referee, const Gate& gate, const NpuBuild& npu, Reporter& reporter) {
-  return PrecisionSearch(referee, gate, npu, reporter).run();
+Tuned tune_for_gate(const Referee& referee, const Gate& gate, uint64_t least_saving, const NpuBuild& npu,
+                    Reporter& reporter) {
+  return PrecisionSearch(referee, gate, least_saving, npu, reporter).run();
 }
 
 }  // namespace hexport

@@ -20,14 +20,14 @@ struct Tuned {
   htp::Formulation formulation;
 };
 
-Tuned tune_for_cpu(const Referee& referee, Reporter& reporter);
-
-/// Made-up pictures stand in for a vision transformer's data. The result has no score.
-Tuned tune_for_cpu_without_data(const SourceModel& model, const Machine& machine, Reporter& reporter);
+/// In int8, but for the layers that must stay in f32 if it is to meet the gate.
+Tuned tune_for_cpu(const Referee& referee, const Gate& gate, Reporter& reporter);
 
 Tuned tune_for_npu(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter);
 
 /// The precision, or mix of two, with the lowest estimate that meets the gate; if none does, the most accurate.
-Tuned tune_for_gate(const Referee& referee, const Gate& gate, const NpuBuild& npu, Reporter& reporter);
+/// Accuracy is given up only to save `least_saving` microseconds or more.
+Tuned tune_for_gate(const Referee& referee, const Gate& gate, uint64_t least_saving, const NpuBuild& npu,
+                    Reporter& reporter);
 
 }  // namespace hexport

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "quant/range.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "support/whole_numbers.h"
@@ -13,16 +12,6 @@ namespace {
 constexpr size_t kFewInputs = 8;
 constexpr size_t kVettedInputs = 16;
 
-/// The largest magnitude that the model's own preprocessing gives.
-float largest_preprocessed(const Preprocessing& steps) {
-  float largest = 0;
-  for (size_t c = 0; c < 3; ++c) {
-    largest = std::max({largest, std::abs(steps.mean[c] / steps.std[c]),
-                        std::abs((255 * steps.rescale - steps.mean[c]) / steps.std[c])});
-  }
-  return largest;
-}
-
 bool is_flat(const Tensor& input) {
   const Span<const float> values = input.values();
   // A photo of one colour is a run of equal values for each channel.
@@ -31,6 +20,13 @@ bool is_flat(const Tensor& input) {
 }
 
 }  // namespace
+
+Range range_of_pixels(const Preprocessing& steps) {
+  Range range;
+  for (size_t c = 0; c < 3; ++c)
+    range.include(std::array{-steps.mean[c] / steps.std[c], (255 * steps.rescale - steps.mean[c]) / steps.std[c]});
+  return range;
+}
 
 void vet_calibration_data(const SourceModel& model, const Dataset& data, Reporter& reporter) {
   if (data.size == 0) return;
@@ -49,11 +45,11 @@ void vet_calibration_data(const SourceModel& model, const Dataset& data, Reporte
         "the calibration inputs are blank: each has the same value throughout\n  calibrate on inputs like those that "
         "the model will meet");
 
-  if (model.preprocessing && range.magnitude() > 8 * largest_preprocessed(*model.preprocessing)) {
+  if (model.preprocessing && range.magnitude() > 8 * range_of_pixels(*model.preprocessing).magnitude()) {
     fail(
         "the calibration inputs range from {:g} to {:g}, but this model takes normalized pixels within {:.1f} of zero\n"
         "  give it the photos themselves, or arrays that have been preprocessed",
-        range.low, range.high, largest_preprocessed(*model.preprocessing));
+        range.low, range.high, range_of_pixels(*model.preprocessing).magnitude());
   }
   const Type& input = model.graph[model.graph.inputs().at(0)].type;
   if (!model.preprocessing && input.dtype == DType::kF32 && input.rank() == 4 && whole_numbers && range.low == 0 &&

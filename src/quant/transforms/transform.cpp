@@ -18,8 +18,9 @@ Graph apply_transform(const Transform& transform, const Graph& graph, const Site
 }
 
 Graph replay(const Recipe& recipe, Graph graph, const Machine& machine) {
-  const Transform* const all[] = {&kSplitNeurons, &kFoldNorms,   &kRotateStream,     &kScaleTokens,
-                                  &kCentreKeys,   &kRotateHeads, &kEqualizeChannels, &kFitHalf};
+  const Transform* const all[] = {&kSplitNeurons,  &kFoldNorms,   &kRotateStream,      &kScaleTokens,
+                                  &kCentreKeys,    &kRotateHeads, &kEqualizeChannels,  &kFitHalf,
+                                  &kPrepareOnHost, &kSplitJoins,  &kStandardizeInputs, &kFinishOnHost};
   for (const auto& [name, sites] : recipe) {
     const auto* const known = std::ranges::find(all, name, &Transform::name);
     if (known == std::end(all)) fail("this hexport does not know the rewrite '{}'", name);

@@ -57,6 +57,18 @@ extern const Transform kRotateHeads;
 /// Evens out the channels between two layers, by scaling one's rows down and the other's columns up.
 extern const Transform kEqualizeChannels;
 
+/// Gives the host the light work before the first products, such as a scaler, so that the NPU never sees raw units.
+extern const Transform kPrepareOnHost;
+
+/// A layer that reads a concatenation of unlike parts becomes a sum of layers, one for each part.
+extern const Transform kSplitJoins;
+
+/// Gives a layer its input in standard form (standardize.h), if its channels are unlike. Its plan needs moments.
+extern const Transform kStandardizeInputs;
+
+/// Gives the host the light work after the last products, and takes their results in standard form. Likewise.
+extern const Transform kFinishOnHost;
+
 /// Scales down, by powers of two, the attention scores and residual streams that would overflow fp16.
 extern const Transform kFitHalf;
 

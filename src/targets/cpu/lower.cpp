@@ -40,13 +40,13 @@ Value strided(Value x, const Dims& strides) {
 /// Replaces Linear and Conv. Weights that several read are packed once, and rows that several read are quantized once.
 class Packer {
  public:
-  explicit Packer(Precision precision) : precision_(precision) {}
+  Packer(Precision precision, const std::set<std::string>& in_float) : precision_(precision), in_float_(in_float) {}
 
   Value replace(Value root) {
     if (!is_layer(root.node()) || !has_constant_weights(root)) return {};
     const Value x = root.input(0), weights = root.input(1), bias = root.input(2);
     const Shape& shape = weights.shape();
-    const bool int8 = precision_ == Precision::kInt8 && suits_int8(root);
+    const bool int8 = precision_ == Precision::kInt8 && suits_int8(root) && !in_float_.contains(root.node().name);
     const PackedConv conv = root.is<Conv>() ? choose_method(root, int8) : PackedConv{};
     const auto [panels, scales] = packed(root, conv, int8);
     if (!is_pointwise(conv) || conv.method != PackedConv::Method::kPatches)
@@ -60,7 +60,7 @@ class Packer {
   std::pair<Value, Value> packed(Value root, const PackedConv& conv, bool int8) {
     const Value weights = root.input(1);
     const int64_t groups = root.is<Conv>() ? root.as<Conv>()->groups : 1;
-    auto& [panels, scales] = weights_[{weights.id(), groups, conv.method}];
+    auto& [panels, scales] = weights_[{weights.id(), groups, conv.method, int8}];
     if (panels) return {panels, scales};
     const Tensor matrix = weights.tensor().reshaped({weights.shape()[0], weights.shape().count_after(0)});
     if (int8 && !std::ranges::all_of(matrix.values(), [](float weight) { return std::isfinite(weight); })) {
@@ -81,7 +81,8 @@ class Packer {
   }
 
   Precision precision_;
-  std::map<std::tuple<NodeId, int64_t, PackedConv::Method>, std::pair<Value, Value>> weights_;
+  const std::set<std::string>& in_float_;
+  std::map<std::tuple<NodeId, int64_t, PackedConv::Method, bool>, std::pair<Value, Value>> weights_;
   std::map<NodeId, Value> rows_;
 };
 
@@ -91,8 +92,8 @@ bool suits_int8(Value layer) {
   return layer.input(1).shape().count_after(0) <= kMaxInt8Depth && (layer.is<Linear>() || gains_from_int8(layer));
 }
 
-Graph lower(Graph graph, Precision precision) {
-  Packer packer(precision);
+Graph lower(Graph graph, Precision precision, const std::set<std::string>& in_float) {
+  Packer packer(precision, in_float);
   rewrite_once(graph, {[&](Value root) { return packer.replace(root); }, absorb_activation, absorb_operand});
   rewrite_once(graph, {fuse_quantized_norm});
   return fuse_quantizing(graph);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "graph/graph.h"
 
 namespace hexport::cpu {
@@ -8,8 +10,8 @@ namespace hexport::cpu {
 enum class Precision : uint8_t { kF32, kInt8, kInt4 };
 
 /// Turns each Linear and Conv with constant weights into a step over packed weights, which also does the activation,
-/// residual and gate that follow it. The result runs on any CPU.
-Graph lower(Graph graph, Precision precision);
+/// residual and gate that follow it. The result runs on any CPU. Layers with the names `in_float` stay f32.
+Graph lower(Graph graph, Precision precision, const std::set<std::string>& in_float = {});
 
 /// Whether, at kInt8, this Linear or Conv is computed in integers.
 bool suits_int8(Value layer);

@@ -14,17 +14,8 @@
 namespace hexport::htp {
 namespace {
 
-/// Qualcomm's compiler makes one table of x * sigmoid(x). After a layer with several rows and a small result, as seen
-/// up to 4608 elements, some rows then go through it twice. A product with 1 hides the pattern, and costs little there.
-Value expand_silu(Value x) {
-  constexpr int64_t kSmall = 16384;
-  const bool at_risk = x.rank() > 1 && x.shape().rows() > 1 && x.shape().count() <= kSmall;
-  return x * unary(Unary::Function::kSigmoid, at_risk ? x * scalar(x, 1) : x);
-}
-
 Value expand_unary(Value root, Value x) {
   using enum Unary::Function;
-  if (is(root, kSilu)) return expand_silu(x);
   // The two differ by at most 0.0005, a quarter of the error of the NPU's own 16-bit GELU on inputs within 8.
   if (is(root, kGeluTanh)) return unary(kGelu, x);
   if (is(root, kSoftplus)) return unary(kRelu, x) - unary(kLog, unary(kSigmoid, unary(kAbs, x)));
@@ -75,17 +66,19 @@ Value expand_pad(const Pad& pad, Value x) {
   return x;
 }
 
-/// With more padding on one side than on the other, QNN's mean is garbage. So the padding goes first, and each mean is
-/// then corrected by the share of its window that was real.
+/// With more padding on one side than on the other, QNN's mean is garbage, even if the padding is an op of its own. A
+/// depthwise convolution takes the mean of the whole window, and each is then corrected by the share that was real.
 Value expand_mean_pool(const Pool& pool, Value x) {
   const Window& window = pool.window;
   if (pool.function == Pool::Function::kMax || window.pads_before == window.pads_after) return {};
-  const Pad pad{Dims{0} + window.pads_before + Dims{0}, Dims{0} + window.pads_after + Dims{0}};
-  const Pool inner{Pool::Function::kMean, pool.kernel, {window.strides, window.dilations}};
-  const Value means = add_op(inner, {add_op(pad, {x})});
-  if (pool.function == Pool::Function::kMeanWithPadding) return means;
+  const auto mean_of = [&](Value image) {
+    const int64_t channels = image.shape()[3];
+    const Tensor shares = Tensor::filled(Shape{channels} + pool.kernel + Shape{1}, 1.0f / pool.kernel.count());
+    return add_op(Conv{window, channels}, {image, x.graph().add_constant(shares)});
+  };
+  if (pool.function == Pool::Function::kMeanWithPadding) return mean_of(x);
   const Value ones = x.graph().add_constant(Tensor::filled({1, x.shape()[1], x.shape()[2], 1}, 1));
-  return means * (scalar(x, 1) / add_op(inner, {add_op(pad, {ones})}));
+  return mean_of(x) * (scalar(x, 1) / mean_of(ones));
 }
 
 /// QNN's depthwise convolution has strides and dilations, but not both at once.
@@ -113,7 +106,7 @@ Value expand_computed_linear(Value x, Value weights, Value bias) {
 }  // namespace
 
 Value expand_missing_ops(Value root) {
-  if (root.type().dtype != DType::kF32 || root.type().count() == 0) return {};
+  if (root.type().dtype != DType::kF32 || root.type().count() == 0 || root.node().on_host) return {};
   const Value x = root.input(0), second = root.input(1), third = root.input(2);
   if (root.is<Unary>()) return expand_unary(root, x);
   if (is(root, Binary::Function::kPower)) return expand_power(x, second);

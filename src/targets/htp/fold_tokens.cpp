@@ -24,7 +24,8 @@ class TokenFolder {
       : graph_(graph), rows_(formulation.token_rows), multiple_(rows_ * formulation.row_multiple) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const Shape& shape = graph[id].type.shape;
-      if (graph[id].op.is<Attention>() && shape[0] == 1 && shape[1] >= multiple_) lengths_.insert(shape[1]);
+      if (graph[id].op.is<Attention>() && shape[0] == 1 && shape[1] >= std::max<int64_t>(multiple_, 2))
+        lengths_.insert(shape[1]);
     }
   }
 
@@ -32,7 +33,7 @@ class TokenFolder {
     const Node& node = graph_[id];
     if (const auto attention = node.op.as<Attention>(); attention && inputs.size() <= 4)
       return attend(*attention, inputs);
-    if (!holds_tokens(node.type)) return into.add_copy(node, inputs);
+    if (!holds_tokens(node.type) || node.on_host) return into.add_copy(node, inputs);
     if (auto part = node.op.as<Slice>(); part && part->axis == 2) {
       part->axis = 3;  // Both forms are offered, and the one that nothing reads is pruned.
       const Value folded = add_op(*part, {fold(inputs[0])}), plain = into.add_copy(node, inputs);

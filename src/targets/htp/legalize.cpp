@@ -1,10 +1,12 @@
 #include "targets/htp/legalize.h"
 
 #include "graph/build.h"
+#include "graph/edges.h"
 #include "graph/rewrite.h"
 #include "ops/cast.h"
 #include "ops/gather.h"
 #include "passes/rules.h"
+#include "quant/masks.h"
 
 namespace hexport::htp {
 namespace {
@@ -34,6 +36,12 @@ Value narrow_indices(Value root) {
   return add_op(*gather, {table, add_op(Select{}, {negative, indices + number(table.shape()[gather->axis]), indices})});
 }
 
+/// On the way to a mask, values span more than any encoding holds.
+void prepare_masks_on_host(Graph& graph) {
+  const std::vector<bool> prepares = find_ancestors(graph, find_masks(graph));
+  for (NodeId id = 0; id < graph.size(); ++id) graph[id].on_host |= prepares[id] && graph[id].op;
+}
+
 }  // namespace
 
 Graph legalize(Graph graph, const Formulation& formulation) {
@@ -44,6 +52,8 @@ Graph legalize(Graph graph, const Formulation& formulation) {
   rewrite(graph, {fold_constants, std::bind_front(split_heads, formulation.heads)});
   rewrite_once(graph, {std::bind_front(expand_rope, formulation.rotation)});
   graph = fold_tokens(graph, formulation);
+  rewrite_once(graph, {expand_silu});
+  prepare_masks_on_host(graph);
   share_duplicates(graph);  // All blocks then read one copy of RoPE's tables.
   rewrite(graph, {fold_constants, merge_layout_ops});
   if (!formulation.merged_projections) return graph;

@@ -17,6 +17,9 @@ Value tame_attention(Value root);
 /// What QNN lacks, or gets wrong, becomes ops that it has.
 Value expand_missing_ops(Value root);
 
+/// SiLU becomes a product with a sigmoid. It goes by the shape that the NPU will see, so it is for after folding.
+Value expand_silu(Value root);
+
 /// An op on more than four axes becomes ops on four, where merging axes allows.
 Value reduce_rank(Value root);
 

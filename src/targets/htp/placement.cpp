@@ -75,7 +75,7 @@ std::vector<Place> place_nodes(const Graph& graph) {
                           return input == kNoNode || from_integers[input];
                         });
     const bool follows_input = rearranges(node.op) || is_conversion(graph, id);
-    if (from_integers[id] || (follows_input && places[node.inputs[0]] != Place::kNpu)) continue;
+    if (node.on_host || from_integers[id] || (follows_input && places[node.inputs[0]] != Place::kNpu)) continue;
     places[id] = why_not_on_npu(graph, id) ? Place::kFallback : Place::kNpu;
   }
 

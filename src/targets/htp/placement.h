@@ -9,7 +9,8 @@ namespace hexport::htp {
 /// Where a node of a legalized graph runs, before quantization or after.
 enum class Place : uint8_t {
   /// Constants and inputs; what only rearranges an input or puts an output together; what is computed from integer
-  /// inputs before any weights see it, such as a mask; and integers that are read off the results, such as an ArgMax.
+  /// inputs before any weights see it, such as a mask; integers that are read off the results, such as an ArgMax; and
+  /// whatever is marked `on_host`.
   kHost,
   kNpu,
   /// On the host because the NPU cannot run it.

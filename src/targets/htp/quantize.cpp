@@ -1,5 +1,6 @@
 #include "targets/htp/quantize.h"
 
+#include <cfloat>
 #include <map>
 
 #include "base/half.h"
@@ -202,9 +203,21 @@ class Quantizer {
       const Encoding encoding = form.fit(range_of_constant(source, form.dtype));
       return converted = value.graph().add_constant(encoding.quantize(value.tensor()), encoding);
     }
-    converted = add_op(Cast{}, {value});
+    converted =
+        add_op(Cast{}, {choices_.guards_inputs && !present ? within_telling(value, source, form.dtype) : value});
     converted.node().encoding = choices_.ranges.empty() && present ? form.fit(range_of(present)) : fit(form, source);
     return converted;
+  }
+
+  /// The host drops what no reader could tell apart, so that all else that an encoding would clip is a loss.
+  Value within_telling(Value value, NodeId source, DType dtype) const {
+    const Range telling =
+        choices_.ranges.empty() ? Range{-HUGE_VALF, HUGE_VALF} : choices_.ranges.width_of(dtype).telling[source];
+    if (dtype == DType::kF16 || (std::isinf(telling.low) && std::isinf(telling.high))) return value;
+    const Value clipped = add_op(Clip{std::max(telling.low, -FLT_MAX), std::min(telling.high, FLT_MAX)}, {value});
+    clipped.node().name = value.node().name;
+    clipped.node().on_host = true;
+    return clipped;
   }
 
   /// A constant's range may have been narrowed too, if it is a mask.
@@ -231,7 +244,8 @@ class Quantizer {
       fail("{} reaches {:.0f}, beyond fp16's {:.0f}\n  use --precision w8a16 or w16a16", describe(graph_[id]),
            range.magnitude(), kMaxHalf);
     }
-    return form.fit(range);
+    // A value that was always zero may not stay so, and Qualcomm's kernels cannot scale a result up without limit.
+    return form.fit(range.magnitude() == 0 ? Range{0, 1} : range);
   }
 
   const Graph& graph_;

@@ -18,6 +18,7 @@ struct Choices {
   std::function<RoundedLayer(NodeId layer, const WeightGrid& grid)> round;
 
   bool narrow_operands = false;  ///< The second operands of products have 8 bits, even on a chip that has 16.
+  bool guards_inputs = false;    ///< The runtime will refuse what an encoding would clip (engine/input_ranges.h).
 };
 
 /// Whether the op only moves elements. On the NPU its output must have its input's encoding: given another, Transpose

@@ -3,13 +3,13 @@
 #include "graph/build.h"
 #include "ops/attention.h"
 #include "ops/product.h"
+#include "quant/masks.h"
 #include "targets/htp/legalize.h"
 
 namespace hexport::htp {
 
 // Unscaled scores are the first thing to overflow fp16: queries and keys near 40 at a depth of 64 are enough.
 Value tame_attention(Value root) {
-  constexpr float kMasked = -1e4f;  // As good as minus infinity to Softmax, and it leaves fp16 room to add a score.
   constexpr int64_t kManyKeys = 512;
   const auto attention = root.as<Attention>();
   if (!attention) return {};
@@ -23,7 +23,7 @@ Value tame_attention(Value root) {
     root.graph().set_scope(root.node().name);
   }
   if (root.input(3))
-    inputs[3] = add_op(Clip{kMasked, FLT_MAX}, {kept == 1 ? inputs[3] : inputs[3] * scalar(root, 1 / kept)});
+    inputs[3] = add_op(Clip{kMaskedScore, FLT_MAX}, {kept == 1 ? inputs[3] : inputs[3] * scalar(root, 1 / kept)});
   if (inputs[2].shape()[1] < kManyKeys || inputs.size() > 3 || inputs[2].shape()[2] != root.shape()[2]) {
     return add_op(Attention{attention->heads, kept}, inputs);
   }

@@ -63,7 +63,7 @@ Graph legalize_stage(const Graph& stage, const Encoding& stream) {
     return add_encoded_input(into, node.name == "cos" ? npu_tensor::kCos : npu_tensor::kSin,
                              {1, 1, tokens, node.type.shape[1] / 2}, fit_encoding({-1, 1}, DType::kU16));
   });
-  rewrite(legal, {fold_constants, expand_missing_ops});
+  rewrite(legal, {fold_constants, expand_missing_ops, expand_silu});
   return legal;
 }
 

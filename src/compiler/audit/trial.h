@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/npu_build.h"
+#include "targets/htp/detours.h"
+#include "targets/htp/pieces.h"
+
+namespace hexport {
+
+/// What the simulator gave for some nodes of a quantized graph.
+using SimulatedValues = std::map<NodeId, Tensor>;
+
+/// A piece of a quantized graph, with the inputs that the simulator gave it, and what it should make of them.
+class PieceTrial {
+ public:
+  PieceTrial(const Graph& quantized, Span<const NodeId> piece, const SimulatedValues& values, const Machine& machine);
+
+  /// How Qualcomm's library departs from the simulator, in words; nothing if it does not. A detour is for the piece's
+  /// last op.
+  std::optional<std::string> departure(const NpuBuild& npu, const htp::Detour* detour = nullptr) const;
+
+ private:
+  Graph graph_;
+  std::vector<Tensor> inputs_, simulated_, exact_;
+};
+
+}  // namespace hexport

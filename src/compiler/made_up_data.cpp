@@ -1,0 +1,104 @@
+#include "compiler/made_up_data.h"
+
+#include <random>
+
+#include "compiler/samples.h"
+#include "graph/edges.h"
+#include "graph/interpreter.h"
+#include "graph/layer.h"
+#include "ops/cast.h"
+#include "ops/gather.h"
+#include "ops/layout.h"
+#include "quant/moments.h"
+#include "vision/collage.h"
+
+namespace hexport {
+namespace {
+
+/// For each node, the entries of the table that its elements pick from; or 0.
+std::vector<int64_t> table_sizes(const Graph& graph) {
+  std::vector<int64_t> sizes(graph.size());
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const Node& node = graph[id];
+    if (const auto gather = node.op.as<Gather>())
+      sizes[node.inputs[1]] = graph[node.inputs[0]].type.shape[gather->axis];
+    if (sizes[id] > 0 && (moves_values(node.op) || node.op.is<Cast>())) sizes[node.inputs[0]] = sizes[id];
+  }
+  return sizes;
+}
+
+/// Normalized as most models take theirs. Absent if the shape is not that of colour pictures.
+Tensor picture_for(const Shape& shape, unsigned seed) {
+  constexpr int64_t kLeastSide = 16;
+  if (shape.rank() != 4 || (shape[1] != 3 && shape[3] != 3)) return {};
+  const bool planar = shape[1] == 3;
+  const auto height = static_cast<int>(shape[planar ? 2 : 1]), width = static_cast<int>(shape[planar ? 3 : 2]);
+  if (std::min(height, width) < kLeastSide || std::max(height, width) > kMaxInputSide) return {};
+  const Preprocessing steps{
+      .width = width, .height = height, .mean = {0.45f, 0.45f, 0.45f}, .std = {0.25f, 0.25f, 0.25f}};
+  const Tensor pixels = preprocess(collage(width, height, seed), steps);
+  return evaluate(Broadcast{shape}, {planar ? pixels : evaluate(Transpose{{0, 2, 3, 1}}, {pixels})});
+}
+
+Tensor made_up_input(const Type& type, int64_t table_size, std::mt19937& generator) {
+  constexpr int64_t kShortestSignal = 64;
+  if (const Tensor picture = is_float(type.dtype) ? picture_for(type.shape, generator()) : Tensor(); picture.present())
+    return picture.to(type.dtype);
+  Tensor values = Tensor::filled(type.shape, 1);
+  std::normal_distribution<float> normal;
+  // Noise fills every band alike, where a real signal leaves most of them nearly empty.
+  const bool is_tone = type.rank() > 0 && type.shape[-1] >= kShortestSignal && generator() % 2 == 0;
+  const float pitch = std::uniform_real_distribution(0.05f, 1.5f)(generator);
+  for (float time = 0; float& x : values.writable()) {
+    if (table_size > 0) {
+      x = static_cast<float>(generator() % table_size);
+    } else if (is_float(type.dtype)) {
+      x = is_tone ? std::sin(pitch * ++time) + normal(generator) / 100 : normal(generator);
+    } else if (type.dtype == DType::kU8) {
+      x = static_cast<uint8_t>(generator());
+    }
+  }
+  return values.to(type.dtype);
+}
+
+bool takes_raw_units(const Graph& graph, NodeId layer) {
+  constexpr float kUnlike = 12;    // A column this much smaller than another keeps three bits of its eight.
+  constexpr float kLargeBias = 8;  // Trained layers give results near 1, so this cancels an offset.
+  const Node& node = graph[layer];
+  const Tensor weights = graph[node.inputs[1]].tensor(), bias = bias_of(graph, layer);
+  std::vector<Moments> columns(weights.shape()[-1]);
+  for (size_t at = 0; const float weight : weights.values()) columns[at++ % columns.size()].add(weight);
+  std::vector<float> sizes;
+  for (const Moments& column : columns) {
+    if (column.squares > 0) sizes.push_back(static_cast<float>(std::sqrt(column.mean_square())));
+  }
+  Moments shifts;
+  for (const float shift : bias.values()) shifts.add(shift);
+  return shifts.mean_square() > kLargeBias * kLargeBias ||
+         (!sizes.empty() && std::ranges::max(sizes) > kUnlike * std::ranges::min(sizes));
+}
+
+}  // namespace
+
+Dataset made_up_data(const SourceModel& model, size_t count) {
+  if (model.preprocessing) return collages_for(signature_of(model), count);
+  return {count, [&graph = model.graph, sizes = table_sizes(model.graph)](size_t index) {
+            std::mt19937 generator(index);
+            std::vector<Tensor> sample;
+            for (const NodeId id : graph.inputs())
+              sample.push_back(made_up_input(graph[id].type, sizes[id], generator));
+            return sample;
+          }};
+}
+
+std::vector<NodeId> layers_with_raw_units(const Graph& graph) {
+  const std::vector<bool> entrance = find_entrance(graph);
+  std::vector<NodeId> layers;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const bool is_first = is_plain_layer(graph, id) && entrance[graph[id].inputs[0]];
+    if (is_first && graph[graph[id].inputs[1]].type.count() > 0 && takes_raw_units(graph, id)) layers.push_back(id);
+  }
+  return layers;
+}
+
+}  // namespace hexport

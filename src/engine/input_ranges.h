@@ -1,0 +1,27 @@
+// What the host hands to the NPU must fit an encoding that calibration chose. Beyond it, values are clipped with no
+// sign.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/bundle.h"
+
+namespace hexport {
+
+/// A value that the host encodes for the NPU.
+struct Handover {
+  uint32_t value = 0;    ///< Its node.
+  uint32_t encoder = 0;  ///< The node that encodes it.
+  float low = 0;
+  float high = 0;
+  std::string subject;  ///< For messages.
+
+  /// Fails, naming the range, if it would clip any of these values by more than a trace.
+  void check(Span<const float> values) const;
+};
+
+/// Those of an entry's program, or of its quantized graph, in order. None if the entry does not guard its inputs.
+std::vector<Handover> find_handovers(const stored::Entry& entry, const stored::Graph& graph);
+
+}  // namespace hexport
