@@ -5,8 +5,6 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-import references
-
 IR_VERSION = 10  # ONNX Runtime lags behind the onnx package's default.
 
 
@@ -67,16 +65,22 @@ def our_outputs(hexport, model, folder, inputs, *flags):
     return {name: np.load(path) for name, path in paths.items()}
 
 
-def runtime_outputs(model, inputs):
+def runtime_session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def runtime_outputs(model, inputs):
+    session = runtime_session(model)
     return dict(zip((output.name for output in session.get_outputs()), session.run(None, inputs), strict=True))
 
 
 def assert_matches_runtime(hexport, model, folder, inputs, *flags, tolerance=1e-5):
+    import references  # It takes seconds, which a hunt among random models can spare.
+
     actual, expected = our_outputs(hexport, model, folder, inputs, *flags), runtime_outputs(model, inputs)
     assert {name: array.shape for name, array in actual.items()} == {name: a.shape for name, a in expected.items()}
     for name, array in expected.items():
