@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "platform/interrupts.h"
+#include "platform/permissions.h"
 #include "support/failure.h"
 #include "support/fuzzing.h"
 #include "support/text.h"
@@ -62,6 +63,7 @@ OutputFile::OutputFile(Path path) : path_(std::move(path)) {
     if (!file_) fail_with_errno();
     lock.on_interrupt(this, [this] { remove_quietly(staging_); });
     staged_ = true;
+    inherit_permissions(file_, path_);  // Others could open it from now on.
   }
 }
 
@@ -83,6 +85,7 @@ void OutputFile::write(ByteSpan bytes) {
 Bytes OutputFile::contents() const { return map(file_, size_, path_); }
 
 void OutputFile::commit() {
+  inherit_permissions(file_, path_);
   if (::fsync(file_.get()) != 0) fail_with_errno();
   const InterruptLock lock;
   if (!staged_) {  // A link cannot replace a file, but a rename can.

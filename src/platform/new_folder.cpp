@@ -1,6 +1,9 @@
 #include "platform/new_folder.h"
 
+#include <fcntl.h>
+
 #include "platform/interrupts.h"
+#include "platform/permissions.h"
 #include "support/failure.h"
 
 namespace hexport {
@@ -34,6 +37,7 @@ void NewFolder::write(const Path& relative, ByteSpan bytes) const {
 }
 
 void NewFolder::commit() const {
+  inherit_permissions(Descriptor(::open(staging().c_str(), O_DIRECTORY | O_CLOEXEC)), destination_);
   const InterruptLock lock;
   std::error_code error;
   std::filesystem::rename(staging(), destination_, error);  // It replaces nothing but an empty folder.
