@@ -5,6 +5,7 @@
 #include "capi/arguments.h"
 #include "capi/boundary.h"
 #include "engine/session.h"
+#include "train/network_file.h"
 
 using namespace hexport;
 using namespace hexport::capi;
@@ -63,7 +64,8 @@ HexportStatus hexport_fit(const HexportArray* x, const HexportArray* y, const He
       const HexportEpoch described = describe_epoch(epoch, planned = epochs);
       return given.on_epoch == nullptr || given.on_epoch(&described, given.user_data) == 0;
     };
-    OutputFile file(required(path, "path"));
+    refuse_to_replace_with_network(required(path, "path"));
+    OutputFile file(path);
     const FitReport report = fit(examples, answers, settings);
     file.write(bytes_of(report.onnx));
     file.commit();

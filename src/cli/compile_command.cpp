@@ -5,7 +5,9 @@
 #include "compiler/target.h"
 #include "fetch/shared_files.h"
 #include "import/onnx/summary.h"
+#include "platform/own_files.h"
 #include "runner/describe_bundle.h"
+#include "runtime/container.h"
 #include "runtime/fixed_arena.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -21,6 +23,11 @@ void warn_if_beyond_microcontrollers(const BundleFile& bundle, Reporter& reporte
   if (bundle.size() <= kMostFlash && arena <= kMostRam) return;
   reporter.warn(fmt::format("it takes {} of flash and {} of RAM, which few microcontrollers have on the chip",
                             format_size(bundle.size()), format_size(arena)));
+}
+
+/// One that was cut off within its first bytes has only its name to show.
+bool is_bundle(const Path& path, const Bytes& content) {
+  return Bundle::has_magic(content.span()) || (extension_of(path) == ".hxp" && content.size() < sizeof Header::kMagic);
 }
 
 void spare_inputs(const CompileOptions& options) {
@@ -39,6 +46,7 @@ void spare_inputs(const CompileOptions& options) {
 Answer compile_command(const CompileOptions& options, Reporter& reporter) {
   const Target target = find_target(options.target);  // These before anything is fetched or read.
   spare_inputs(options);
+  refuse_to_replace(options.output, "a bundle", [&](const Bytes& old) { return is_bundle(options.output, old); });
   if (const auto decoder = read_decoder(options.model, options.import, reporter))
     return compile_decoder_command(*decoder, options, reporter);
   const CompileReport report = compile(options, reporter);

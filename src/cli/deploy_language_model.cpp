@@ -2,6 +2,7 @@
 
 #include "cli/remote_model.h"
 #include "compiler/decoder/unshared_twin.h"
+#include "platform/own_files.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -81,11 +82,19 @@ Json generate_on_device(const BundleFile& file, const GenerateOptions& options, 
   return answer;
 }
 
-void describe_replies(const BundleFile& file, const Path& output, Answer& answer) {
+/// Any text could be a reply, so only its signature tells an earlier one from a file of the user's.
+void claim_reply(const Path& path, const GenerateOptions& options) {
+  refuse_to_overwrite(path, {options.prompts.file});
+  refuse_to_replace(path, "a reply that hexport wrote",
+                    [&](const Bytes&) { return signature_on(path) != Signed::kNo; });
+}
+
+void describe_replies(const BundleFile& file, const Path& reply, Answer& answer) {
   const bool emulated = answer.json.value("emulated", false);
   const Json& turns = answer.json.at("turns");
   for (const Json& turn : turns) answer.text += turn.at("text").get<std::string>() + "\n";
-  write_file(output / "reply.txt", bytes_of(answer.text));
+  write_file(reply, bytes_of(answer.text));
+  sign_file(reply);
   answer.text += fmt::format("ran {} on the {} of {}\n", file.name(),
                              emulated          ? "emulator, whose times are no NPU's,"
                              : file.uses_npu() ? "NPU"
@@ -97,7 +106,7 @@ void describe_replies(const BundleFile& file, const Path& output, Answer& answer
                            turn.at("prefill_tokens_per_s").get<double>(), turn.at("tokens").size(),
                            turn.at("decode_tokens_per_s").get<double>(), turn.at("stop").get<std::string>()));
   }
-  answer.row("output", (output / "reply.txt").string());
+  answer.row("output", reply.string());
 }
 
 /// Has this host continue the device's first prompt. Every CPU gives the same bits, so there a difference is a fault.
@@ -134,11 +143,13 @@ Answer deploy_language_model(const DeployOptions& options, Reporter& reporter) {
   const device::Address address = device::parse_address(options.device);
   const BundleFile file = open_language_model(options.session);
   check_sampling(generation.manner.sampling);
+  const Path reply = options.output / "reply.txt";
+  claim_reply(reply, generation);
   make_folder(options.output);
 
   device::Device device(address, reporter);
   Answer answer{.json = generate_on_device(file, generation, device, reporter)};
-  describe_replies(file, options.output, answer);
+  describe_replies(file, reply, answer);
   if (options.compare) compare_first_reply(file, generation, answer, reporter);
   return answer;
 }

@@ -3,10 +3,13 @@
 #include "export/context_export.h"
 #include "export/genie_export.h"
 #include "export/onnx_export.h"
+#include "onnx/writer.h"
+#include "platform/own_files.h"
 #include "runner/describe_bundle.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "text/open_decoder.h"
+#include "train/network_file.h"
 
 namespace hexport::cli {
 namespace {
@@ -59,6 +62,31 @@ void check_kind(const BundleFile& bundle, const ExportOptions& options) {
   }
 }
 
+/// A context binary has no mark of its own. One that has lost its signature is known by the name of its graph.
+bool is_exported_context(const Path& path, const Bytes& content) {
+  if (signature_on(path) == Signed::kYes) return true;
+  try {
+    if (!may_be_context(path, content)) return false;
+    const qnn::ContextInfo context = read_context(path, content);
+    return context.graphs.size() == 1 && context.graphs[0].name == "graph_0";
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+void spare_other_files(const BundleFile& bundle, const ExportOptions& options) {
+  const Path& path = options.output;
+  if (options.kind == "context")
+    return refuse_to_replace(path, "a context from an export",
+                             [&](const Bytes& old) { return is_exported_context(path, old); });
+  const std::string model = bundle->model()->str();
+  refuse_to_replace(path, "an earlier export as ONNX", [&](const Bytes& old) {
+    // An export's graph is named after its source. A fitted network, or another export, may be this bundle's source.
+    const std::optional<std::string> source = own_graph_name(old);
+    return source == model || (source && source != kFittedGraph && path.filename() != model);
+  });
+}
+
 Answer export_for_genie(const BundleFile& bundle, const ExportOptions& options, Reporter& reporter) {
   const auto [files, longest_prompt] = export_genie(bundle, options.output, options.for_emulator, reporter);
   Answer answer{{{"kind", options.kind}, {"folder", options.output}, {"config", options.output / files.back().name}},
@@ -108,6 +136,7 @@ Answer export_command(const ExportOptions& options, Reporter& reporter) {
   }
   if (is_language_model(bundle)) return export_for_genie(bundle, options, reporter);
 
+  spare_other_files(bundle, options);
   OutputFile file(options.output);
   Answer answer{{{"kind", options.kind}, {"file", options.output}, {"entry", bundle.entry(entry).name()->str()}}};
   if (options.kind == "context") {
@@ -118,6 +147,7 @@ Answer export_command(const ExportOptions& options, Reporter& reporter) {
     describe_ports(bundle.outputs(entry), "output", answer.json, answer);
   }
   file.commit();
+  if (options.kind == "context") sign_file(options.output);
   answer.json["file_bytes"] = file.size();
   answer.text.insert(0, fmt::format("{}: {}, {}\n", options.output.string(), options.kind, format_size(file.size())));
   return answer;

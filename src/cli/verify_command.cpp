@@ -2,6 +2,7 @@
 #include "cli/describe_score.h"
 #include "cli/sessions.h"
 #include "compiler/gate.h"
+#include "platform/own_files.h"
 #include "qnn/sdk.h"
 #include "report/page.h"
 #include "runner/describe_bundle.h"
@@ -105,6 +106,7 @@ Answer verify_command(const VerifyOptions& options, Reporter& reporter) {
   std::optional<OutputFile> page;
   refuse_to_overwrite(options.report, {where.bundle, options.against, options.head, options.labels});
   refuse_to_overwrite(options.report, options.data);
+  refuse_to_replace(options.report, "a report of hexport's", report::is_page);
   if (!options.report.empty()) page.emplace(options.report);
 
   std::vector<double> times;

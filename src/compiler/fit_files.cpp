@@ -13,7 +13,8 @@
 #include "support/text.h"
 #include "support/whole_numbers.h"
 #include "targets/cpu/lower.h"
-#include "vision/image_file.h"
+#include "train/network_file.h"
+#include "vision/image_formats.h"
 
 namespace hexport {
 namespace {
@@ -50,7 +51,7 @@ std::vector<Path> class_folders(const Path& parent, Reporter& reporter) {
     const std::string name = entry->path().filename();
     if (name.starts_with('.') || name == "__MACOSX") continue;
     if (entry->is_directory(ignored)) folders.push_back(entry->path());
-    loose_photos += entry->is_regular_file(ignored) && has_image_extension(entry->path());
+    loose_photos += entry->is_regular_file(ignored) && is_any_photo(entry->path());
   }
   constexpr const char* kLayout = "with --backbone, the data is a folder with a folder of photos for each class";
   if (error) fail("cannot read the folder {}: {}\n  {}", parent.string(), error.message(), kLayout);
@@ -139,6 +140,7 @@ FittedFiles fit_files(const FitRequest& request, Reporter& reporter) {
   std::optional<OutputFile> output;
   if (!request.output.empty()) {
     refuse_to_overwrite(request.output, {request.data, request.backbone});
+    refuse_to_replace_with_network(request.output);
     output.emplace(request.output);
   }
   FitOptions options = request.options;

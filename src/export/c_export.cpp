@@ -5,7 +5,7 @@
 #include <cctype>
 
 #include "export/c_spelling.h"
-#include "fetch/shared_files.h"
+#include "platform/own_files.h"
 #include "runtime/fixed_arena.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -71,11 +71,7 @@ void check_suits_firmware(const BundleFile& bundle, uint32_t entry) {
   }
 }
 
-/// The user named one file. The other might be work of their own, such as main.c beside main.h.
-void refuse_to_replace_own_code(const Path& path) {
-  if (!is_file(path) || map_file(path).text().starts_with(kWrittenByExport)) return;
-  fail("{} would be overwritten too, and is not from an export\n  choose another name", path.string());
-}
+bool is_exported_c(const Bytes& file) { return file.text().starts_with(kWrittenByExport); }
 
 std::string port_lines(const char* role, const std::vector<Port>& ports) {
   std::string lines;
@@ -140,7 +136,7 @@ ExportedC export_c(const BundleFile& bundle, uint32_t entry, const Path& path) {
     if (uses_op(bundle.entry(entry), step.id)) exported.ops.emplace_back(step.name);
   }
 
-  refuse_to_replace_own_code(other);
+  for (const Path& file : {path, other}) refuse_to_replace(file, "C from an export", is_exported_c);
   OutputFile source(exported.source), header(exported.header);
   write_model_source(bundle, entry, name, exported.ops, source);
   header.write(bytes_of(model_header(bundle, entry, name, exported.arena_bytes)));

@@ -1,5 +1,6 @@
 #include "onnx/writer.h"
 
+#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
 #include "support/failure.h"
@@ -11,6 +12,8 @@ using protozero::pbf_writer;
 
 constexpr int64_t kOpset = 21;      // The first whose QuantizeLinear has 16-bit codes.
 constexpr int64_t kIrVersion = 10;  // The one that came with it.
+
+constexpr const char* kOwnProducer = "hexport";
 
 /// Protocol buffers end at 2 GiB. The rest is room for what surrounds the tensors.
 constexpr size_t kMaxOnnxBytes = INT32_MAX - (16 << 20);
@@ -141,7 +144,7 @@ std::string OnnxWriter::before_graph(const std::string& graph_name) const {
   pbf_writer(name).add_string(graph_proto::kName, graph_name);
   pbf_writer model(head);
   model.add_int64(kIr, kIrVersion);
-  model.add_string(kProducer, "hexport");
+  model.add_string(kProducer, kOwnProducer);
   model.add_string(kProducerVersion, HEXPORT_VERSION);
   write_opset({model, kOpsets}, "", kOpset);
   for (const std::string& domain : domains_) write_opset({model, kOpsets}, domain, 1);
@@ -156,6 +159,24 @@ std::string OnnxWriter::before_graph(const std::string& graph_name) const {
                                   kGraph << 3 | static_cast<uint32_t>(protozero::pbf_wire_type::length_delimited));
   protozero::add_varint_to_buffer(&head, name.size() + graph_.size());
   return head + name;
+}
+
+// Protocol buffers' own libraries write fields in order of their numbers, which puts the graph before the opsets.
+std::optional<std::string> own_graph_name(const Bytes& file) {
+  using namespace model_proto;
+  const auto next_is_bytes = [](protozero::pbf_reader& reader, uint32_t field) {
+    return reader.next(field, protozero::pbf_wire_type::length_delimited);
+  };
+  try {
+    protozero::pbf_reader model(reinterpret_cast<const char*>(file.data()), file.size());
+    if (!next_is_bytes(model, kProducer) || model.get_view() != kOwnProducer || !next_is_bytes(model, kGraph))
+      return std::nullopt;
+    protozero::pbf_reader graph = model.get_message();
+    if (model.next() || !next_is_bytes(graph, graph_proto::kName)) return std::nullopt;
+    return graph.get_string();
+  } catch (const protozero::exception&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace hexport

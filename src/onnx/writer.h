@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "platform/file.h"
@@ -66,5 +67,9 @@ class OnnxWriter {
   size_t names_ = 0;
   bool free_batch_ = false;
 };
+
+/// The name of the graph in a file that is just as an OnnxWriter left it. None for any other file, even one of ours
+/// that a tool has saved again.
+std::optional<std::string> own_graph_name(const Bytes& file);
 
 }  // namespace hexport

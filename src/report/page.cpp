@@ -113,4 +113,11 @@ std::string page_of(const std::string& title, const Facts& facts, const Verifica
                      layer_charts(verification.layers), feature_maps(verification.examples));
 }
 
+bool is_page(const Bytes& file) {
+  constexpr std::string_view kOwnColours = "--first: #4c86c6; --second: #d9822b;";
+  static_assert(std::string_view(kStyle).find(kOwnColours) != std::string_view::npos,
+                "earlier pages are known by this");
+  return file.text().starts_with("<!doctype html>") && file.text().find(kOwnColours) != std::string_view::npos;
+}
+
 }  // namespace hexport::report

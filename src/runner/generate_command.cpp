@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "platform/own_files.h"
 #include "runner/transcript.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -141,6 +142,7 @@ Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions&
     refuse_to_overwrite(options.profile, {options.session.bundle, options.prompts.file, options.manner.chat_template,
                                           options.embeddings.path, options.embedding_table.path});
     refuse_to_overwrite(options.profile, options.photos);
+    refuse_to_replace(options.profile, "a profile", Profile::is_in);
     profile_file.emplace(options.profile);
   }
 

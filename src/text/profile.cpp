@@ -8,6 +8,7 @@
 namespace hexport {
 namespace {
 
+constexpr const char* kArtifactType = "GENIE_PROFILE";
 constexpr std::string_view kRateUnit = "toks/sec";
 
 int64_t now_us() {
@@ -60,10 +61,14 @@ std::string Profile::text() const {
   const Object version{{"major", 0}, {"minor", 1}, {"patch", 0}};
   const Object dialog{{"name", "dialog0"}, {"type", "dialog"}, {"events", events}};
   const Object profile{
-      {"header", {{"header_version", version}, {"version", version}, {"artifact_type", "GENIE_PROFILE"}}},
+      {"header", {{"header_version", version}, {"version", version}, {"artifact_type", kArtifactType}}},
       {"metadata", {{"timestamp", now_us()}}},
       {"components", Object::array({dialog})}};
   return profile.dump(2) + "\n";
+}
+
+bool Profile::is_in(const Bytes& file) {
+  return file.text().starts_with("{\n  \"components\"") && file.text().find(kArtifactType) != std::string_view::npos;
 }
 
 }  // namespace hexport

@@ -15,6 +15,9 @@ class Profile {
   /// In Genie's JSON.
   std::string text() const;
 
+  /// Whether a file holds such a text.
+  static bool is_in(const Bytes& file);
+
  private:
   struct Metric {
     const char* name;

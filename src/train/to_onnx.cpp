@@ -4,6 +4,7 @@
 
 #include "onnx/metadata.h"
 #include "onnx/writer.h"
+#include "train/network_file.h"
 
 namespace hexport::train {
 
@@ -34,7 +35,7 @@ std::string to_onnx(const ExplicitScaling& scaling, const Layers& layers, const 
     model.node("", "Gemm", operands, {value}, {{"transB", OnnxWriter::integer(1)}});
   }
   model.output(value, {DType::kF32, {1, layers.back().outputs}});
-  return model.bytes("fit");
+  return model.bytes(kFittedGraph);
 }
 
 }  // namespace hexport::train

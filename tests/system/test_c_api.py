@@ -219,6 +219,15 @@ def test_fit_stops_when_asked_and_writes_nothing_when_it_fails(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_fit_replaces_only_its_own_network(tmp_path):
+    x, y, path = array(noise(20, 2)), array(noise(20)), tmp_path / "model.onnx"
+    for _ in range(2):
+        call("fit", x, y, sized("HexportFitOptions", epochs=1), bytes(path), NULL)
+    mine = onnx_graphs.save(tmp_path, onnx_graphs.graph([onnx_graphs.node("Neg", "x")], {"x": [2]})).read_bytes()
+    assert "would be overwritten" in call("fit", x, y, NULL, bytes(path), NULL, status=FAILED)
+    assert path.read_bytes() == mine
+
+
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_codes_follow_the_formula_and_zero_is_exact(symmetric):
     x = np.append(noise(1002) + 1, np.float32(0))

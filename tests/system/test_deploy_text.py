@@ -93,3 +93,13 @@ def test_an_emulated_npu_gets_a_twin_and_says_what_transformers_would(hexport, d
     ).json
     assert (answer["backend"], answer["emulated"], answer["comparison"]["backend"]) == ("htp", True, "sim")
     assert decoders.regrets(decoders.load(checkpoint), prompt, answer["tokens"]).max() < 0.05
+
+
+def test_only_an_earlier_reply_is_replaced(deploy, tmp_path):
+    flags, reply = ("--max-tokens", 1, "--raw", "--no-compare"), tmp_path / "reply.txt"
+    for _ in range(2):
+        deploy("--prompt", "Hi", *flags)
+    assert "would destroy an input" in deploy("--prompt-file", reply, *flags, status=1).stderr
+    reply.write_text("my own words")
+    assert "would be overwritten" in deploy("--prompt", "Hi", *flags, status=1).stderr
+    assert reply.read_text() == "my own words"

@@ -118,9 +118,10 @@ X, Y = np.arange(12.0).reshape(6, 2), np.arange(6) % 2
     ],
 )
 def test_what_cannot_be_learned_is_explained_and_nothing_is_lost(fit, tmp_path, arrays, flags, status, message):
-    (tmp_path / "net.onnx").write_text("earlier work")
+    fit({"x": X, "y": Y}, "--epochs", 1)
+    earlier = (tmp_path / "net.onnx").read_bytes()
     assert message in fit(arrays, *flags, status=status).stderr
-    assert (tmp_path / "net.onnx").read_text() == "earlier work"
+    assert (tmp_path / "net.onnx").read_bytes() == earlier
 
 
 def test_classes_saved_as_floats_are_pointed_out(fit):
