@@ -2,6 +2,7 @@
 
 #include "capi/boundary.h"
 #include "engine/input_file.h"
+#include "engine/raw_pixels.h"
 #include "qnn/sdk.h"
 #include "support/text.h"
 #include "text/open_decoder.h"
@@ -103,6 +104,7 @@ void BoundModel::run() {
   for (size_t index = 0; index < given_.size(); ++index) {
     if (!given_[index].present()) refuse("the input '{}' has not been given", signature_.inputs[index].name);
   }
+  refuse_raw_pixels(signature_, given_, "the array");
   session_.set_inputs(given_);
   session_.run();
   for (size_t index = 0; index < buffers_.size(); ++index) {

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "arrays/npy.h"
+#include "engine/raw_pixels.h"
 #include "engine/unpacked_archive.h"
 #include "ops/layout.h"
 #include "support/failure.h"
@@ -83,9 +84,17 @@ size_t InputFile::samples(const Signature& signature) const {
 }
 
 std::vector<Tensor> InputFile::load(const Signature& signature, size_t sample) const {
-  if (raw_) return raw_->load(signature, sample);
+  if (photo_) {
+    samples(signature);  // It fails if the model takes no photos.
+    return {in_layout_of(signature.inputs.at(0), preprocess(*photo_, *signature.preprocessing))};
+  }
+  std::vector<Tensor> tensors = raw_ ? raw_->load(signature, sample) : load_arrays(signature, sample);
+  refuse_raw_pixels(signature, tensors, path_.native());
+  return tensors;
+}
+
+std::vector<Tensor> InputFile::load_arrays(const Signature& signature, size_t sample) const {
   const size_t count = samples(signature);
-  if (photo_) return {in_layout_of(signature.inputs.at(0), preprocess(*photo_, *signature.preprocessing))};
   std::vector<Tensor> tensors;
   for (const Port& input : signature.inputs) {
     const Tensor& array = array_for(input, signature);

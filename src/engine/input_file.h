@@ -22,6 +22,7 @@ class InputFile {
   /// How many samples it holds for such a model. Fails, saying why, if it does not suit the model.
   size_t samples(const Signature& signature) const;
 
+  /// Fails on raw pixels, if the model takes normalized ones.
   std::vector<Tensor> load(const Signature& signature, size_t sample) const;
 
   /// For arrays the entry that they fit, and for a photo the one closest to its size.
@@ -29,6 +30,7 @@ class InputFile {
 
  private:
   const Tensor& array_for(const Port& input, const Signature& signature) const;
+  std::vector<Tensor> load_arrays(const Signature& signature, size_t sample) const;
 
   Path path_;
   std::optional<Image> photo_;

@@ -1,6 +1,7 @@
 #include "import/checkpoint/image_processor.h"
 
 #include "json/integers.h"
+#include "vision/pixel_units.h"
 
 namespace hexport {
 namespace {
@@ -160,8 +161,9 @@ Preprocessing with_timm_sizes(Preprocessing steps, const Settings& settings) {
 }
 
 template <class Steps>
-Steps validated_steps(const Steps& steps, const Settings& file) {
+Steps validated_steps(Steps steps, const Settings& file) {
   try {
+    if constexpr (std::is_same_v<Steps, Preprocessing>) steps = in_own_units(steps);
     validate(steps);
   } catch (const Failure& failure) {
     fail("{}: {}", file.source(), failure.what());

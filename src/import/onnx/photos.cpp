@@ -5,6 +5,7 @@
 #include "ops/conv.h"
 #include "support/failure.h"
 #include "support/text.h"
+#include "vision/pixel_units.h"
 
 namespace hexport::onnx {
 namespace {
@@ -17,6 +18,21 @@ std::array<float, 3> per_channel(const std::vector<float>& values, std::string_v
   if (values.size() > 1) throw UsageError(fmt::format("{} takes one number, or three for R,G,B", flag));
   const float all = values.empty() ? fallback : values[0];
   return {all, all, all};
+}
+
+Preprocessing with_statistics(Preprocessing steps, const ImportOptions& options) {
+  steps.mean = per_channel(options.mean, "--mean", 0);
+  steps.std = per_channel(options.std, "--std", 1);
+  if (options.std.empty() && is_mean_of_levels(steps.mean)) {
+    throw UsageError(
+        "--mean is in levels, from 0 to 255, and without --std nothing says what to divide them by\n"
+        "  add the model's --std: 58.395,57.12,57.375 is ImageNet's, and 1 only subtracts, as Caffe does");
+  }
+  try {
+    return in_own_units(steps);
+  } catch (const Failure& failure) {
+    throw UsageError(fmt::format("--mean and --std: {}", failure.what()));
+  }
 }
 
 /// The N of "crop:N"; for "crop", the least that covers the input.
@@ -64,10 +80,8 @@ std::optional<Preprocessing> preprocessing_for(const std::vector<Type>& inputs, 
                     join(types)));
   }
   const int height = shape[1] == 3 ? 2 : 1;
-  Preprocessing steps{.width = static_cast<int>(shape[height + 1]),
-                      .height = static_cast<int>(shape[height]),
-                      .mean = per_channel(options.mean, "--mean", 0),
-                      .std = per_channel(options.std, "--std", 1)};
+  Preprocessing steps = with_statistics(
+      {.width = static_cast<int>(shape[height + 1]), .height = static_cast<int>(shape[height])}, options);
   if (options.resize.empty() || options.resize == "stretch") {
     steps = stretched_to(steps, steps.width, steps.height);
   } else {
