@@ -18,6 +18,8 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kLengthOffset = kMagic.size() + 2;  // The header's length follows a major and a minor version.
+constexpr size_t kHeaderOffset = kLengthOffset + sizeof(uint16_t);  // In version 1.0, which is the one written.
+constexpr std::string_view kMarkedEnd = "\t\n";
 
 struct Spelling {
   std::string_view code;
@@ -173,16 +175,17 @@ Tensor parse_npy(const Bytes& file, std::string_view source) {
 
 Tensor read_npy(const Path& path) { return parse_npy(map_file(path), path.string()); }
 
-void write_npy(const Path& path, View array) {
+void write_npy(const Path& path, View array, NpyMark mark) {
   const Spelling* spelling = std::ranges::find(kSpellings, array.dtype, &Spelling::dtype);
   if (spelling == std::end(kSpellings)) fail("cannot write {}: NumPy has no {}", path.string(), name_of(array.dtype));
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                    size_of(array.dtype) == 1 ? '|' : '<', spelling->code, fmt::join(array.shape, ", "),
                                    array.rank() == 1 ? "," : "");
-  constexpr size_t kHeaderOffset = kLengthOffset + sizeof(uint16_t);
-  const auto length = static_cast<uint16_t>(round_up(kHeaderOffset + header.size() + 1, kAlignment) - kHeaderOffset);
-  header.resize(length, ' ');
-  header.back() = '\n';
+  const std::string_view end = mark == NpyMark::kResult ? kMarkedEnd : "\n";
+  const auto length =
+      static_cast<uint16_t>(round_up(kHeaderOffset + header.size() + end.size(), kAlignment) - kHeaderOffset);
+  header.resize(length - end.size(), ' ');
+  header += end;
 
   OutputFile file(path);
   file.write(bytes_of(kMagic));
@@ -191,6 +194,13 @@ void write_npy(const Path& path, View array) {
   file.write(bytes_of(header));
   file.write({array.data, array.bytes()});
   file.commit();
+}
+
+bool is_marked_npy(const Bytes& file) {
+  if (!file.text().starts_with(kMagic) || file.size() < kHeaderOffset) return false;
+  uint16_t length = 0;
+  std::memcpy(&length, file.data() + kLengthOffset, sizeof length);
+  return file.text().substr(kHeaderOffset, length).ends_with(kMarkedEnd);
 }
 
 }  // namespace hexport

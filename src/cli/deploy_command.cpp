@@ -1,7 +1,9 @@
 #include "cli/output_difference.h"
 #include "cli/remote_model.h"
 #include "compiler/bundle_reader.h"
+#include "engine/output_folder.h"
 #include "graph/work.h"
+#include "platform/own_files.h"
 #include "qnn/sdk.h"
 #include "runner/describe_bundle.h"
 #include "runner/describe_npu_usage.h"
@@ -18,6 +20,12 @@ constexpr double kLongestEmulation = 20;      // Seconds: one photo of DINOv2-S.
 // model, and in different directions, whereas a wrong kernel or layout gives far less than 0.9.
 constexpr double kLeastCpuCosine = 0.9999, kLeastNpuCosine = 0.9;
 
+constexpr const char* kMeanTime = "Avg Inference Time";
+
+bool is_timing_log(const Bytes& file) {
+  return file.text().starts_with("ran ") && file.text().find(kMeanTime) != std::string_view::npos;
+}
+
 class Deployment {
  public:
   Deployment(const DeployOptions& options, Reporter& reporter)
@@ -26,8 +34,15 @@ class Deployment {
   Answer run(const device::Address& address) && {
     const RemoteInputs inputs =
         pack_inputs(host_, list_input_files(options_.inputs, {.results = options_.output, .reporter = &reporter_}));
+    const OutputFolder folders(options_.output, inputs.sources, file(),
+                               {.picture = wants_picture(inputs), .native = options_.session.native.outputs});
+    for (size_t index = 0; index < inputs.sources.size(); ++index)
+      folders.claim(inputs.sources[index], [&] { return inputs.results[index]; });
+    refuse_to_replace(log_path(), "a log of hexport's", is_timing_log);
     make_folder(options_.output);
     run_on_device(address, inputs);
+    for (size_t index = 0; index < inputs.sources.size(); ++index)
+      folders.remove_stale(inputs.sources[index], inputs.results[index]);
     describe_results();
     const size_t summary = answer_.text.size();
     describe_times();
@@ -41,6 +56,8 @@ class Deployment {
   const BundleFile& file() const { return host_.file(); }
   bool emulated() const { return file().uses_npu() && system_ == device::System::kX86Linux; }
   double time_of(const char* key) const { return answer_.json.at(key); }
+  Path log_path() const { return options_.output / "timing.log"; }
+  bool wants_picture(const RemoteInputs& inputs) const { return inputs.has_photos && pictured_output(file(), 0); }
 
   void run_on_device(const device::Address& address, const RemoteInputs& inputs) {
     device::Device device(address, reporter_);
@@ -64,9 +81,7 @@ class Deployment {
     if (!session.graph.empty()) flags.push_back("--graph=" + session.graph);
     if (session.native.inputs) flags.emplace_back("--native-inputs");
     if (session.native.outputs) flags.emplace_back("--native-outputs");
-    const auto has_patches = [](const stored::Output* output) { return output->grid() != nullptr; };
-    if (inputs.has_photos && std::ranges::any_of(*file().entry(0).program()->outputs(), has_patches))
-      flags.emplace_back("--picture");
+    if (wants_picture(inputs)) flags.emplace_back("--picture");
     return flags;
   }
 
@@ -96,7 +111,7 @@ class Deployment {
                                                   : fmt::format("the CPU ({}, {})", json.value("isa", ""),
                                                                 counted(json.value("threads", 1), "thread"));
     answer_.text += fmt::format("ran {} on {} of {}\n", file().name(), where, options_.device);
-    answer_.text += fmt::format("Avg Inference Time: {:.2f} ms ({}, {})\n", time_of("mean_ms"),
+    answer_.text += fmt::format("{}: {:.2f} ms ({}, {})\n", kMeanTime, time_of("mean_ms"),
                                 emulated() ? "emulated: this says nothing of the NPU's speed" : "measured",
                                 counted(json.at("runs"), "run"));
     answer_.row("percentiles",
@@ -164,7 +179,7 @@ class Deployment {
       log += fmt::format("settings: {}\n", join(flags, " "));
     for (int run = 0; const double time : answer_.json.at("times_ms"))
       log += fmt::format("run {}: {:.3f} ms\n", ++run, time);
-    const Path path = options_.output / "timing.log";
+    const Path path = log_path();
     write_file(path, bytes_of(log));
     answer_.json["timing_log"] = path;
     answer_.row("timing log", path.string());

@@ -44,13 +44,17 @@ Path pack_list(const InputFile& input, const Path& folder, std::vector<device::P
 
 RemoteInputs pack_inputs(const Sessions& sessions, const std::vector<Path>& files) {
   RemoteInputs packed{.sources = files};
-  const OutputFolder outputs({}, packed.sources);
+  const std::map<Path, Path> names = result_names(files);
   for (const Path& source : packed.sources) {
     const InputFile input = sessions.open(source);
-    input.samples(sessions.file().signature(sessions.entry_for(input)));
+    const Signature signature = sessions.file().signature(sessions.entry_for(input));
+    // Arrays are loaded here too, so that what the device would refuse is refused before anything is sent.
+    for (size_t sample = 0, count = input.samples(signature); sample < count && !input.photo(); ++sample)
+      input.load(signature, sample);
+    packed.results.push_back(count_results(input, signature));
     packed.has_photos |= input.photo().has_value();
     const Path folder = fmt::format("in/{}", packed.arguments.size());
-    const Path named = (folder / outputs.name_for(source)).parent_path();  // So that the runner names outputs alike.
+    const Path named = (folder / names.at(source)).parent_path();  // So that the runner names outputs alike.
     packed.arguments.push_back(is_input_list(source) ? pack_list(input, folder, packed.files)
                                : is_archive(source)  ? pack_archive(source, named, packed.files)
                                                      : pack_file(source, named, packed.files));

@@ -10,6 +10,7 @@ struct RemoteInputs {
   std::vector<device::Parcel> files;
   std::vector<std::string> arguments;  ///< For the runner.
   std::vector<Path> sources;           ///< The host's file for each of those.
+  std::vector<size_t> results;         ///< How many folders of results each gets.
   bool has_photos = false;
 };
 

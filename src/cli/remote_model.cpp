@@ -2,6 +2,7 @@
 
 #include "device/findings.h"
 #include "device/strip.h"
+#include "platform/own_files.h"
 #include "support/failure.h"
 
 namespace hexport::cli {
@@ -61,7 +62,10 @@ Json RemoteModel::run(const std::vector<std::string>& flags, const Path& output)
   Json answer = device_.ask(arguments);
 
   answer["files"] = Json::array();
-  for (const Path& file : device_.workspace().fetch(folder, output)) answer["files"].push_back(output / file);
+  for (const Path& file : device_.workspace().fetch(folder, output)) {
+    sign_file(output / file);  // As the runner did there.
+    answer["files"].push_back(output / file);
+  }
   for (Json& result : answer.at("results")) use_host_paths(result, folder, output);
   return answer;
 }

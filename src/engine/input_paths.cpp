@@ -5,69 +5,93 @@
 #include <set>
 
 #include "engine/input_list.h"
+#include "engine/result_files.h"
 #include "engine/unpacked_archive.h"
+#include "platform/folder_tree.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "vision/image_file.h"
+#include "vision/image_formats.h"
 
 namespace hexport {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A Synology NAS keeps its thumbnails in @eaDir, beside the photos.
-bool is_hidden(const Path& path) { return path.filename().string().starts_with('.') || path.filename() == "@eaDir"; }
+bool is_photo_or_array(const Path& file) { return has_image_extension(file) || (holds_arrays(file) && !is_raw(file)); }
+bool is_raw_array(const Path& file) { return extension_of(file) == ".raw"; }
+bool is_prose(const Path& file) { return extension_of(file) == ".txt" || extension_of(file) == ".md"; }
 
-std::vector<Path> files_below(const Path& folder, const Path& results) {
-  std::vector<Path> files;
-  std::error_code error, ignored;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    const bool is_folder = entry->is_directory(ignored);
-    if (is_hidden(entry->path()) || (is_folder && equivalent(entry->path(), results, ignored))) {
-      entry.disable_recursion_pending();
-    } else if (!is_folder) {
-      files.push_back(entry->path());
-    }
-  }
-  if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
-  std::ranges::sort(files);
-  return files;
+/// Those of NAME.jpg lie in a folder NAME, or in numbered ones below it.
+bool is_named_after(const std::set<Path>& stems, const Path& result) {
+  const Path folder = result.parent_path();
+  const bool is_numbered = folder.filename().string().find_first_not_of("0123456789") == std::string::npos;
+  return stems.contains(folder.filename()) || (is_numbered && stems.contains(folder.parent_path().filename()));
 }
 
-/// For a folder that takes the results too: those of NAME.jpg lie in a folder NAME, or in numbered ones below it.
-void drop_results(const Path& root, std::vector<Path>& files) {
-  std::set<Path> stems;
-  for (const Path& file : files) stems.insert(file.stem());
+/// For a folder that takes the results too. If it has nothing else, they are one model's outputs and the next one's
+/// inputs, and only the results of those are dropped.
+void drop_results(std::vector<Path>& files) {
+  std::set<Path> results, stems;
+  bool has_data = false;
+  for (const Path& file : files) {
+    stems.insert(file.stem());
+    if (is_result(file)) results.insert(file);
+    has_data |= !results.contains(file) && (is_photo_or_array(file) || is_raw_array(file));
+  }
+  std::erase_if(files,
+                [&](const Path& file) { return results.contains(file) && (has_data || is_named_after(stems, file)); });
+}
+
+/// For a folder of results below the one that is searched. No result is a photo, or lies at its top.
+void drop_folder_of_results(const Path& results, std::vector<Path>& files) {
+  std::set<Path> folders;
+  for (const Path& file : files) folders.insert(file.parent_path().parent_path());
+  std::erase_if(folders, [&](const Path& folder) { return !lies_in(folder, results); });
   std::erase_if(files, [&](const Path& file) {
-    const Path folder = file.lexically_relative(root).parent_path();
-    const bool is_numbered = folder.filename().string().find_first_not_of("0123456789") == std::string::npos;
-    return (extension_of(file) == ".npy" || file.filename() == "features.png") &&
-           (stems.contains(folder.filename()) || (is_numbered && stems.contains(folder.parent_path().filename())));
+    const bool may_be_result =
+        file.extension() == ".npy" || is_raw_array(file) || file.filename() == ResultFiles::kPicture;
+    return may_be_result && folders.contains(file.parent_path().parent_path());
   });
 }
 
-void warn_of_other_photos(const Path& folder, const std::vector<Path>& files, Reporter& reporter) {
-  const std::set<std::string> others = {".avif", ".bmp", ".gif", ".heic", ".heif", ".tif", ".tiff", ".webp"};
-  const auto is_other = [&](const Path& file) { return others.contains(extension_of(file)); };
-  if (const auto first = std::ranges::find_if(files, is_other); first != files.end()) {
-    reporter.warn(fmt::format("passed over {} in {}, such as {}: only JPEG and PNG are read",
-                              counted(std::ranges::count_if(files, is_other), "photo"), folder.string(),
-                              first->filename().string()));
-  }
+void warn_of(const Path& folder, const std::vector<Path>& files, bool (*is_such)(const Path&), std::string_view noun,
+             std::string_view reason, Reporter& reporter) {
+  const auto first = std::ranges::find_if(files, is_such);
+  if (first == files.end()) return;
+  reporter.warn(fmt::format("passed over {} in {}, such as {}: {}",
+                            counted(std::count_if(first, files.end(), is_such), noun), folder.string(),
+                            first->lexically_relative(folder).string(), reason));
+}
+
+void warn_of_rest(const Path& folder, const std::vector<Path>& rest, bool wants_text, Reporter& reporter) {
+  const auto is_other_photo = [](const Path& file) { return !is_raw_array(file) && is_any_photo(file); };
+  const auto is_broken = [](const Path& file) {
+    std::error_code ignored;
+    return !exists(file, ignored);
+  };
+  constexpr const char* kBesideOthers = "the folder has other inputs, so name these one by one to have them read";
+  warn_of(folder, rest, is_other_photo, "photo", "only JPEG and PNG are read, under names such as .jpg and .png",
+          reporter);
+  warn_of(folder, rest, is_raw_array, "raw file", kBesideOthers, reporter);
+  if (wants_text) warn_of(folder, rest, is_prose, "text", kBesideOthers, reporter);
+  warn_of(folder, rest, is_broken, "link", "nothing is at the other end", reporter);
 }
 
 std::vector<Path> inputs_below(const Path& folder, const FolderSearch& search) {
-  std::vector<Path> files = files_below(folder, search.results);
-  if (std::error_code ignored; equivalent(folder, search.results, ignored)) drop_results(folder, files);
-  if (search.reporter != nullptr) warn_of_other_photos(folder, files, *search.reporter);
+  std::vector<Path> files = files_below(folder);
+  if (std::error_code ignored; exists(search.results, ignored))
+    lies_in(folder, search.results) ? drop_results(files) : drop_folder_of_results(search.results, files);
   std::vector<Path> inputs;
   const auto take = [&](const auto& wanted) {
-    if (inputs.empty()) std::ranges::copy_if(files, std::back_inserter(inputs), wanted);
+    if (!inputs.empty()) return;
+    std::ranges::copy_if(files, std::back_inserter(inputs), wanted);
+    std::erase_if(files, wanted);
   };
-  take([](const Path& file) { return has_image_extension(file) || (holds_arrays(file) && !is_raw(file)); });
-  // Raw files beside photos or arrays are mostly copies of those, made for qnn-net-run.
-  take([](const Path& file) { return extension_of(file) == ".raw"; });
-  if (search.texts) take([](const Path& file) { return extension_of(file) == ".txt" || extension_of(file) == ".md"; });
+  take(is_photo_or_array);
+  take(is_raw_array);  // Beside photos or arrays they are mostly copies of those, made for qnn-net-run.
+  if (search.texts) take(is_prose);
+  if (search.reporter != nullptr) warn_of_rest(folder, files, search.texts, *search.reporter);
   if (inputs.empty()) {
     fail("the folder {} holds {}no photos (JPEG, PNG) and no arrays (.npy, .npz, .raw)", folder.string(),
          search.texts ? "no text (.txt, .md), " : "");

@@ -18,9 +18,9 @@ bool is_raw(const Path& path);
 bool holds_arrays(const Path& path);
 
 struct FolderSearch {
-  Path results;                  ///< Where the command writes. It holds no inputs, even if it lies among them.
+  Path results;                  ///< Where the command writes. Its results are no inputs, even among them.
   bool texts = false;            ///< Whether .txt and .md files count, in a folder that has nothing else.
-  Reporter* reporter = nullptr;  ///< To warn of photos in other formats.
+  Reporter* reporter = nullptr;  ///< To warn of what is passed over and may have been meant.
 };
 
 /// A folder stands for the photos and arrays in and below it, in order of name; hidden and unrelated files are passed

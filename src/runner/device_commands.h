@@ -2,6 +2,7 @@
 
 // The commands that hexport and hexport-runner both have.
 
+#include "engine/result_files.h"
 #include "runner/device_sessions.h"
 #include "vision/frame.h"
 
@@ -19,6 +20,7 @@ struct RunOptions {
   bool every_npu = true;  ///< Whether they all share the frames, since the user chose none.
 
   bool to_standard_output() const { return output == "-"; }
+  ResultOptions results() const { return {save_inputs, picture, session.native.outputs}; }
 };
 
 struct BenchOptions {

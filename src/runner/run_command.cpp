@@ -5,7 +5,6 @@
 #include "runner/device_commands.h"
 #include "support/failure.h"
 #include "support/text.h"
-#include "vision/image_file.h"
 #include "vision/picture.h"
 
 namespace hexport::cli {
@@ -52,9 +51,9 @@ class Runner {
   Answer run() && {
     const std::vector<Path> files =
         list_input_files(options_.inputs, {.results = options_.output, .reporter = &reporter_});
-    const OutputFolder folders(options_.output, files);
-    require_distinct_files(file().outputs(sessions_.default_entry()));
-    if (options_.picture && !pictured_output(0))
+    const OutputFolder folders(options_.output, files, file(), options_.results());
+    for (const Path& path : files) folders.claim(path, [&] { return count_samples(path); });
+    if (options_.picture && !pictured_output(file(), 0))
       reporter_.warn("this model has no patch features for --picture to draw");
     uint32_t entry = 0;
     for (size_t done = 0; done < files.size(); ++done) {
@@ -74,13 +73,9 @@ class Runner {
  private:
   const BundleFile& file() const { return sessions_.file(); }
 
-  /// The first output whose tokens are patches.
-  std::optional<uint32_t> pictured_output(uint32_t entry) const {
-    const auto& outputs = *file().entry(entry).program()->outputs();
-    for (uint32_t index = 0; index < outputs.size(); ++index) {
-      if (outputs.Get(index)->grid() != nullptr) return index;
-    }
-    return std::nullopt;
+  size_t count_samples(const Path& path) const {
+    const InputFile input = sessions_.open(path);
+    return count_results(input, file().signature(sessions_.entry_for(input)));
   }
 
   /// Returns the entry that ran it.
@@ -94,10 +89,11 @@ class Runner {
       pass.inputs =
           timed(sessions_.timing().preprocess_ms.emplace_back(), [&] { return input.load(signature, sample); });
       pass.outputs = sessions_.run(entry, pass.inputs);
+      if (sample == 0) folders.remove_stale(input.path(), count_results(input, signature));
       if (is_input_list(input.path())) {
         record_lines(pass, sample, folders);
       } else {
-        record(pass, folders.make(input.path(), sample, samples));
+        record(pass, folders.files_of(input.path()), folders.make(input.path(), sample, samples));
       }
     }
     return entry;
@@ -107,51 +103,50 @@ class Runner {
   void record_lines(const Pass& pass, size_t run, const OutputFolder& folders) {
     const RawInputs& raw = *pass.input.raw();
     const size_t lines = raw.lines_per_run(file().signature(pass.entry));
-    for (size_t part = 0; part < lines && run * lines + part < raw.list().samples.size(); ++part) {
+    const size_t total = raw.list().samples.size();
+    for (size_t part = 0; part < lines && run * lines + part < total; ++part) {
       record(
           {pass.input, pass.entry, part_of_batch(pass.inputs, part, lines), part_of_batch(pass.outputs, part, lines)},
-          folders.make_result(run * lines + part));
+          folders.files_of(pass.input.path()), folders.make(pass.input.path(), run * lines + part, total));
     }
   }
 
-  void record(const Pass& pass, const Path& folder) {
+  void record(const Pass& pass, const ResultFiles& files, const Path& folder) {
     const auto& [input, entry, inputs, outputs] = pass;
     Json& result = results_.emplace_back(Json{{"input", input.path()}, {"entry", file().entry(entry).name()->str()}});
     answer_.text += input.path().string() + "\n";
-    const bool raw = is_input_list(input.path());
-    result["outputs"] = save(file().outputs(entry), outputs, folder, raw, "output");
-    if (options_.save_inputs) result["inputs"] = save(file().signature(entry).inputs, inputs, folder, raw, "input");
-    if (options_.picture && pictured_output(entry)) draw(input, entry, outputs, folder, result);
+    result["outputs"] = save(file().outputs(entry), outputs, files.outputs, folder, "output");
+    if (options_.save_inputs)
+      result["inputs"] = save(file().signature(entry).inputs, inputs, files.inputs, folder, "input");
+    if (options_.picture && files.picture && pictured_output(file(), entry)) draw(pass, *files.picture, folder, result);
     if (file()->labels()->size() > 0) rank_classes(outputs[0].to(DType::kF32), result);
   }
 
-  Json save(const std::vector<Port>& ports, const std::vector<Tensor>& tensors, const Path& folder, bool raw,
-            const char* role) {
+  Json save(const std::vector<Port>& ports, const std::vector<Tensor>& tensors, const std::vector<ResultFile>& files,
+            const Path& folder, const char* role) {
     Json paths;
     for (size_t index = 0; index < ports.size(); ++index) {
-      const Path path = raw ? save_raw(folder, ports[index], tensors[index], options_.session.native.outputs)
-                            : save_tensor(folder, ports[index], tensors[index]);
+      const Path path = files.at(index).save(folder, tensors[index]);
       paths[ports[index].name] = written_.emplace_back(path);
       answer_.row(role, fmt::format("{} {}", path.string(), to_string(tensors[index].type())));
     }
     return paths;
   }
 
-  void draw(const InputFile& input, uint32_t entry, const std::vector<Tensor>& outputs, const Path& folder,
-            Json& result) {
+  void draw(const Pass& pass, const ResultFile& picture, const Path& folder, Json& result) {
+    const auto& [input, entry, inputs, outputs] = pass;
     if (!input.photo())
       return reporter_.warn(fmt::format("{} is not a photo, so it gets no picture", input.path().string()));
-    const uint32_t index = *pictured_output(entry);
+    const uint32_t index = *pictured_output(file(), entry);
     const stored::Grid& grid = *file().entry(entry).program()->outputs()->Get(index)->grid();
     const Tensor tokens = outputs[index].to(DType::kF32);
     if (tokens.shape().rank() != 3 || std::min({grid.prefix(), grid.rows() - 1, grid.columns() - 1}) < 0 ||
         tokens.shape()[1] != grid.prefix() + int64_t{grid.rows()} * grid.columns()) {
       fail("{} is damaged: its patches do not fit their grid", file().name());
     }
-    const Path path = folder / "features.png";
-    write_png(path,
-              draw_features(network_view(*input.photo(), *file().signature(entry).preprocessing),
-                            tokens.values().subspan(grid.prefix() * tokens.shape()[2]), grid.rows(), grid.columns()));
+    const Path path = picture.save(
+        folder, draw_features(network_view(*input.photo(), *file().signature(entry).preprocessing),
+                              tokens.values().subspan(grid.prefix() * tokens.shape()[2]), grid.rows(), grid.columns()));
     result["picture"] = written_.emplace_back(path);
     answer_.row("picture", path.string());
   }

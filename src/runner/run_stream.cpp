@@ -47,7 +47,8 @@ class Camera final : public PipelineStages {
 
   Answer run() {
     if (!options_.output.empty() && !options_.to_standard_output()) {
-      require_distinct_files(outputs_);
+      folders_.emplace(options_.output, options_.inputs, sessions_.file(), options_.results());
+      folders_->claim({}, [] { return SIZE_MAX; });
       make_folder(options_.output);
     }
     become_filter();
@@ -88,17 +89,22 @@ class Camera final : public PipelineStages {
   void write(const Frame& frame) override {
     if (options_.to_standard_output()) {
       for (const Tensor& output : frame.outputs) write_standard_output(output.to(DType::kF32).bytes().span());
-    } else if (!options_.output.empty()) {
-      const Path folder = options_.output / fmt::format("{:06}", frame.number);
-      make_folder(folder);
-      for (size_t index = 0; index < outputs_.size(); ++index)
-        save_tensor(folder, outputs_[index], frame.outputs[index]);
-      if (options_.save_inputs) save_tensor(folder, signature_.inputs[0], frame.inputs[0]);
+    } else if (folders_) {
+      save(frame, *folders_);
     }
     count(frame);
   }
 
  private:
+  /// Nobody knows how many frames will come, so an earlier stream's results go as soon as there is a new one.
+  void save(const Frame& frame, const OutputFolder& folders) const {
+    if (frame.number == 0) folders.remove_stale({}, 1);
+    const ResultFiles& files = folders.files_of({});
+    const Path folder = folders.make({}, frame.number, frame.number + 1);
+    for (size_t index = 0; index < outputs_.size(); ++index) files.outputs.at(index).save(folder, frame.outputs[index]);
+    if (options_.save_inputs) files.inputs.at(0).save(folder, frame.inputs[0]);
+  }
+
   void count(const Frame& frame) {
     if (totals_.frames++ == 0) since_first_ = since_report_ = frame.since_arrival;
     totals_.elapsed_ms = since_first_.milliseconds();
@@ -137,6 +143,7 @@ class Camera final : public PipelineStages {
   Signature signature_;
   std::vector<Port> outputs_;
   std::vector<Session*> engines_;
+  std::optional<OutputFolder> folders_;
   StreamTotals totals_;
   Stopwatch since_first_;
   Stopwatch since_report_;

@@ -38,6 +38,19 @@ TEST_F(Npy, WritesWhatNumpyWrites) {
   EXPECT_FAILURE(write_npy(path, Tensor::scalar(1).to(DType::kBF16).view()), "NumPy has no bf16");
 }
 
+TEST_F(Npy, AMarkChangesOnlyThePadding) {
+  const Path path = folder.path() / "out.npy";
+  const Tensor array = Tensor::of<int16_t>({2}, {1, 258});
+  write_npy(path, array.view());
+  std::string expected(map_file(path).text());
+  EXPECT_FALSE(is_marked_npy(map_file(path)));
+  write_npy(path, array.view(), NpyMark::kResult);
+  expected[126] = '\t';
+  EXPECT_EQ(map_file(path).text(), expected);
+  EXPECT_TRUE(is_marked_npy(map_file(path)));
+  EXPECT_FALSE(is_marked_npy(map_file(path).part(0, 9)));
+}
+
 TEST_F(Npy, ReadsBackEveryTypeAndRank) {
   const Path path = folder.path() / "out.npy";
   for (const DType dtype : {DType::kF32, DType::kF16, DType::kF64, DType::kI8, DType::kU8, DType::kI16, DType::kU16,

@@ -479,3 +479,27 @@ def test_an_installed_hexport_carries_the_boards_runner(tmp_path):
     assert str(runner) in report()
     runner.unlink()
     assert "cmake --build --preset aarch64" in report()
+
+
+def test_a_second_deploy_leaves_only_its_own_results(deploy, tmp_path):
+    for samples in (3, 2):
+        np.save(tmp_path / "x.npy", noise(samples, *SHAPE[1:]))
+        noise(*SHAPE).tofile(tmp_path / "x.raw")
+        (tmp_path / "list.txt").write_text("x.raw\n" * samples)
+        deploy("cpu.hxp", "--runs", 1, "--no-compare", inputs=[tmp_path / "x.npy", tmp_path / "list.txt"])
+    names = sorted(map(str, outputs_in(tmp_path / "out")))
+    assert names == ["Result_0/y.raw", "Result_1/y.raw", "x/0/y.npy", "x/1/y.npy"]
+
+
+@pytest.mark.parametrize("name", ["x/y.npy", "timing.log"])
+def test_anothers_file_is_kept_and_the_device_not_troubled(deploy, device, tmp_path, name):
+    (path := tmp_path / "out" / name).parent.mkdir(parents=True)
+    path.write_text("mine")
+    assert f"{name} would be overwritten" in deploy(status=1).stderr
+    assert path.read_text() == "mine" and not device.root.exists()
+
+
+def test_raw_pixels_are_refused_before_the_device_is_troubled(deploy, device, classifier, tmp_path):
+    np.save(tmp_path / "white.npy", np.full((3, 32, 32), 255, np.uint8))
+    assert "white.npy holds raw pixels" in deploy(classifier[1], inputs=[tmp_path / "white.npy"], status=1).stderr
+    assert not device.root.exists()

@@ -58,7 +58,7 @@ class DecoderCompilation {
 
   DecoderReport run() {
     OutputFile output(options_.output);
-    const DecoderData data(options_.calibration, model_);
+    const DecoderData data(options_.calibration, model_, reporter_);
     std::optional<EncoderCompiler> encoder;
     if (model_.vision) {
       encoder.emplace(for_encoder(options_, contents_.precision), *model_.vision, reporter_);

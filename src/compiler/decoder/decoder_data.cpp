@@ -6,8 +6,8 @@
 
 namespace hexport {
 
-DecoderData::DecoderData(const std::vector<Path>& sources, const DecoderModel& model) {
-  for (const Path& file : list_input_files(sources, {.texts = true})) {
+DecoderData::DecoderData(const std::vector<Path>& sources, const DecoderModel& model, Reporter& reporter) {
+  for (const Path& file : list_input_files(sources, {.texts = true, .reporter = &reporter})) {
     const std::string extension = extension_of(file);
     if (is_archive(file)) fail("{}: a language model takes embeddings as .npy or .raw, not .npz", file.string());
     (has_image_extension(file)                    ? photos

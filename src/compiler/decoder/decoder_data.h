@@ -12,7 +12,7 @@ struct DecoderData {
   std::vector<Path> texts, photos, embeddings;
 
   /// By their names. A folder stands for the photos and arrays in it. Fails on photos for a model that takes none.
-  DecoderData(const std::vector<Path>& sources, const DecoderModel& model);
+  DecoderData(const std::vector<Path>& sources, const DecoderModel& model, Reporter& reporter);
 };
 
 /// With the float encoder. It and the machine are borrowed.

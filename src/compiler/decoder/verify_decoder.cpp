@@ -45,7 +45,7 @@ class Interview {
 
 Divergence verify_decoder(const LoadedModel& compiled, const DecoderModel& model, const SourceModel* encoder,
                           const DecoderTrial& trial, const Machine& machine, Reporter& reporter) {
-  const DecoderData data(trial.data, model);
+  const DecoderData data(trial.data, model, reporter);
   const int64_t context = compiled.decoder->context();
   Excerpts text;
   if (!data.texts.empty()) {
