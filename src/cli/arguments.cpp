@@ -4,10 +4,13 @@
 
 #include "cli/commands.h"
 #include "cli/sessions.h"
+#include "engine/input_paths.h"
 #include "qnn/flags.h"
 #include "runner/command_line.h"
 #include "support/failure.h"
+#include "support/text.h"
 #include "text/decoder.h"
+#include "vision/image_file.h"
 
 namespace hexport::cli {
 namespace {
@@ -25,7 +28,18 @@ void parse_shape(const std::string& text, std::map<std::string, Shape>& shapes) 
   if (rest != end || shape.rank() == 0 || std::ranges::min(shape) < 1) {
     throw UsageError(fmt::format("--shape takes NAME=EXTENTS, such as input_ids=1x128: not '{}'", text));
   }
-  shapes[text.substr(0, equals)] = shape;
+  const auto& [name, first] = *shapes.emplace(text.substr(0, equals), shape).first;
+  if (first != shape) {
+    throw UsageError(fmt::format("--shape gives '{}' both {} and {}\n  compile a bundle for each", name,
+                                 to_string(first), to_string(shape)));
+  }
+}
+
+/// Anything that is not evidently data may be a model: a Hugging Face id is no file at all.
+bool may_name_model(const Path& path) {
+  std::error_code ignored;
+  if (is_directory(path, ignored)) return exists(path / "config.json", ignored);
+  return !holds_arrays(path) && !has_image_extension(path) && extension_of(path) != ".md";
 }
 
 /// CLI11's own delimiter would take the next flag for the value of a list with no items.
@@ -86,9 +100,9 @@ class Parser : public CommandLine {
     add_repeated(command, "--shape", "ONNX: pin an input's shape, or a free dimension (seq=128); repeat it for several",
                  [&](const std::string& text) { parse_shape(text, import.shapes); })
         ->type_name("NAME=1x128");
-    add_list(command, "--mean", import.mean, "ONNX: take photos, and subtract this from pixels scaled to [0, 1]",
-             "R,G,B");
-    add_list(command, "--std", import.std, "ONNX: then divide by this", "R,G,B");
+    add_list(command, "--mean", import.mean,
+             "ONNX: take photos, and subtract this: a fraction of 1, or a level up to 255", "R,G,B");
+    add_list(command, "--std", import.std, "ONNX: then divide by this, in the same unit", "R,G,B");
     command
         .add_option("--resize", import.resize,
                     "ONNX: stretch (default), crop, or crop:N to resize the shortest edge to N first")
@@ -129,6 +143,24 @@ class Parser : public CommandLine {
         throw UsageError(fmt::format(
             "--config is for another chip than {}\n  correct its soc_model and dsp_arch, or --target", options.target));
     });
+  }
+
+  /// It takes every word up to the next flag, so it gives back the model if that is among them.
+  static void add_calibration(CLI::App& command, CompileOptions& options) {
+    const auto take = [&options, model = command.get_option("model")](const std::vector<Path>& words) {
+      std::vector<Path>& data = options.calibration = words;
+      if (!model->empty() || data.size() < 2) return;
+      const auto last = std::find_if(data.rbegin(), data.rend() - 1, may_name_model);
+      if (last == data.rend() - 1) return;
+      options.model = *last;
+      data.erase(std::next(last).base());
+      model->required(false);
+    };
+    command
+        .add_option_function<std::vector<Path>>(
+            "--calibrate", take,
+            "Typical inputs: photos, arrays, or folders of them; for an LLM, text, photos or embeddings")
+        ->type_name("DATA");
   }
 
   static CLI::Option* add_gate(CLI::App& command, std::optional<double>& min_cosine) {
@@ -194,10 +226,7 @@ class Parser : public CommandLine {
     add_model(*command, *options);
     add_compile_config(*command, *add_destination(*command, *options)->required(), *options);
     command->add_option("-o,--output", options->output, "The bundle to write")->required()->type_name("OUT.hxp");
-    command
-        ->add_option("--calibrate", options->calibration,
-                     "Typical inputs: photos, arrays, or folders of them; for an LLM, text, photos or embeddings")
-        ->type_name("DATA");
+    add_calibration(*command, *options);
     add_gate(*command, options->min_cosine);
     add_decoder(*command, options->decoder);
     command
@@ -331,8 +360,8 @@ class Parser : public CommandLine {
             ->excludes(command->get_option("--labels"));
     photos.add_option("--feature", request->feature, "That output of it (default: pooler_output, or else its first)")
         ->type_name("NAME");
-    add_repeated(photos, "--size", "Run it on whole photos at this size",
-                 [&size = request->import.size](const std::string& text) { size = parse_size(text); })
+    const auto take_size = [&size = request->import.size](const std::string& text) { size = parse_size(text); };
+    photos.add_option_function<std::string>("--size", take_size, "Run it on whole photos at this size")
         ->type_name("WxH");
     add_onnx_inputs(photos, request->import);
     for (const char* name : {"--feature", "--size", "--shape", "--mean", "--std", "--resize"})
