@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "fetch/sha256.h"
+#include "fetch/etag.h"
 #include "platform/interrupts.h"
 #include "support/failure.h"
 
@@ -96,9 +96,10 @@ std::optional<http::Response> download_to(const Path& path, const Download& down
   // If the checksum is wrong and some bytes were inherited, they may be to blame: then there is one more round.
   for (bool inherited = file.size() > 0;; inherited = false) {
     if (auto refusal = complete(file, download, reporter)) return refusal;
-    if (!download.sha256 || sha256_of(map_file(file.path()).span()) == *download.sha256) break;
+    const std::optional<std::string_view> wrong = mismatched_hash(map_file(file.path()).span(), download.hash);
+    if (!wrong) break;
     file.clear();
-    if (!inherited) fail("cannot download {}: its SHA-256 is not the one stated\n  try again", download.name);
+    if (!inherited) fail("cannot download {}: its {} is not the one stated\n  try again", download.name, *wrong);
   }
   file.move_to(path);
   return std::nullopt;

@@ -9,7 +9,7 @@ struct Download {
   std::string name;  ///< What progress and errors call it.
   http::Request request;
   uint64_t size = 0;
-  std::optional<std::string> sha256;
+  std::string hash;  ///< As `mismatched_hash` takes it.
 };
 
 /// Downloads to `path`, which appears once its size and checksum are right. Until then the bytes gather in

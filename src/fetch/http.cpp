@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <charconv>
 #include <memory>
+#include <sstream>
 #include <thread>
 
+#include "fetch/logins.h"
 #include "platform/environment.h"
 #include "platform/stopwatch.h"
 #include "support/failure.h"
@@ -18,13 +20,42 @@ namespace {
 constexpr int kPartialContent = 206;
 constexpr int kTooManyRequests = 429;
 constexpr int kFirstServerError = 500;
+constexpr const char* kRateLimit = "ratelimit";
 
 /// With pauses that double from half a second, these ride out a blip and report an outage within ten seconds.
 constexpr int kMaxAttempts = 5;
 constexpr double kFirstPauseSeconds = 0.5;
 
-/// A server that asks for a longer pause gets this one: someone is watching.
-constexpr double kLongestPauseSeconds = 60;
+/// The hub counts requests in windows of five minutes. A longer pause is not waited out: someone is watching.
+constexpr uint64_t kLongestPauseSeconds = 5 * 60 + 1;
+
+std::optional<uint64_t> whole_number(std::string_view text) {
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+/// A RateLimit header lists quotas as `"api";r=0;t=55`: the requests that remain, and the seconds until more come.
+std::optional<uint64_t> seconds_until_refill(std::string quotas) {
+  std::erase(quotas, ' ');
+  std::optional<uint64_t> longest;
+  std::istringstream list(quotas);
+  for (std::string quota; std::getline(list, quota, ',');) {
+    const auto parameter = [&](std::string_view key) -> std::optional<uint64_t> {
+      const size_t at = quota.find(key);
+      if (at == quota.npos) return std::nullopt;
+      const std::string_view rest = std::string_view(quota).substr(at + key.size());
+      return whole_number(rest.substr(0, rest.find(';')));
+    };
+    if (parameter(";r=") == uint64_t{0}) longest = std::max(longest, parameter(";t="));
+  }
+  return longest;
+}
+
+std::string unescaped(const std::string& text) {
+  const std::unique_ptr<char, void (*)(void*)> plain(curl_easy_unescape(nullptr, text.c_str(), 0, nullptr), curl_free);
+  return plain ? plain.get() : text;
+}
 
 bool is_transient(CURLcode code) {
   constexpr CURLcode kTransient[] = {
@@ -50,9 +81,11 @@ class Exchange {
     for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {  // The last one wins, as in curl itself.
       if (const auto bundle = environment(variable)) set(CURLOPT_CAINFO, bundle->c_str());
     }
-    if (!request.token.empty()) {
+    if (const auto& [token, login] = request.credentials; !token.empty()) {
       set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-      set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
+      set(CURLOPT_XOAUTH2_BEARER, token.c_str());
+    } else if (!login.empty()) {
+      set(CURLOPT_USERPWD, unescaped(login).c_str());
     }
   }
 
@@ -104,6 +137,13 @@ class Exchange {
     return size;
   }
 
+  /// libcurl quotes a proxy's URL that it cannot use, password and all, and may cut it off anywhere.
+  std::string describe_error(CURLcode code) const {
+    if (std::string_view(error_).starts_with("Unsupported proxy"))
+      return "the URL in https_proxy, http_proxy or all_proxy is not one that libcurl can use";
+    return *error_ != '\0' ? without_login(error_) : curl_easy_strerror(code);
+  }
+
   Response perform() {
     const CURLcode code = curl_easy_perform(curl_.get());
     if (thrown_) std::rethrow_exception(thrown_);
@@ -112,13 +152,14 @@ class Exchange {
     constexpr int kLastResponse = -1;
     for (curl_header* header = nullptr;
          (header = curl_easy_nextheader(curl_.get(), CURLH_HEADER, kLastResponse, header)) != nullptr;) {
-      response.headers.emplace(lower_case(header->name), header->value);
+      const auto [field, is_new] = response.headers.emplace(lower_case(header->name), header->value);
+      if (!is_new && field->first == kRateLimit) field->second += fmt::format(",{}", header->value);
     }
     if (const char* redirect = info<char*>(CURLINFO_REDIRECT_URL)) response.redirect = redirect;
     if (code == CURLE_ABORTED_BY_CALLBACK) {
       response.fault = fmt::format("the server sent nothing for {}", counted(request_.stall_seconds, "second"));
     } else if (code != CURLE_OK && code != CURLE_HTTP_RETURNED_ERROR) {
-      response.fault = *error_ != '\0' ? error_ : curl_easy_strerror(code);
+      response.fault = describe_error(code);
     }
     response.transient =
         is_transient(code) || response.status == kTooManyRequests || response.status >= kFirstServerError;
@@ -142,13 +183,21 @@ std::optional<std::string> Response::header(const std::string& name) const {
 }
 
 std::optional<uint64_t> Response::number(const std::string& name) const {
-  const std::string text = header(name).value_or("");
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && *end == '\0' ? std::optional(value) : std::nullopt;
+  return whole_number(header(name).value_or(""));
 }
 
-std::string Response::describe() const { return fault.empty() ? fmt::format("HTTP status {}", status) : fault; }
+std::optional<uint64_t> Response::seconds_to_wait() const {
+  const std::optional<uint64_t> refill = seconds_until_refill(header(kRateLimit).value_or(""));
+  if (status != kTooManyRequests || !refill) return number("retry-after");
+  return std::min(*refill, UINT64_MAX - 1) + 1;  // The server has rounded it down.
+}
+
+std::string Response::describe() const {
+  if (!fault.empty()) return fault;
+  const uint64_t pause = transient ? seconds_to_wait().value_or(0) : 0;
+  return fmt::format("HTTP status {}{}", status,
+                     pause > kLongestPauseSeconds ? fmt::format(", with a request to wait {} s", pause) : "");
+}
 
 Response head(const Request& request) { return Exchange(request).head(); }
 
@@ -164,10 +213,9 @@ std::string escape_path(std::string_view path) {
 }
 
 bool Retries::again(const Response& response) {
-  if (!response.transient || ++failures_ == kMaxAttempts) return false;
-  const std::optional<uint64_t> asked = response.number("retry-after");
-  const double doubled = kFirstPauseSeconds * (1 << (failures_ - 1));
-  const double seconds = std::min(asked ? static_cast<double>(*asked) : doubled, kLongestPauseSeconds);
+  const std::optional<uint64_t> asked = response.seconds_to_wait();
+  if (!response.transient || ++failures_ == kMaxAttempts || asked > kLongestPauseSeconds) return false;
+  const double seconds = asked ? static_cast<double>(*asked) : kFirstPauseSeconds * (1 << (failures_ - 1));
   reporter_.warn(fmt::format("{}; trying again in {} s", response.describe(), seconds));
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   return true;

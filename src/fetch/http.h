@@ -17,9 +17,15 @@ inline constexpr int kNotFound = 404;
 /// The hub takes two at most: a renamed repository, then its storage.
 inline constexpr int kMaxRedirects = 10;
 
+/// Sent to a request's scheme, host and port, and to no other that it redirects to. Of both, only the token is.
+struct Credentials {
+  std::string token;
+  std::string login;  ///< "user:password", percent-encoded as in a URL.
+};
+
 struct Request {
   std::string url;
-  std::string token;      ///< Sent to the URL's scheme, host and port, and to no other that it redirects to.
+  Credentials credentials;
   int stall_seconds = 0;  ///< How long the server may send nothing.
   uint64_t offset = 0;    ///< Of the first byte that is wanted.
 };
@@ -34,6 +40,9 @@ struct Response {
   bool ok() const { return fault.empty() && status >= 200 && status < 300; }
   std::optional<std::string> header(const std::string& name) const;
   std::optional<uint64_t> number(const std::string& name) const;
+
+  /// How long the server asks us to wait before the next request, if it says.
+  std::optional<uint64_t> seconds_to_wait() const;
 
   /// The fault, or "HTTP status 503".
   std::string describe() const;

@@ -1,7 +1,6 @@
 #include "fetch/hub_client.h"
 
 #include "fetch/hub_cache.h"
-#include "fetch/sha256.h"
 #include "json/json.h"
 
 namespace hexport {
@@ -21,7 +20,7 @@ std::string bare_etag(std::string etag) {
 
 std::string HubClient::main_commit(Patience patience) const {
   const http::Request request = {fmt::format("{}/api/models/{}/revision/main", settings_.endpoint, id_),
-                                 settings_.token, settings_.metadata_stall_seconds};
+                                 settings_.credentials, settings_.metadata_stall_seconds};
   http::Retries retries(reporter_);
   http::Response response;
   std::string body;
@@ -65,11 +64,10 @@ RemoteFile HubClient::look_up(const std::string& commit, const std::string& name
 
 void HubClient::download(const std::string& commit, const std::string& name, const RemoteFile& file,
                          const Path& to) const {
-  // Large files are named by their SHA-256, and those that Git holds itself by Git's shorter hash.
   const Download job = {.name = name,
-                        .request = {url_of(commit, name), settings_.token, settings_.download_stall_seconds},
+                        .request = {url_of(commit, name), settings_.credentials, settings_.download_stall_seconds},
                         .size = file.size,
-                        .sha256 = file.etag.size() == kSha256Digits ? std::optional(file.etag) : std::nullopt};
+                        .hash = file.etag};
   if (const auto refusal = download_to(to, job, reporter_)) fail_with(*refusal, fmt::format("{} of {}", name, id_));
 }
 
@@ -83,7 +81,8 @@ http::Response HubClient::ask_for_metadata(std::string url) const {
   std::optional<std::string> linked_etag;
   for (int redirects = 0;;) {
     const bool on_hub = url.starts_with(settings_.endpoint + "/");
-    http::Response response = http::head({url, on_hub ? settings_.token : "", settings_.metadata_stall_seconds});
+    http::Response response =
+        http::head({url, on_hub ? settings_.credentials : http::Credentials(), settings_.metadata_stall_seconds});
     if (retries.again(response)) continue;
     if (linked_etag) response.headers["x-linked-etag"] = *linked_etag;
     linked_etag = response.header("x-linked-etag");
@@ -95,7 +94,8 @@ http::Response HubClient::ask_for_metadata(std::string url) const {
 
 void HubClient::fail_as_missing() const {
   fail("there is no model {} at {}, or it is private\n  check the name; for a private model, {}", id_,
-       settings_.endpoint, settings_.token.empty() ? "set HF_TOKEN" : "check that your token is valid and may read it");
+       settings_.endpoint,
+       settings_.credentials.token.empty() ? "set HF_TOKEN" : "check that your token is valid and may read it");
 }
 
 void HubClient::fail_with(const http::Response& response, std::string_view subject) const {
@@ -104,7 +104,8 @@ void HubClient::fail_with(const http::Response& response, std::string_view subje
         "{0} is gated: {1} refused access {2} (HTTP status {3})\n"
         "  sign in at https://huggingface.co/{0}, accept its terms and wait until access is granted\n"
         "  then set HF_TOKEN to a token from https://huggingface.co/settings/tokens that may read gated models",
-        id_, settings_.endpoint, settings_.token.empty() ? "without a token" : "with your token", response.status);
+        id_, settings_.endpoint, settings_.credentials.token.empty() ? "without a token" : "with your token",
+        response.status);
   }
   fail("cannot download {} from {}: {}\n  check the connection and try again: downloads resume where they stopped",
        subject, settings_.endpoint, response.describe());

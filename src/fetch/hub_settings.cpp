@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "fetch/logins.h"
 #include "fetch/shared_files.h"
 #include "platform/environment.h"
 #include "support/text.h"
@@ -51,7 +52,8 @@ std::string stored_token() {
 }
 
 std::string access_token() {
-  const std::optional<std::string> given = environment("HF_TOKEN");
+  std::optional<std::string> given = environment("HF_TOKEN");
+  if (!given) given = environment("HUGGING_FACE_HUB_TOKEN");
   std::string token = given ? *given : stored_token();
   // Editors add line ends and byte order marks. No token has either, and a line end would start a new header.
   std::erase_if(token, [](unsigned char c) { return c <= ' ' || c > '~'; });
@@ -61,10 +63,10 @@ std::string access_token() {
 }  // namespace
 
 HubSettings HubSettings::from_environment() {
-  std::string endpoint = environment("HF_ENDPOINT").value_or("https://huggingface.co");
+  auto [endpoint, login] = split_login(environment("HF_ENDPOINT").value_or("https://huggingface.co"));
   while (endpoint.ends_with('/')) endpoint.pop_back();
   return {.endpoint = endpoint,
-          .token = access_token(),
+          .credentials = {access_token(), login},
           .cache = cache_folder(),
           .offline = flag_variable("HF_HUB_OFFLINE"),
           .metadata_stall_seconds = seconds_variable("HF_HUB_ETAG_TIMEOUT"),

@@ -2,14 +2,15 @@
 
 #include <string>
 
+#include "fetch/http.h"
 #include "platform/file.h"
 
 namespace hexport {
 
 /// How the user has set up huggingface_hub, whose variables and defaults these follow.
 struct HubSettings {
-  std::string endpoint;  ///< Without a final slash.
-  std::string token;     ///< Empty if there is none.
+  std::string endpoint;  ///< Without a login or a final slash, so messages may show it.
+  http::Credentials credentials;
   Path cache;
   bool offline = false;
   int metadata_stall_seconds = 0;

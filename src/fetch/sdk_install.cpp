@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "fetch/logins.h"
 #include "fetch/sha256.h"
 #include "fetch/shared_files.h"
 #include "formats/zip_archive.h"
@@ -74,7 +75,7 @@ Wheel download_wheel(const Platform& platform, const Path& folder, Reporter& rep
                     "--no-deps", "--only-binary=:all:", "--python-version", "3.11", "--platform", platform.wheel_tag,
                     "--dest", folder, kRequirement});
     if (!pip.exit.succeeded() || is_empty(folder))
-      fail("pip failed ({}): {}", pip.exit.describe(), last_line(pip.output));
+      fail("pip failed ({}): {}", pip.exit.describe(), without_login(last_line(pip.output)));
   } catch (const Failure& cause) {
     fail(
         "cannot download {} for {}: {}\n"

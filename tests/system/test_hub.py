@@ -1,11 +1,13 @@
 """Downloads, against a hub on the loopback interface that misbehaves to order."""
 
+import base64
 import hashlib
 import json
 import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -131,6 +133,7 @@ def settings(hub, home):
         "HF_HOME": str(home),
         "HF_HUB_CACHE": str(home / "hub"),
         "HF_TOKEN": "",
+        "HUGGING_FACE_HUB_TOKEN": "",
         "HF_TOKEN_PATH": str(home / "token"),
         "HF_HUB_OFFLINE": "",
         "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -255,6 +258,82 @@ def test_refuses_the_wrong_content(fetch, hub, cached, extra, cause):
 def test_waits_out_a_rate_limit(fetch, hub, request_kind):
     hub.faults[request_kind] = [answer(429), answer(500)]
     assert "HTTP status 429" in fetch()
+
+
+@pytest.mark.parametrize("through_redirect", [False, True])
+def test_a_small_file_is_checked_against_gits_hash(fetch, hub, cached, through_redirect):
+    config = hub.files["config.json"]
+    hub.faults["GET", "config.json"] = [answer(200, body=config.replace(b"64", b"32"))]
+    hub.storage = hub if through_redirect else None
+    assert "config.json: its SHA-1 is not the one stated" in fetch(status=1)
+    assert not cached("config.json").exists()
+    hub.storage = None
+    fetch()
+    assert cached("config.json").read_bytes() == config
+
+
+@pytest.mark.parametrize("digest", [hashlib.sha1, hashlib.md5])
+def test_a_mirror_may_hash_in_its_own_way(fetch, hub, cached, digest):
+    config = hub.files["config.json"]
+    hub.faults["HEAD", "config.json"] = [answer(200, {"ETag": digest(config).hexdigest()}, config)]
+    fetch()
+    assert cached("config.json").read_bytes() == config
+
+
+def test_waits_for_as_long_as_the_hubs_quota_says(fetch, hub):
+    times = []
+    spent = answer(429, {"RateLimit": '"pages";r=7;t=200, "api"; r=0; t=1'})
+    hub.faults["GET", "api"] = [lambda handler: (times.append(time.monotonic()), spent(handler))]
+    hub.faults["HEAD", WEIGHTS] = [answer(429, {"RateLimit": '"resolvers";r=3;t=200'})]
+    said = fetch()
+    assert time.monotonic() - times[0] >= 2
+    assert "trying again in 2 s" in said and "trying again in 0 s" in said
+
+
+@pytest.mark.parametrize("header", [{"RateLimit": '"api";r=0;t=3599'}, {"Retry-After": 3600}])
+def test_a_long_wait_is_named_and_not_cut_short(fetch, hub, header):
+    hub.faults["GET", "api"] = [answer(429, header)]
+    assert "a request to wait 3600 s" in fetch(status=1)
+    assert len(hub.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [{"HF_TOKEN": "", "HUGGING_FACE_HUB_TOKEN": TOKEN}, {"HF_TOKEN": TOKEN, "HUGGING_FACE_HUB_TOKEN": "older"}],
+)
+def test_takes_the_token_that_the_official_client_does(fetch, hub, home, official_client, variables):
+    home.mkdir()
+    (home / "token").write_text("stored")
+    fetch(**variables)
+    assert hub.tokens() == {f"Bearer {official_client('hf.get_token()', **variables)}"} == {f"Bearer {TOKEN}"}
+
+
+@pytest.mark.parametrize(
+    ("written", "password"), [("s3cret", "s3cret"), ("s3%40cret", "s3@cret"), ("s3/c@ret", "s3/c@ret")]
+)
+def test_a_password_reaches_the_hub_and_nothing_else(fetch, hub, tmp_path, written, password):
+    endpoint = hub.url.replace("//", f"//me:{written}@")
+    with serving(hub.files) as hub.storage:
+        said = fetch(HF_ENDPOINT=endpoint)
+    assert hub.tokens() == {"Basic " + base64.b64encode(f"me:{password}".encode()).decode()}
+    assert hub.storage.tokens() == {None}
+    said += fetch("acme/other", status=1, HF_ENDPOINT=endpoint)
+    for fault in (answer(403), answer(400), answer(200, body=b"{")):
+        hub.faults["GET", "api"] = [fault]
+        said += fetch(HF_ENDPOINT=endpoint)
+    assert said.count(hub.url) == 4 and "s3" not in said
+    assert not any(written.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    "proxy",
+    ["http://me:s3cret x@{}", "gopher://me:s3cret@{}", "http://me:" + "s3cret/" * 50 + "@{}"],
+    ids=["space", "scheme", "long"],
+)
+def test_a_proxys_password_is_not_printed(fetch, hub, proxy):
+    fetch()
+    said = fetch(http_proxy=proxy.format(f"127.0.0.1:{hub.server_port}"), no_proxy="", NO_PROXY="")
+    assert "is not one that libcurl can use" in said and "s3cret" not in said
 
 
 def test_the_token_stays_with_the_hub(fetch, hub, cached):

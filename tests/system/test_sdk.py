@@ -89,6 +89,12 @@ def test_says_why_pip_failed(install, cache):
     assert not any(cache.rglob("onnxruntime_qnn"))
 
 
+def test_a_password_that_pip_quotes_is_not_printed(install, tmp_path):
+    fails = "echo 'Failed to parse: http://me:s3/c@ret@proxy:x'; exit 1"
+    message = install(status=1, PATH=str(write_script(tmp_path / "bin/python3", fails).parent)).stderr
+    assert "Failed to parse: http://proxy:x" in message
+
+
 def test_says_that_python_is_missing(install, cache):
     assert "needs python3 with pip" in install(status=1, PATH=str(cache)).stderr
 
