@@ -4,6 +4,7 @@ They take turns, so that a machine whose speed drifts slows all alike. A time is
 turn's median. Memory is the peak resident size of hexport's process. Agreement is with the float model, as a mean over
 photos: for a backbone the cosines of its tokens, and for a convolutional network its top-1 answers and their cosine.
 "Of peak" is the model's multiply-adds a second, over what its threads' cores do in registers at that precision.
+A peer is timed on the model from each exporter, and its fastest counts.
 """
 
 import json
@@ -13,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,13 +23,13 @@ import numpy as np
 
 import limits
 import peers
-from models import Backbone, ConvNet
-from peers import Floats, Runner
+from models import EXPORTERS, Backbone, ConvNet
+from peers import Floats, Routes, Runner
 
 DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexport" / "peers"
 PEERS: dict[str, Callable[[Path, int], Runner]] = {"ONNX Runtime": peers.onnx_runtime, "OpenVINO": peers.open_vino}
-HEADINGS = ["Row", "Threads", "hexport, ms", "Of peak", "Load, ms", "Memory, MB", "Peer", "Peer, ms", "Speed-up"]
-HEADINGS += ["hexport's agreement", "Peer's"]
+HEADINGS = ["Row", "Threads", "hexport, ms", "Of peak", "Load, ms", "Memory, MB", "Peer", "Peer, ms"]
+HEADINGS += ["Its exporter", "Speed-up", "hexport's agreement", "Peer's"]
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Result:
     threads: int
     ours: Timing
     peer: str
-    peer_ms: float
+    theirs: Routes
     our_agreement: str
     peer_agreement: str
     multiply_adds: int
@@ -99,7 +100,7 @@ class Result:
 
     @property
     def speed_up(self) -> float:
-        return self.peer_ms / self.ours.ms
+        return self.theirs.ms / self.ours.ms
 
     @property
     def share_of_peak(self) -> float:
@@ -108,7 +109,7 @@ class Result:
     def cells(self) -> list[str]:
         """Under HEADINGS."""
         ours = [f"{self.ours.ms:.1f}", f"{self.share_of_peak:.0%}", f"{self.ours.load_ms:.1f}"]
-        theirs = [self.peer, f"{self.peer_ms:.1f}", f"{self.speed_up:.2f}x"]
+        theirs = [self.peer, f"{self.theirs.ms:.1f}", self.theirs.describe(), f"{self.speed_up:.2f}x"]
         agreements = [self.our_agreement, self.peer_agreement]
         return [self.row.name, str(self.threads), *ours, f"{self.ours.memory_mb:.0f}", *theirs, *agreements]
 
@@ -148,15 +149,19 @@ def median_ms(run: Runner, pixels: Floats, runs: int) -> float:
     return statistics.median(times)
 
 
-def race(bench: Callable[[], tuple[str, float]], time_peer: Callable[[], float], turns: int) -> tuple[Timing, float]:
+def race(
+    bench: Callable[[], tuple[str, float]], timers: Mapping[str, Callable[[], float]], turns: int
+) -> tuple[Timing, Routes]:
+    """`timers` each time the peer on one exporter's model."""
     reports, memory, theirs = [], [], []
     for _ in range(turns):
         report, megabytes = bench()
         reports.append(json.loads(report))
         memory.append(megabytes)
-        theirs.append(time_peer())
+        theirs.append({exporter: timer() for exporter, timer in timers.items()})
     ms, load_ms = (statistics.median(report[key] for report in reports) for key in ("median_ms", "load_ms"))
-    return Timing(reports[0]["isa"], ms, load_ms, max(memory)), statistics.median(theirs)
+    routes = Routes({exporter: statistics.median(turn[exporter] for turn in theirs) for exporter in timers})
+    return Timing(reports[0]["isa"], ms, load_ms, max(memory)), routes
 
 
 def measure_row(row: Row, options: Settings, bundle: Path) -> Iterator[Result]:
@@ -166,17 +171,17 @@ def measure_row(row: Row, options: Settings, bundle: Path) -> Iterator[Result]:
     expected = np.concatenate(model.expected(inputs))
     hexport(options.hexport, "compile", *model.source(), "--target", "cpu", "--precision", row.precision, "-o", bundle)
     our_agreement = model.agreement(run_bundle(options.hexport, bundle, inputs, model.output), expected)
-    peer_model = model.for_peers(row.precision, inputs[0])
-    work = limits.multiply_adds(model.for_peers("f32", inputs[0]))
+    exports = {exporter: model.for_peers(row.precision, inputs[0], exporter) for exporter in EXPORTERS}
+    work = limits.multiply_adds(model.for_peers("f32", inputs[0], "dynamo"))
     for peer in row.peers:
-        their_outputs = list(map(PEERS[peer](peer_model, max(row.threads)), inputs))
-        their_agreement = model.agreement(np.concatenate(their_outputs), expected)
         for threads in options.threads or row.threads:
             bench = partial(
                 hexport, options.hexport, "bench", bundle, "--threads", threads, "--runs", row.runs, "--json"
             )
-            time_peer = partial(median_ms, PEERS[peer](peer_model, threads), inputs[0], row.runs)
-            ours, theirs = race(bench, time_peer, options.turns)
+            runners = {exporter: PEERS[peer](path, threads) for exporter, path in exports.items()}
+            timers = {exporter: partial(median_ms, run, inputs[0], row.runs) for exporter, run in runners.items()}
+            ours, theirs = race(bench, timers, options.turns)
+            their_agreement = model.agreement(np.concatenate(list(map(runners[theirs.best], inputs))), expected)
             peak = limits.peaks(ours.isa)[row.precision]
             yield Result(row, threads, ours, peer, theirs, our_agreement, their_agreement, work, peak)
 

@@ -3,8 +3,10 @@
 import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import onnx
@@ -19,14 +21,28 @@ from peers import INPUT, Floats
 MAKERS = Path(__file__).parents[1] / "tests" / "system" / "onnx_models.py"
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
+# PyTorch's exporters write one network as different graphs, and a peer can be several times faster on one of them.
+EXPORTERS: dict[str, dict[str, Any]] = {
+    "dynamo": {"dynamo": True, "opset_version": 20, "verbose": False},
+    "TorchScript": {"dynamo": False, "opset_version": 17},
+}
+
 
 def cached(path: Path, write: Callable[[Path], object]) -> Path:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial.onnx")
-        write(partial)
-        partial.replace(path)
+        unfinished = path.with_suffix(".partial.onnx")
+        write(unfinished)
+        unfinished.replace(path)
     return path
+
+
+def save_export(export: Callable[[Path], Path], path: Path) -> None:
+    """Keeps, as one file, the model that `export` writes into a folder."""
+    with TemporaryDirectory(dir=path.parent) as folder:
+        exported = onnx.load(export(Path(folder)))
+    del exported.graph.value_info[:]  # The quantizer infers shapes again, and trips over the exporter's.
+    onnx.save(exported, path)
 
 
 def cosines(a: Floats, b: Floats) -> Floats:
@@ -35,7 +51,7 @@ def cosines(a: Floats, b: Floats) -> Floats:
 
 @dataclass
 class Backbone:
-    """A Transformers checkpoint. hexport compiles it as it is, and the peers get its export."""
+    """A Transformers checkpoint. hexport compiles it as it is, and the peers get its exports."""
 
     checkpoint: str
     cache: Path
@@ -60,24 +76,20 @@ class Backbone:
         with torch.no_grad():
             return [network(torch.from_numpy(pixels))[self.output].numpy() for pixels in inputs]
 
-    def for_peers(self, precision: str, example: Floats) -> Path:
-        folder = self.cache / self.checkpoint.strip("/").replace("/", "--") / "x".join(map(str, example.shape))
-        floats = cached(folder / "f32.onnx", lambda path: self.export(example, path))
+    def for_peers(self, precision: str, example: Floats, exporter: str) -> Path:
+        name, shape = self.checkpoint.strip("/").replace("/", "--"), "x".join(map(str, example.shape))
+        folder = self.cache / name / shape / exporter
+        floats = cached(folder / "f32.onnx", partial(save_export, partial(self.export, example, exporter)))
         if precision == "f32":
             return floats
         if precision == "w8a16":
             return cached(folder / "w8a16.onnx", lambda path: peers.quantize_for_npu(floats, path, [example]))
         return cached(folder / "int8.onnx", lambda path: peers.quantize_products(floats, path))
 
-    def export(self, example: Floats, path: Path) -> None:
-        network = self.network()
-        names = {"input_names": [INPUT], "output_names": [self.output]}
-        program = torch.onnx.export(
-            network, (torch.from_numpy(example),), dynamo=True, opset_version=20, verbose=False, **names
-        )
-        exported = program.model_proto
-        del exported.graph.value_info[:]  # The quantizer infers shapes again, and trips over the exporter's.
-        onnx.save(exported, path)
+    def export(self, example: Floats, exporter: str, folder: Path) -> Path:
+        options = {"input_names": [INPUT], "output_names": [self.output], **EXPORTERS[exporter]}
+        torch.onnx.export(self.network(), (torch.from_numpy(example),), path := folder / "model.onnx", **options)
+        return path
 
     @staticmethod
     def agreement(actual: Floats, expected: Floats) -> str:
@@ -94,7 +106,7 @@ class Classifier(Backbone):
 
 @dataclass
 class ConvNet:
-    """One of the tests' ONNX models, which every runtime gets as the same file."""
+    """One of the tests' ONNX models. hexport gets TorchScript's export of it, and the peers get each."""
 
     name: str
     cache: Path
@@ -113,18 +125,19 @@ class ConvNet:
     def expected(self, inputs: list[Floats]) -> list[Floats]:
         return list(map(peers.onnx_runtime(self.floats(), threads=1), inputs))
 
-    def for_peers(self, precision: str, example: Floats) -> Path:
+    def for_peers(self, precision: str, example: Floats, exporter: str) -> Path:
+        floats = self.floats(exporter)
         if precision == "f32":
-            return self.floats()
-        path = self.floats().with_name(f"int8-{len(self.calibration)}.onnx")
-        return cached(path, lambda path: peers.quantize_to_qdq(self.floats(), path, self.inputs(self.calibration)))
+            return floats
+        path = floats.with_name(f"int8-{len(self.calibration)}.onnx")
+        return cached(path, lambda path: peers.quantize_to_qdq(floats, path, self.inputs(self.calibration)))
 
-    def floats(self) -> Path:
-        return cached(self.cache / self.name / "f32.onnx", self.export)
+    def floats(self, exporter: str = "TorchScript") -> Path:
+        path = self.cache / self.name / exporter / "f32.onnx"
+        return cached(path, partial(save_export, partial(self.export, exporter)))
 
-    def export(self, path: Path) -> None:
-        with TemporaryDirectory(dir=path.parent) as folder:
-            runpy.run_path(str(MAKERS))[self.name](folder).replace(path)
+    def export(self, exporter: str, folder: Path) -> Path:
+        return Path(runpy.run_path(str(MAKERS))[self.name](folder, **EXPORTERS[exporter]))
 
     @staticmethod
     def agreement(actual: Floats, expected: Floats) -> str:

@@ -1,7 +1,8 @@
 """Qualcomm's estimate for the IQ-9075 of hexport's w8a16 and of ONNX Runtime's, compiled by the same library.
 
-No board is needed, and the estimates repeat exactly. A cosine is the least, over hexport's outputs, of the mean
-agreement with the float model: simulated on the photos, and emulated on one calibration photo if that is quick.
+The peer gets the model from each exporter, and its best estimate counts. No board is needed, and the estimates repeat
+exactly. A cosine is the least, over hexport's outputs, of the mean agreement with the float model: simulated on the
+photos, and emulated on one calibration photo if that is quick.
 """
 
 import json
@@ -13,11 +14,11 @@ from pathlib import Path
 import limits
 import peers
 from cpu import Settings, hexport
-from models import Backbone, Classifier
+from models import EXPORTERS, Backbone, Classifier
 
 # Qualcomm states 100 dense 8-bit TOPS for the IQ-9075's two NPUs. A 16-bit activation takes two 8-bit products.
 PEAK_MULTIPLY_ADDS = 100e12 / 2 / 2 / 2
-HEADINGS = ["Model", "hexport, ms", "Of peak", "Spilled, MB", "Peer, ms", "Speed-up"]
+HEADINGS = ["Model", "hexport, ms", "Of peak", "Spilled, MB", "Peer, ms", "Its exporter", "Speed-up"]
 HEADINGS += ["Cosine, simulated", "Emulated", "Written as"]
 
 
@@ -34,7 +35,7 @@ class Result:
     row: Row
     ms: float
     spilled_mb: float
-    peer_ms: float
+    peer: peers.Routes
     simulated: float
     emulated: float | None
     formulation: list[str]
@@ -42,13 +43,13 @@ class Result:
 
     @property
     def speed_up(self) -> float:
-        return self.peer_ms / self.ms
+        return self.peer.ms / self.ms
 
     def cells(self) -> list[str]:
         """Under HEADINGS."""
         share = self.multiply_adds / (self.ms / 1000) / PEAK_MULTIPLY_ADDS
         ours = [f"{self.ms:.2f}", f"{share:.0%}", f"{self.spilled_mb:.0f}"]
-        theirs = [f"{self.peer_ms:.2f}", f"{self.speed_up:.1f}x"]
+        theirs = [f"{self.peer.ms:.2f}", self.peer.describe(), f"{self.speed_up:.1f}x"]
         cosines = [f"{self.simulated:.4f}", f"{self.emulated:.4f}" if self.emulated else ""]
         return [self.row.name, *ours, *theirs, *cosines, ", ".join(self.formulation)]
 
@@ -80,11 +81,11 @@ def measure_row(row: Row, options: Settings, bundle: Path) -> Result:
     emulated = min((each["cosine"] for each in compiled["check"].get("cosines", [])), default=None)
 
     (example,) = row.model.inputs(data[:1])  # Ranges do not change the peer's time, so one photo will do.
-    peer_ms = peers.npu_estimate_ms(row.model.for_peers("w8a16", example))
-    work = limits.multiply_adds(row.model.for_peers("f32", example))
+    peer = peers.Routes({by: peers.npu_estimate_ms(row.model.for_peers("w8a16", example, by)) for by in EXPORTERS})
+    work = limits.multiply_adds(row.model.for_peers("f32", example, "dynamo"))
     formulation = compiled["entries"][0]["formulation"]
     ms, spilled_mb = estimate["microseconds"] / 1000, estimate["spill_bytes"] / 1e6
-    return Result(row, ms, spilled_mb, peer_ms, simulated, emulated, formulation, work)
+    return Result(row, ms, spilled_mb, peer, simulated, emulated, formulation, work)
 
 
 def measure(options: Settings, chosen: Iterable[Row]) -> Iterator[Result]:

@@ -3,6 +3,7 @@
 import csv
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +23,26 @@ Runner: TypeAlias = Callable[[Floats], Floats]  # From pixels to the model's fir
 INPUT = "pixel_values"
 ESTIMATED_TIME = "Simulated (Accelerator exec time us)"
 PER_CHANNEL = {"per_channel": True, "weight_type": QuantType.QInt8}
+
+
+@dataclass(frozen=True)
+class Routes:
+    """A peer's time for one model, by the exporter that wrote it. The best is the one that counts."""
+
+    times_ms: dict[str, float]
+
+    @property
+    def best(self) -> str:
+        return min(self.times_ms, key=self.times_ms.__getitem__)
+
+    @property
+    def ms(self) -> float:
+        return self.times_ms[self.best]
+
+    def describe(self) -> str:
+        """The best by name, and what the others took."""
+        others = (f"{name}: {ms:.2f}" for name, ms in self.times_ms.items() if name != self.best)
+        return f"{self.best} ({', '.join(others)})"
 
 
 def reader_of(calibration: list[Floats]) -> SimpleNamespace:

@@ -50,7 +50,7 @@ class Report:
         bars = []
         for result in npu.measure(self.settings, rows):
             print_line(result.cells())
-            bars.append((result.row.name, result.ms, result.peer_ms))
+            bars.append((result.row.name, result.ms, result.peer.ms))
         draw(self.charts / "npu.svg", title, bars)
 
     def x86(self) -> None:
@@ -62,7 +62,7 @@ class Report:
             print_line(result.cells())
             if result.peer == "ONNX Runtime":
                 label = f"{result.row.name}, {result.threads} thread{'s' * (result.threads > 1)}"
-                bars.append((label, result.ours.ms, result.peer_ms))
+                bars.append((label, result.ours.ms, result.theirs.ms))
         draw(self.charts / "x86.svg", title, bars)
 
     def arm(self) -> None:

@@ -10,12 +10,11 @@ from torch import nn
 MINILM_TOKENS = 32
 
 
-def export(network, path, inputs, output):
-    """With PyTorch's older exporter, which takes a second where the newer one takes many."""
+def export(network, path, inputs, output, **exporter):
+    """By default with PyTorch's older exporter, which takes a second where the newer one takes many."""
     examples = tuple(map(torch.from_numpy, inputs.values()))
-    torch.onnx.export(
-        network.eval(), examples, path, input_names=list(inputs), output_names=[output], opset_version=17, dynamo=False
-    )
+    exporter = {"dynamo": False, "opset_version": 17} | exporter
+    torch.onnx.export(network.eval(), examples, path, input_names=list(inputs), output_names=[output], **exporter)
     return Path(path)
 
 
@@ -52,18 +51,18 @@ def minilm_inputs(seed=0):
     return {"input_ids": ids, "attention_mask": (ids != 0).astype(np.int64), "token_type_ids": np.zeros_like(ids)}
 
 
-def resnet18(folder):
+def resnet18(folder, **exporter):
     import timm
 
     network = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    return export(network, Path(folder) / "resnet18.onnx", resnet18_inputs(), "logits")
+    return export(network, Path(folder) / "resnet18.onnx", resnet18_inputs(), "logits", **exporter)
 
 
-def resnet50(folder):
+def resnet50(folder, **exporter):
     from transformers import ResNetForImageClassification
 
     network = ResNetForImageClassification.from_pretrained("microsoft/resnet-50")
-    return export(network, Path(folder) / "resnet50.onnx", resnet50_inputs(), "logits")
+    return export(network, Path(folder) / "resnet50.onnx", resnet50_inputs(), "logits", **exporter)
 
 
 def minilm(folder):
@@ -75,21 +74,21 @@ def minilm(folder):
     )
 
 
-def mobilenet_v3(folder):
+def mobilenet_v3(folder, **exporter):
     from torchvision.models import mobilenet_v3_small
 
     torch.manual_seed(0)
     network = with_live_statistics(mobilenet_v3_small(), 224)
-    return export(network, Path(folder) / "mobilenet_v3.onnx", mobilenet_v3_inputs(), "logits")
+    return export(network, Path(folder) / "mobilenet_v3.onnx", mobilenet_v3_inputs(), "logits", **exporter)
 
 
-def convnext(folder):
+def convnext(folder, **exporter):
     import timm
 
     torch.manual_seed(0)
     # The default layer scale of 1e-6 would hide whatever the blocks compute.
     network = timm.create_model("convnext_atto", conv_mlp=False, ls_init_value=0.5)
-    return export(network, Path(folder) / "convnext.onnx", convnext_inputs(), "logits")
+    return export(network, Path(folder) / "convnext.onnx", convnext_inputs(), "logits", **exporter)
 
 
 class UNet(nn.Module):
@@ -115,6 +114,6 @@ class UNet(nn.Module):
         return self.classify(self.top_up(torch.cat([top, enlarged], 1)))
 
 
-def unet(folder):
+def unet(folder, **exporter):
     torch.manual_seed(0)
-    return export(with_live_statistics(UNet(), 64), Path(folder) / "unet.onnx", unet_inputs(), "logits")
+    return export(with_live_statistics(UNet(), 64), Path(folder) / "unet.onnx", unet_inputs(), "logits", **exporter)
