@@ -43,15 +43,18 @@ void drop_results(std::vector<Path>& files) {
                 [&](const Path& file) { return results.contains(file) && (has_data || is_named_after(stems, file)); });
 }
 
-/// For a folder of results below the one that is searched. No result is a photo, or lies at its top.
+/// For a folder of results below the one that is searched. There, a file in a result's place counts as one.
 void drop_folder_of_results(const Path& results, std::vector<Path>& files) {
-  std::set<Path> folders;
-  for (const Path& file : files) folders.insert(file.parent_path().parent_path());
+  std::set<Path> folders, stems;
+  for (const Path& file : files) {
+    folders.insert(file.parent_path().parent_path());
+    stems.insert(file.stem());
+  }
   std::erase_if(folders, [&](const Path& folder) { return !lies_in(folder, results); });
   std::erase_if(files, [&](const Path& file) {
-    const bool may_be_result =
-        file.extension() == ".npy" || is_raw_array(file) || file.filename() == ResultFiles::kPicture;
-    return may_be_result && folders.contains(file.parent_path().parent_path());
+    if (!folders.contains(file.parent_path().parent_path())) return false;
+    const bool has_such_name = file.extension() == ".npy" || file.filename() == ResultFiles::kPicture;
+    return (has_such_name && is_named_after(stems, file)) || is_result(file);
   });
 }
 

@@ -202,10 +202,11 @@ def test_linked_folders_are_read_once_each(run):
     assert "passed over 2 links in data, such as gone" in done.stderr
 
 
-def test_photos_in_the_results_folder_are_still_inputs(run):
-    put("data/a.png"), put("data/cats/b.png")
+def test_data_in_the_results_folder_is_still_read(run):
+    put("data/a.png"), put("data/cats/b.png"), put("data/cats/more/c.npy")
     for _ in range(2):
-        assert inputs_of(run("data", "-o", "data/cats", "--json")) == ["data/a.png", "data/cats/b.png"]
+        done = run("data", "-o", "data/cats", "--json")
+        assert inputs_of(done) == ["data/a.png", "data/cats/b.png", "data/cats/more/c.npy"]
 
 
 @pytest.mark.parametrize("name", ["b.CR2", "b.dng", "b.nef", "b.jxl", "b.ppm", "b.raw", "no extension", "b.jpg_large"])
