@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/arithmetic.h"
+#include "graph/tensors.h"
 #include "ops/conv.h"
 #include "ops/indexing.h"
 #include "ops/product.h"
@@ -11,8 +13,8 @@
 namespace hexport {
 namespace {
 
-constexpr int64_t kMaxCovarianceDepth = 8192;  // 268 MB. A few dozen samples cannot fill a larger one.
-constexpr int64_t kMaxRowsPerSample = 640;     // Neighbouring pixels tell little that is new.
+constexpr int64_t kMostCovariances = 8192 * 8192;  // For a layer: 268 MB. A few dozen samples cannot fill more.
+constexpr int64_t kMaxRowsPerSample = 640;         // Neighbouring pixels tell little that is new.
 
 /// The rows to use of `count`: all, or the first few, where class and register tokens would be, and an even spread.
 std::vector<int64_t> chosen_rows(int64_t count) {
@@ -52,6 +54,15 @@ Tensor columns_of(const Graph& graph, const Node& layer, const Tensor& input) {
   return columns;
 }
 
+/// Whole if that fits. Otherwise in as few blocks as fit, but none larger than a few dozen samples of so many rows can
+/// fill: a classifier has one row a sample, and would spend its time on adding squares.
+int64_t choose_block_depth(int64_t depth, int64_t rows_per_sample) {
+  constexpr int64_t kUsualSamples = 64;
+  if (depth <= kMostCovariances / depth) return depth;
+  const int64_t most = std::clamp<int64_t>(kMostCovariances / depth, 1, kUsualSamples * rows_per_sample);
+  return round_up(ceil_div(depth, ceil_div(depth, most)), Covariance::kBlockMultiple);
+}
+
 }  // namespace
 
 bool Covariance::applies_to(const Graph& graph, NodeId id) {
@@ -59,24 +70,28 @@ bool Covariance::applies_to(const Graph& graph, NodeId id) {
   const auto conv = node.op.as<Conv>();
   if (!node.op.is<Linear>() && !(conv && conv->groups == 1)) return false;
   const Node& weights = graph[node.inputs[1]];
-  return weights.role == Node::Role::kConstant && !weights.encoding && node.type.count() > 0 &&
-         weights.type.shape.count_after(0) <= kMaxCovarianceDepth;
+  return weights.role == Node::Role::kConstant && !weights.encoding && node.type.count() > 0;
 }
 
 void Covariance::add(const Graph& graph, NodeId layer, const Tensor& input, const Machine& machine) {
   Tensor columns = columns_of(graph, graph[layer], input);
   const int64_t depth = columns.shape()[0], count = columns.shape()[1];
   sums_.resize(depth);
+  if (rows_ == 0) block_depth_ = choose_block_depth(depth, count);
   for (int64_t i = 0; i < depth; ++i) {
     const Span<float> line = columns.writable().subspan(i * count, count);
     if (rows_ == 0) origin_.push_back(static_cast<float>(std::accumulate(line.begin(), line.end(), 0.0) / count));
     for (float& value : line) sums_[i] += value -= origin_[i];
   }
-  const Tensor products = evaluate(MatMul{true}, {columns, columns}, machine);
-  if (rows_ == 0) {
-    products_ = products;
-  } else {
-    std::ranges::transform(products_.values(), products.values(), products_.writable().begin(), std::plus());
+  for (int64_t first = 0; first < depth; first += block_depth()) {
+    const Tensor block = rows_of(columns, first, std::min(block_depth(), depth - first));
+    const Tensor products = evaluate(MatMul{true}, {block, block}, machine);
+    if (rows_ == 0) {
+      products_.push_back(products);
+    } else {
+      Tensor& total = products_[first / block_depth()];
+      std::ranges::transform(total.values(), products.values(), total.writable().begin(), std::plus());
+    }
   }
   rows_ += count;
 }
@@ -87,11 +102,12 @@ std::vector<float> Covariance::mean() const {
   return mean;
 }
 
-Tensor Covariance::centred() const {
-  Tensor covariance = products_.clone();
+Tensor Covariance::centred(int64_t first) const {
+  Tensor covariance = products_[first / block_depth()].clone();
+  const Span<const double> sums = Span<const double>(sums_).subspan(first, covariance.shape()[0]);
   float* entry = covariance.writable().data();
-  for (const double a : sums_) {
-    for (const double b : sums_) {
+  for (const double a : sums) {
+    for (const double b : sums) {
       *entry = static_cast<float>((*entry - a * b / rows_) / rows_);
       ++entry;
     }

@@ -17,7 +17,7 @@ using Eigen::ArrayXf;
 using Eigen::Index;
 using Eigen::MatrixXf;
 
-constexpr Index kBlock = 32;  // Inputs rounded between two large products.
+constexpr Index kBatch = 32;  // Inputs rounded between two large products.
 
 /// The inputs that vary least come first, and so are rounded last, when nothing can make up for their errors.
 std::vector<Index> order_by_variance(const Eigen::Map<const MatrixXf>& covariance) {
@@ -71,50 +71,79 @@ class CodeLimiter {
   Eigen::ArrayXXf above_, below_;  // What each group has left to spend.
 };
 
+/// Rounds a layer's weights, a block of its covariance at a time.
+class LayerRounder {
+ public:
+  LayerRounder(const Tensor& weights, const Tensor& bias, const WeightGrid& grid, const Covariance& inputs)
+      : inputs_(inputs),
+        grid_(grid),
+        mean_(inputs.mean()),
+        by_input_(weights.values().data(), inputs.depth(), weights.shape()[0]),
+        limiter_(grid, weights.shape()[0]),
+        codes_({DType::kF32, weights.shape()}),
+        bias_(bias.clone()) {}
+
+  RoundedLayer run() && {
+    for (Index start = 0; start < inputs_.depth(); start += inputs_.block_depth()) round_block(start);
+    return {codes_.to(grid_.encoding.dtype), grid_.encoding, bias_};
+  }
+
+ private:
+  void round_block(Index start) {
+    const Tensor centred = inputs_.centred(start);
+    const Index channels = by_input_.cols(), depth = centred.shape()[0];
+    const Eigen::Map<const MatrixXf> covariance(centred.values().data(), depth, depth);
+    std::vector<Index> order = order_by_variance(covariance);
+    MatrixXf feedback = factor_of(covariance, order, inputs_.rows());
+    feedback = feedback * feedback.diagonal().cwiseInverse().eval().asDiagonal();
+    for (Index& input : order) input += start;
+
+    // In steps of each channel's scale, a column for each input. A column holds weights until it is rounded, then
+    // errors.
+    const Eigen::Map<const ArrayXf> scales(grid_.encoding.scales.data(), channels);
+    MatrixXf steps = scales.inverse().matrix().asDiagonal() * by_input_(order, Eigen::all).transpose();
+    Eigen::Map<MatrixXf> codes_by_input(codes_.writable().data(), by_input_.rows(), channels);
+    for (Index end = depth; end > 0; end -= kBatch) {
+      const Index first = std::max<Index>(end - kBatch, 0);
+      MatrixXf owed = steps.rightCols(depth - end) * feedback.block(end, first, depth - end, end - first);
+      for (Index k = end - 1; k >= first; --k) {
+        const ArrayXf rounded = limiter_.round(steps.col(k) + owed.col(k - first), order[k]);
+        codes_by_input.row(order[k]) = rounded.matrix().transpose();
+        steps.col(k) -= rounded.matrix();
+        for (Index j = first; j < k; ++j) owed.col(j - first) += feedback(k, j) * steps.col(k);
+      }
+    }
+
+    Eigen::Map<ArrayXf> offsets(bias_.writable().data(), channels);
+    for (Index k = 0; k < depth; ++k) offsets += mean_[order[k]] * scales * steps.col(k).array();
+  }
+
+  const Covariance& inputs_;
+  const WeightGrid& grid_;
+  std::vector<float> mean_;
+  Eigen::Map<const MatrixXf> by_input_;
+  CodeLimiter limiter_;
+  Tensor codes_, bias_;
+};
+
 }  // namespace
 
 Tensor covariance_factor(const Covariance& inputs) {
-  Tensor matrix = inputs.centred();
-  const Index depth = matrix.shape()[0];
-  std::vector<Index> order(depth);
-  std::iota(order.begin(), order.end(), 0);
-  Eigen::Map<MatrixXf>(matrix.writable().data(), depth, depth) =
-      factor_of({matrix.values().data(), depth, depth}, order, inputs.rows());
-  return matrix;
+  Tensor factors = Tensor::filled({inputs.depth(), inputs.block_depth()}, 0);
+  Eigen::Map<MatrixXf> by_input(factors.writable().data(), inputs.block_depth(), inputs.depth());
+  for (Index start = 0; start < inputs.depth(); start += inputs.block_depth()) {
+    const Tensor centred = inputs.centred(start);
+    const Index depth = centred.shape()[0];
+    std::vector<Index> order(depth);
+    std::iota(order.begin(), order.end(), 0);
+    by_input.block(0, start, depth, depth) = factor_of({centred.values().data(), depth, depth}, order, inputs.rows());
+  }
+  return factors;
 }
 
 RoundedLayer round_by_covariance(const Tensor& weights, const Tensor& bias, const WeightGrid& grid,
                                  const Covariance& inputs) {
-  const Index channels = weights.shape()[0], depth = weights.count() / channels;
-  const Tensor centred = inputs.centred();
-  const Eigen::Map<const MatrixXf> covariance(centred.values().data(), depth, depth);
-  const std::vector<Index> order = order_by_variance(covariance);
-  MatrixXf feedback = factor_of(covariance, order, inputs.rows());
-  feedback = feedback * feedback.diagonal().cwiseInverse().eval().asDiagonal();
-
-  // In steps of each channel's scale, a column for each input. A column holds weights until it is rounded, then errors.
-  const Eigen::Map<const ArrayXf> scales(grid.encoding.scales.data(), channels);
-  const Eigen::Map<const MatrixXf> by_input(weights.values().data(), depth, channels);
-  MatrixXf steps = scales.inverse().matrix().asDiagonal() * by_input(order, Eigen::all).transpose();
-  Tensor codes({DType::kF32, weights.shape()});
-  Eigen::Map<MatrixXf> codes_by_input(codes.writable().data(), depth, channels);
-  CodeLimiter limiter(grid, channels);
-  for (Index end = depth; end > 0; end -= kBlock) {
-    const Index first = std::max<Index>(end - kBlock, 0);
-    MatrixXf owed = steps.rightCols(depth - end) * feedback.block(end, first, depth - end, end - first);
-    for (Index k = end - 1; k >= first; --k) {
-      const ArrayXf rounded = limiter.round(steps.col(k) + owed.col(k - first), order[k]);
-      codes_by_input.row(order[k]) = rounded.matrix().transpose();
-      steps.col(k) -= rounded.matrix();
-      for (Index j = first; j < k; ++j) owed.col(j - first) += feedback(k, j) * steps.col(k);
-    }
-  }
-
-  Tensor corrected = bias.clone();
-  const std::vector<float> mean = inputs.mean();
-  Eigen::Map<ArrayXf> offsets(corrected.writable().data(), channels);
-  for (Index k = 0; k < depth; ++k) offsets += mean[order[k]] * scales * steps.col(k).array();
-  return {codes.to(grid.encoding.dtype), grid.encoding, corrected};
+  return LayerRounder(weights, bias, grid, inputs).run();
 }
 
 RoundedLayer round_layer(const Graph& graph, NodeId layer, const WeightGrid& grid, const Statistics& statistics) {

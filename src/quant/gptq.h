@@ -5,8 +5,8 @@
 
 namespace hexport {
 
-/// U [depth, depth], for rounding that takes the inputs in their own order: U' U is the damped covariance. Only the
-/// upper triangle means anything.
+/// [depth, block depth], for rounding that takes the inputs in their own order. Each block's rows start with a square
+/// U, such that U' U is its damped covariance. Only the upper triangle of that means anything.
 Tensor covariance_factor(const Covariance& inputs);
 
 /// Rounds one input's weights at a time, and lets the inputs still to come make up for the error as far as they are

@@ -53,7 +53,7 @@ TEST(FitRanges, AMaskDoesNotSetTheScoresRange) {
 class Gptq : public testing::Test {
  protected:
   /// Inputs with a mean, whose 48 channels are mixtures of 6.
-  Tensor sample() { return evaluate(Linear{}, {noise({1, 8, 8, 6}), mixing, offsets}); }
+  Tensor sample() { return evaluate(Linear{}, {noise({1, side, side, 6}), mixing, offsets}); }
 
   /// The errors on new inputs when rounding to nearest, and by covariance.
   std::pair<double, double> errors(const Op& op, const Shape& kernel, const std::function<void(WeightGrid&)>& adjust) {
@@ -76,6 +76,7 @@ class Gptq : public testing::Test {
   }
 
   Noise noise;
+  int64_t side = 8;
   Tensor mixing = noise({48, 6}), offsets = noise({48}, 3);
   RoundedLayer rounded;
 };
@@ -83,6 +84,13 @@ class Gptq : public testing::Test {
 TEST_F(Gptq, BeatsRoundingToNearest) {
   const auto [nearest, informed] = errors(Linear{}, {16, 48}, [](WeightGrid&) {});
   EXPECT_LT(informed, nearest / 3);
+}
+
+TEST_F(Gptq, TakesAVeryWideLayerInBlocks) {
+  constexpr int64_t kDepth = 8200;  // The last block is short.
+  side = 1, mixing = noise({kDepth, 6}), offsets = Tensor::filled({kDepth}, 0);
+  const auto [nearest, informed] = errors(Linear{}, {16, kDepth}, [](WeightGrid&) {});
+  EXPECT_LT(informed, nearest / 2);
 }
 
 TEST_F(Gptq, SeesAConvolutionsPatches) {

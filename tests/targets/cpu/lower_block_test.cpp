@@ -85,6 +85,18 @@ TEST_F(DecoderLowering, GainsFromText) {
     EXPECT_LT(error_of(lowered(precision, true)), 0.75 * error_of(lowered(precision)));
 }
 
+TEST_F(DecoderLowering, AVeryWideLayerGainsFromTextToo) {
+  constexpr int64_t kDepth = 8224, kRows = 16;  // Few rows make small blocks, which are quick.
+  block_.add_output("y", project(block_.add_input("x", {DType::kF32, {1, kRows, kDepth}}), 16));
+  directions_ = random_({kDepth, 6});
+  const auto sample = [&] { return evaluate(Linear{}, {random_({1, kRows, 6}), directions_}, machine_); };
+  BlockLowering lowering(block_, Precision::kInt4, machine_);
+  lowering.calibrate({sample()});
+  const Tensor x = sample(), expected = interpret(block_, {x}, machine_)[0];
+  const auto error = [&](const Graph& graph) { return relative_error(interpret(graph, {x}, machine_)[0], expected); };
+  EXPECT_LT(error(lowering.lower()), 0.5 * error(lowered(Precision::kInt4)));
+}
+
 TEST_F(DecoderLowering, OneGiantTokenDoesNotSpoilTheRounding) {
   block_.add_output("y", project(block_.add_input("x", {DType::kF32, {1, kTokens, 64}}), 32));
   directions_ = random_({64, 6});

@@ -4,9 +4,12 @@
 #include <cstring>
 
 #include "base/arithmetic.h"
+#include "quant/covariance.h"
 
 namespace hexport::cpu {
 namespace {
+
+static_assert(Covariance::kBlockMultiple % kInt4GroupDepth == 0, "a group must lie within one block");
 
 /// Four columns: the vector that every CPU has.
 using Four = float __attribute__((vector_size(16)));
@@ -103,7 +106,7 @@ class PanelRounder::Group {
       below[bound] += code < 0 ? code : 0;
       attempt.harm += rounder_.harms_[first_ + k] * (targets[k] - code) * (targets[k] - code);
       if (rounder_.feedback_.empty()) continue;
-      const float* shares = &rounder_.feedback_[(first_ + k) * rounder_.depth_ + first_];
+      const float* shares = &rounder_.feedback_[rounder_.place(first_ + k, first_)];
       for (int64_t j = k - 1; j >= 0; --j) targets[j] += shares[j] * (weights_[k] - code);
     }
     return attempt;
@@ -115,13 +118,17 @@ class PanelRounder::Group {
 };
 
 PanelRounder::PanelRounder(int64_t depth, bool int4, const Tensor& factor, const Kernels& kernels)
-    : depth_(depth), int4_(int4), kernels_(kernels), harms_(depth, 1) {
+    : depth_(depth),
+      block_depth_(factor.present() ? factor.shape()[1] : depth),
+      int4_(int4),
+      kernels_(kernels),
+      harms_(depth, 1) {
   if (!factor.present()) return;
   feedback_.assign(factor.values().begin(), factor.values().end());
   for (int64_t k = 0; k < depth; ++k) {
-    const float diagonal = feedback_[k * depth + k];
+    const float diagonal = feedback_[place(k, k)];
     harms_[k] = diagonal * diagonal;
-    for (int64_t j = k + 1; j < depth; ++j) feedback_[j * depth + k] = feedback_[k * depth + j] /= diagonal;
+    for (int64_t j = k + 1; j < end_of_block(k); ++j) feedback_[place(j, k)] = feedback_[place(k, j)] /= diagonal;
   }
 }
 
@@ -129,7 +136,7 @@ void PanelRounder::round(float* lines, std::byte* panel, float* totals) const {
   for (int64_t group = ceil_div(depth_, kInt4GroupDepth) - 1; group >= 0; --group) {
     const int64_t first = group * kInt4GroupDepth, count = std::min(kInt4GroupDepth, depth_ - first);
     float owed[kInt4GroupDepth * kPanelColumns] = {};
-    if (!feedback_.empty() && first + count < depth_) find_owed(first, lines, owed);
+    if (!feedback_.empty() && first + count < end_of_block(first)) find_owed(first, lines, owed);
     float* const weights = lines + first * kPanelColumns;
     Attempt best;
     for (int column = 0; column < kPanelColumns; ++column) {
@@ -154,9 +161,9 @@ void PanelRounder::find_owed(int64_t first, const float* errors, float* owed) co
   const int64_t end = first + kInt4GroupDepth;
   kernels_.multiply_f32({.rows = kInt4GroupDepth,
                          .columns = kPanelColumns,
-                         .words = depth_ - end,
-                         .left = reinterpret_cast<const std::byte*>(&feedback_[first * depth_ + end]),
-                         .left_stride_bytes = depth_ * kWordBytes,
+                         .words = end_of_block(first) - end,
+                         .left = reinterpret_cast<const std::byte*>(&feedback_[place(first, end)]),
+                         .left_stride_bytes = block_depth_ * kWordBytes,
                          .panels = reinterpret_cast<const std::byte*>(errors + end * kPanelColumns),
                          .out = owed,
                          .out_stride = kPanelColumns});

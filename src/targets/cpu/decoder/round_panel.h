@@ -19,14 +19,19 @@ class PanelRounder {
  private:
   class Group;
 
-  /// What the errors of all later inputs ask of the group that starts at `first`, as lines.
+  /// Where feedback_ has the share between two inputs of one block.
+  int64_t place(int64_t input, int64_t other) const { return input * block_depth_ + other % block_depth_; }
+  int64_t end_of_block(int64_t input) const { return std::min(depth_, (input / block_depth_ + 1) * block_depth_); }
+
+  /// What the errors of its block's later inputs ask of the group that starts at `first`, as lines.
   void find_owed(int64_t first, const float* errors, float* owed) const;
 
-  int64_t depth_;
+  int64_t depth_, block_depth_;
   bool int4_;
   const Kernels& kernels_;
-  std::vector<float> feedback_;  // Symmetric: how much of the later input's error the earlier one takes on.
-  std::vector<float> harms_;     // For each input, what a unit of squared error that nothing makes up for costs.
+  std::vector<float>
+      feedback_;              // Symmetric in each block: how much of the later input's error the earlier one takes on.
+  std::vector<float> harms_;  // For each input, what a unit of squared error that nothing makes up for costs.
 };
 
 }  // namespace hexport::cpu
