@@ -101,6 +101,14 @@ def test_the_names_of_weights_do_not_matter_nor_where_they_lie(hexport, exported
     assert decoders.regrets(decoders.load(exported("llama3")[0]), PROMPT, tokens).tolist() == [0] * 8
 
 
+def test_a_head_that_is_tied_in_name_only_is_used(hexport, exported, editable, tmp_path):
+    config = editable.parents[1] / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"tie_word_embeddings": True}))
+    for name, model in ("a", editable), ("b", exported("llama3")[0]):
+        hexport("compile", model, *F32, "-o", tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
 def test_a_bundle_is_verified_against_an_export(hexport, exported, tmp_path):
     checkpoint, path = exported("qwen3")
     (tmp_path / "text.txt").write_text(decoders.made_up_text(300))
@@ -127,7 +135,6 @@ def test_with_shapes_it_is_a_plain_graph(hexport, exported, tmp_path):
         ({"model_type": "gpt2"}, "its model_type is 'gpt2'"),
         ({"num_hidden_layers": 3}, "it uses 16 matrices of weights"),
         ({"intermediate_size": 96}, "config.json calls for floats 96x64"),
-        ({"tie_word_embeddings": True}, "its logits differ"),
         ({"rope_parameters": {"rope_type": "default", "rope_theta": 500.0}}, "its logits differ"),
     ],
 )

@@ -21,6 +21,10 @@ std::unique_ptr<HubRepository> open_hub(const std::string& model, Reporter& repo
 
 }  // namespace
 
+bool are_identical(const Tensor& a, const Tensor& b) {
+  return a.type() == b.type() && a.bytes().text() == b.bytes().text();
+}
+
 Checkpoint::Checkpoint(const std::string& model, Reporter& reporter)
     : reporter_(reporter),
       folder_(model),
@@ -68,7 +72,14 @@ std::map<std::string, Tensor> Checkpoint::read_weights() {
     shards.insert(shard);
   }
   std::map<std::string, Tensor> weights;
-  for (const std::string& shard : shards) weights.merge(read_safetensors(get(shard)));
+  for (const std::string& shard : shards) {
+    std::map<std::string, Tensor> more = read_safetensors(get(shard));
+    weights.merge(more);  // That leaves those which it has already.
+    for (const auto& [name, again] : more) {
+      if (!are_identical(again, weights.at(name)))
+        fail("{} has a second '{}', unlike the first, in {}\n  its shards are not of one model", name_, name, shard);
+    }
+  }
   return weights;
 }
 

@@ -12,6 +12,9 @@ namespace hexport {
 
 class HubRepository;
 
+/// In type and in every bit.
+bool are_identical(const Tensor& a, const Tensor& b);
+
 /// The files of a model in Transformers' or timm's layout, in a folder or on the Hugging Face Hub.
 class Checkpoint {
  public:

@@ -37,7 +37,7 @@ SourceModel import_idefics3(Checkpoint& checkpoint, const ImportOptions& options
                                     {"post_layernorm", "norm"},
                                     {"modality_projection.", ""}};
   Network network(checkpoint, renames, read_tile_preprocessing(checkpoint));
-  network.drop("decoder.");
+  network.drop("decoder.");  // `import_decoder` answers for those.
   const Settings& config = checkpoint.config();
   const Settings vision = config.section("vision_config");
   const VisionTransformer encoder(network, {.blocks = vision.count("num_hidden_layers", kMaxBlocks, 12),

@@ -1,6 +1,9 @@
 #include "import/checkpoint/network.h"
 
+#include <utility>
+
 #include "graph/tensors.h"
+#include "import/checkpoint/unread_weights.h"
 #include "ops/normalize.h"
 #include "support/text.h"
 
@@ -30,7 +33,14 @@ Network::Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing p
       if (const size_t at = name.find(from); at != std::string::npos) name.replace(at, from.size(), to);
     }
     model_.float_bytes += tensor.count() * sizeof(float);
-    weights_.emplace(std::move(name), std::move(tensor));
+    add_weight(name, {std::move(tensor), stored_name});
+  }
+}
+
+void Network::add_weight(const std::string& name, const Weight& weight) {
+  if (const auto [place, added] = weights_.emplace(name, weight); !added) {
+    fail("{} has both '{}' and '{}', which are two names for one weight\n  remove one of them", checkpoint_.name(),
+         place->second.stored_name, weight.stored_name);
   }
 }
 
@@ -45,11 +55,13 @@ Value Network::weight(const std::string& name) {
   if (found == weights_.end()) {
     fail("{} lacks the weight '{}', which its config.json calls for", checkpoint_.name(), name);
   }
-  if (!is_float(found->second.dtype()) || found->second.count() == 0) {
+  const Tensor& tensor = found->second.tensor;
+  if (!is_float(tensor.dtype()) || tensor.count() == 0) {
     fail("the weight '{}' of {} is empty or not a float\n  hexport quantizes for itself: give it the float checkpoint",
          name, checkpoint_.name());
   }
-  return graph().add_constant(found->second);
+  found->second.read = true;
+  return graph().add_constant(tensor);
 }
 
 Shape Network::shape_of(const std::string& name, int rank) {
@@ -67,25 +79,27 @@ int Network::count_layers(const std::function<std::string(int)>& name_of) const 
 }
 
 void Network::unfuse(std::string_view fused, const std::vector<std::string_view>& parts) {
-  std::map<std::string, Tensor> divided;
-  for (const auto& [name, whole] : weights_) {
+  for (const auto& [name, weight] : std::exchange(weights_, {})) {
     const size_t at = name.find(fused);
-    if (at == std::string::npos) continue;
+    if (at == std::string::npos) {
+      add_weight(name, weight);
+      continue;
+    }
+    const Tensor& whole = weight.tensor;
     if (whole.shape().rank() == 0 || whole.shape()[0] % parts.size() != 0) {
       fail("the weight '{}' of {} does not divide into {} parts", name, checkpoint_.name(), parts.size());
     }
     const int64_t rows = whole.shape()[0] / std::ssize(parts);
     for (int64_t part = 0; part < std::ssize(parts); ++part)
-      divided[std::string(name).replace(at, fused.size(), parts[part])] = rows_of(whole, part * rows, rows);
+      add_weight(std::string(name).replace(at, fused.size(), parts[part]),
+                 {rows_of(whole, part * rows, rows), weight.stored_name});
   }
-  divided.merge(weights_);
-  weights_ = std::move(divided);
 }
 
 void Network::drop(std::string_view prefix) {
   std::erase_if(weights_, [&](const auto& weight) {
     const bool dropped = weight.first.starts_with(prefix);
-    if (dropped) model_.float_bytes -= weight.second.count() * sizeof(float);
+    if (dropped) model_.float_bytes -= weight.second.tensor.count() * sizeof(float);
     return dropped;
   });
 }
@@ -133,6 +147,16 @@ void Network::output_stages(const std::vector<Value>& stages, const std::vector<
     graph().set_scope(name);
     graph().add_output(name, channel_first(stages[stage]));
   }
+}
+
+SourceModel Network::finish() {
+  std::set<std::string> unread;
+  for (const auto& [name, weight] : weights_) {
+    // DINOv3 keeps a tensor for its registers even if it has none.
+    if (!weight.read && weight.tensor.count() > 0) unread.insert(weight.stored_name);
+  }
+  refuse_unread_weights(checkpoint_.name(), unread);
+  return std::move(model_);
 }
 
 std::set<int> chosen_layers(const std::vector<int>& layers, size_t count, std::string_view noun) {

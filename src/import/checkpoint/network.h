@@ -39,7 +39,7 @@ class Network {
   /// Divides the rows of each weight whose name holds `fused` evenly among weights that are named with `parts` instead.
   void unfuse(std::string_view fused, const std::vector<std::string_view>& parts);
 
-  /// Leaves out the weights whose names start so, which belong to another network in the same checkpoint.
+  /// Leaves out the weights whose names start so, on which no output depends.
   void drop(std::string_view prefix);
 
   /// PyTorch's Linear, LayerNorm and Conv2d, the last on channel-last pixels.
@@ -57,11 +57,20 @@ class Network {
   /// Adds the outputs of these stages of a convolutional network, channel-first, as `layer_N`.
   void output_stages(const std::vector<Value>& stages, const std::vector<int>& layers);
 
-  SourceModel finish() { return std::move(model_); }
+  /// Fails if a weight has been neither read nor dropped.
+  SourceModel finish();
 
  private:
+  struct Weight {
+    Tensor tensor;
+    std::string stored_name;
+    bool read = false;
+  };
+
+  void add_weight(const std::string& name, const Weight& weight);
+
   Checkpoint& checkpoint_;
-  std::map<std::string, Tensor> weights_;
+  std::map<std::string, Weight> weights_;
   SourceModel model_;
 };
 

@@ -104,7 +104,8 @@ SourceModel import_timm_dinov3(Checkpoint& checkpoint, const ImportOptions& opti
   const std::string pooling = timm_pooling(config, arguments);
   const bool classifies = network.has("head.weight");
   Value pooled = pooling.empty() && !classifies ? Value() : pool_as_timm(model, config, pooling);
-  if (pooled && network.has("fc_norm.weight")) pooled = network.layer_norm(pooled, "fc_norm", kTimmDinov3Epsilon);
+  if (!pooled) network.drop("fc_norm.");  // It is for the pooled features alone.
+  if (network.has("fc_norm.weight")) pooled = network.layer_norm(pooled, "fc_norm", kTimmDinov3Epsilon);
   if (classifies) {
     network.classify(pooled, "head");
   } else {

@@ -31,6 +31,7 @@ SourceModel import_vit(Checkpoint& checkpoint, const ImportOptions& options) {
                                     .key_bias = bias,
                                     .value_bias = bias});
   if (network.has("classifier.weight")) {
+    network.drop("pooler.");  // The classifier reads the class token itself.
     network.classify(model.class_token(), "classifier");
   } else if (network.has("pooler.dense.weight")) {
     const Value dense = network.linear(model.class_token(), "pooler.dense");

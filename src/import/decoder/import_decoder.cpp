@@ -3,6 +3,7 @@
 #include "fetch/shared_files.h"
 #include "import/checkpoint/architectures.h"
 #include "import/checkpoint/image_processor.h"
+#include "import/checkpoint/unread_weights.h"
 #include "import/decoder/decoder_files.h"
 #include "support/text.h"
 
@@ -17,37 +18,58 @@ class DecoderWeights {
 
   void read() {
     constexpr int64_t kMaxBlocks = 1024;
-    const int64_t vocabulary = size("vocab_size");
-    model_.embedding = take("model.embed_tokens.weight", {vocabulary, width_});
+    read_tables();
     for (int64_t index = 0; index < config_.count("num_hidden_layers", kMaxBlocks); ++index)
       model_.blocks.push_back(block(fmt::format("model.layers.{}.", index)));
     model_.final_gain = take("model.norm.weight", {width_});
-    if (!config_.get<bool>("tie_word_embeddings", false)) model_.head = take("lm_head.weight", {vocabulary, width_});
+    std::set<std::string> unread;
+    for (const auto& [name, weight] : weights_) unread.insert(name);
+    refuse_unread_weights(model_.name, unread);
   }
 
  private:
   int64_t size(const std::string& key) const { return config_.count(key, INT32_MAX); }
+
+  /// Where the configuration ties the two, Transformers lets either stand for both, but keeps them apart if they
+  /// differ.
+  void read_tables() {
+    const std::string embedding = "model.embed_tokens.weight", head = "lm_head.weight";
+    const Shape shape{size("vocab_size"), width_};
+    const bool tied = config_.get("tie_word_embeddings", false);
+    model_.embedding = take(tied && !weights_.contains(embedding) && weights_.contains(head) ? head : embedding, shape);
+    if (tied && weights_.contains(head) && are_identical(weights_.at(head), model_.embedding)) weights_.erase(head);
+    model_.head = tied ? take_if_there(head, shape) : take(head, shape);
+  }
 
   DecoderBlock block(const std::string& prefix) {
     const int64_t heads = size("num_attention_heads"), shared = config_.count("num_key_value_heads", heads, heads);
     if (heads % shared != 0) fail("{}: {} heads cannot share {} keys evenly", config_.source(), heads, shared);
     const int64_t depth = model_.rope.head_size, hidden = size("intermediate_size");
     const std::string attention = prefix + "self_attn.", mlp = prefix + "mlp.";
+    const auto family = config_.get<std::string>("model_type", "llama");
+    const bool output_bias = family != "qwen2" && config_.get("attention_bias", false);
+    const bool input_bias = family == "qwen2" || output_bias,
+               mlp_bias = family == "llama" && config_.get("mlp_bias", false);
+    const auto head_gain = [&](const char* name) {
+      return family == "qwen3" ? take(attention + name, {depth}) : Tensor();
+    };
     return {.attention_gain = take(prefix + "input_layernorm.weight", {width_}),
             .mlp_gain = take(prefix + "post_attention_layernorm.weight", {width_}),
-            .query_gain = take_if_there(attention + "q_norm.weight", {depth}),
-            .key_gain = take_if_there(attention + "k_norm.weight", {depth}),
-            .query = projection(attention + "q_proj", heads * depth, width_),
-            .key = projection(attention + "k_proj", shared * depth, width_),
-            .value = projection(attention + "v_proj", shared * depth, width_),
-            .output = projection(attention + "o_proj", width_, heads * depth),
-            .gate = projection(mlp + "gate_proj", hidden, width_),
-            .up = projection(mlp + "up_proj", hidden, width_),
-            .down = projection(mlp + "down_proj", width_, hidden)};
+            .query_gain = head_gain("q_norm.weight"),
+            .key_gain = head_gain("k_norm.weight"),
+            .query = projection(attention + "q_proj", heads * depth, width_, input_bias),
+            .key = projection(attention + "k_proj", shared * depth, width_, input_bias),
+            .value = projection(attention + "v_proj", shared * depth, width_, input_bias),
+            .output = projection(attention + "o_proj", width_, heads * depth, output_bias),
+            .gate = projection(mlp + "gate_proj", hidden, width_, mlp_bias),
+            .up = projection(mlp + "up_proj", hidden, width_, mlp_bias),
+            .down = projection(mlp + "down_proj", width_, hidden, mlp_bias)};
   }
 
-  Projection projection(const std::string& layer, int64_t outputs, int64_t inputs) {
-    return {take(layer + ".weight", {outputs, inputs}), take_if_there(layer + ".bias", {outputs})};
+  /// A bias that is missing is zero, as in Transformers. ONNX exporters drop such.
+  Projection projection(const std::string& layer, int64_t outputs, int64_t inputs, bool has_bias) {
+    return {take(layer + ".weight", {outputs, inputs}),
+            has_bias ? take_if_there(layer + ".bias", {outputs}) : Tensor()};
   }
 
   Tensor take_if_there(const std::string& name, const Shape& shape) {
@@ -56,7 +78,7 @@ class DecoderWeights {
 
   Tensor take(const std::string& name, const Shape& shape) {
     if (!weights_.contains(name)) fail("{} lacks the weight '{}', which its config.json calls for", model_.name, name);
-    const Tensor& weight = weights_.at(name);
+    Tensor weight = std::move(weights_.extract(name).mapped());
     if (!is_float(weight.dtype()) || weight.shape() != shape) {
       fail("the weight '{}' of {} is {}, but its config.json calls for floats {}", name, model_.name,
            to_string(weight.type()), to_string(shape));
@@ -66,7 +88,7 @@ class DecoderWeights {
   }
 
   const Settings& config_;
-  std::map<std::string, Tensor> weights_;
+  std::map<std::string, Tensor> weights_;  // Those not yet taken.
   DecoderModel& model_;
   int64_t width_ = size("hidden_size");
 };
@@ -85,10 +107,12 @@ DecoderModel import_vision_language_decoder(Checkpoint& checkpoint) {
   DecoderModel decoder = describe_decoder(checkpoint);
   decoder.vision = {read_tiling(checkpoint), checkpoint.config().get("image_token_id", kUsualImageToken)};
   std::map<std::string, Tensor> weights;
-  for (auto& [name, weight] : checkpoint.read_weights())
+  for (auto& [name, weight] : checkpoint.read_weights()) {
+    if (name.starts_with("model.vision_model.") || name.starts_with("model.connector.")) continue;  // The encoder's.
     weights[name.starts_with(kDecoder) ? "model." + name.substr(kDecoder.size()) : name] = std::move(weight);
+  }
   Json settings = config.json();  // The head is the whole model's, whatever the section says.
-  settings["tie_word_embeddings"] = !weights.contains("lm_head.weight");
+  settings["tie_word_embeddings"] = true;
   take_decoder_weights({settings, config.source()}, std::move(weights), decoder);
   return decoder;
 }

@@ -99,7 +99,7 @@ class WeightFinder {
     weights_["model.embed_tokens.weight"] = as_stored(weights_of(stretches_[0].start));
     for (int64_t block = 0; block < blocks; ++block) add_block(block);
     add_gain("model.norm", blocks * kPerBlock, width_);
-    if (!config_.get<bool>("tie_word_embeddings", false)) add_projection("lm_head", blocks * kPerBlock + 1);
+    add_projection("lm_head", blocks * kPerBlock + 1);
     return std::move(weights_);
   }
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+namespace hexport {
+
+/// Fails, naming them, if there are tensors that an importer has not read and that might change the model's answers.
+/// They are named as in the checkpoint's files.
+void refuse_unread_weights(const std::string& model, const std::set<std::string>& unread);
+
+}  // namespace hexport
