@@ -47,12 +47,6 @@ constexpr char32_t kHangulOYae = 0x11A7;
 
 constexpr std::string_view kReplacement = "\uFFFD";
 
-bool is_python_space(char32_t code) {
-  const utf8proc_property_t& property = *utf8proc_get_property(static_cast<utf8proc_int32_t>(code));
-  return property.category == UTF8PROC_CATEGORY_ZS || property.bidi_class == UTF8PROC_BIDI_CLASS_WS ||
-         property.bidi_class == UTF8PROC_BIDI_CLASS_B || property.bidi_class == UTF8PROC_BIDI_CLASS_S;
-}
-
 /// Whether more bytes could make a character of these. If any can, then the lowest or the highest that may follow can.
 bool starts_character(std::string_view bytes) {
   return std::ranges::any_of(std::array{"\x80\x80\x80", "\xBF\xBF\xBF"}, [&](const char* rest) {
@@ -73,6 +67,22 @@ std::string to_utf8(char32_t code) {
   std::array<utf8proc_uint8_t, 4> bytes{};
   const auto size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
   return {bytes.begin(), bytes.begin() + size};
+}
+
+std::u32string codes_of(std::string_view text) {
+  std::u32string codes;
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    codes += character.code;
+    text.remove_prefix(character.size);
+  }
+  return codes;
+}
+
+bool is_space(char32_t code) {
+  const utf8proc_property_t& property = *utf8proc_get_property(static_cast<utf8proc_int32_t>(code));
+  return property.category == UTF8PROC_CATEGORY_ZS || property.bidi_class == UTF8PROC_BIDI_CLASS_WS ||
+         property.bidi_class == UTF8PROC_BIDI_CLASS_B || property.bidi_class == UTF8PROC_BIDI_CLASS_S;
 }
 
 void require_utf8(std::string_view text, std::string_view subject) {
@@ -107,7 +117,7 @@ std::string_view strip_space(std::string_view text) {
   size_t start = text.size(), end = 0;
   for (size_t at = 0; at < text.size();) {
     const Character character = first_character(text.substr(at));
-    if (!is_python_space(character.code)) start = std::min(start, at), end = at + character.size;
+    if (!is_space(character.code)) start = std::min(start, at), end = at + character.size;
     at += character.size;
   }
   return start < end ? text.substr(start, end - start) : std::string_view();

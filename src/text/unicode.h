@@ -17,6 +17,12 @@ Character first_character(std::string_view text);
 
 std::string to_utf8(char32_t code);
 
+/// The characters of valid UTF-8.
+std::u32string codes_of(std::string_view text);
+
+/// Whether Python takes it for white space.
+bool is_space(char32_t code);
+
 /// Fails, naming `subject` and the place, unless `text` is UTF-8.
 void require_utf8(std::string_view text, std::string_view subject);
 
