@@ -156,6 +156,14 @@ def genie_folder() -> dict[str, Any]:
     }
 
 
+def jinja_folders() -> Iterator[dict[str, Any]]:
+    import chats
+    import test_jinja
+
+    for template in [*(f"{{{{ {line} }}}}" for line in test_jinja.EXPRESSIONS), *test_jinja.STATEMENTS]:
+        yield {"chat.jinja": test_jinja.PRELUDE + template, "messages.json": chats.TOOL_TALK, "tools.json": chats.TOOLS}
+
+
 def configs() -> Iterator[bytes]:
     layer = "base_model.model.model.layers.0.mlp.up_proj"
     settings = {"peft_type": "LORA", "lora_alpha": 8, "use_rslora": True, "use_dora": False, "init_lora_weights": True}
@@ -164,7 +172,8 @@ def configs() -> Iterator[bytes]:
         "adapter_model.safetensors": {f"{layer}.lora_A.weight": [2, 4], f"{layer}.lora_B.weight": [8, 2]},
     }
     chat = {"chat.json": {"begin": "<s>", "default_system": "Be brief.", "user_prefix": "Q: ", "user_suffix": "\n"}}
-    yield from (json.dumps(folder).encode() for folder in [adapter, chat, genie_folder(), *checkpoints()])
+    folders = [adapter, chat, *jinja_folders(), genie_folder(), *checkpoints()]
+    yield from (json.dumps(folder).encode() for folder in folders)
 
 
 SEEDS = {

@@ -6,7 +6,7 @@
 #include "import/checkpoint/architectures.h"
 #include "import/decoder/import_decoder.h"
 #include "json/integers.h"
-#include "text/chat_template.h"
+#include "text/chat_families.h"
 #include "text/genie/dialog.h"
 
 namespace hexport::fuzz {
@@ -48,9 +48,12 @@ void write_files(const Scratch& folder, const Settings& files) {
   }
 }
 
-void converse(ChatTemplate chat) {
-  chat.skip_thinking();
-  chat.render({.messages = {" Hi ", "<think>So.</think>\n\nHello", "Bye"}, .attachments = {{0, {{"<image>", true}}}}});
+void converse(const ChatTemplate& chat_template) {
+  Chat chat{.messages = {chat_message("user", " Hi ", {{{{"<image>", true}}}}),
+                         chat_template.remember("<think>So.</think>\n\nHello"), chat_message("user", "Bye")},
+            .no_thinking = true};
+  attempt([&] { chat_template.rehearse(), chat_template.ending(); });
+  chat_template.render(chat);
 }
 
 void read_checkpoint(const Path& folder) {
@@ -59,7 +62,7 @@ void read_checkpoint(const Path& folder) {
     const std::optional<DecoderModel> decoder = import_decoder(folder, silent);
     if (!decoder) return;
     const RopeAngles angles(decoder->rope, 0, 1, 1);
-    if (const auto chat = recognize_chat_template(decoder->language.chat_template)) converse(*chat);
+    if (const auto chat = own_chat_template(decoder->language, decoder->name)) converse(*chat);
   });
   Checkpoint checkpoint(folder, silent);
   import_checkpoint(checkpoint, {});
@@ -75,7 +78,12 @@ void try_configs(std::string_view input) {
     if (files.has(name)) attempt([&] { reader(folder.path() / name); });
   };
   read("config.json", [](const Path& file) { read_checkpoint(file.parent_path()); });
-  read("chat.json", [](const Path& file) { converse(read_chat_template(file)); });
+  read("chat.json", [](const Path& file) { converse(given_chat_template(file)); });
+  read("chat.jinja", [&](const Path& file) {
+    const ChatTemplate chat_template = given_chat_template(file);
+    attempt([&] { converse(chat_template); });
+    chat_template.render({read_messages(folder.path() / "messages.json"), read_tools(folder.path() / "tools.json")});
+  });
   read("adapter_config.json", [](const Path& file) {
     Reporter silent;
     check_base_model(read_adapter(file.parent_path()), "owner/model", silent);

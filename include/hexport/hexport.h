@@ -194,7 +194,7 @@ typedef struct HexportChatInfo {
 typedef struct HexportChatOptions {
   size_t struct_size;
   const char* system;        /* In place of the template's own system prompt. */
-  const char* chat_template; /* A family's name or a JSON file. By default the model's own, and with none, `raw`. */
+  const char* chat_template; /* A family, or a .jinja or JSON file. By default the model's own, or else `raw`. */
   int raw;                   /* Unless 0, messages are continued as they stand, with no template. */
   int no_thinking;           /* Unless 0, a model that would think first answers at once. */
   double temperature;

@@ -5,6 +5,7 @@
 #include "platform/own_files.h"
 #include "support/failure.h"
 #include "support/text.h"
+#include "text/chat_families.h"
 
 namespace hexport::cli {
 namespace {
@@ -29,11 +30,14 @@ std::vector<std::string> send_request(device::Workspace& workspace, const Bundle
   if (options.manner.raw) flags.emplace_back("--raw");
   if (options.manner.no_thinking) flags.emplace_back("--no-thinking");
   if (options.manner.system) add("--system", *options.manner.system);
-  if (chat_family(options.manner.chat_template)) {
+  if (is_chat_family(options.manner.chat_template)) {
     add("--chat-template", options.manner.chat_template);
   } else if (!options.manner.chat_template.empty()) {
-    add_file("--chat-template", "template.json", options.manner.chat_template);
+    const Path file = options.manner.chat_template;
+    add_file("--chat-template", extension_of(file) == ".jinja" ? "template.jinja" : "template.json", file);
   }
+  if (!options.manner.messages.empty()) add_file("--messages", "messages.json", options.manner.messages);
+  if (!options.manner.tools.empty()) add_file("--tools", "tools.json", options.manner.tools);
   for (size_t index = 0; const Path& photo : options.photos)
     add_file("--image", fmt::format("photo{}", index++), photo);
   if (options.manner.most_tiles != 0) add("--max-tiles", options.manner.most_tiles);

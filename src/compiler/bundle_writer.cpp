@@ -80,11 +80,21 @@ class BundleWriter {
       vision = stored::CreateVision(builder_, last_entry, model.vision->token, t.longest_edge, t.side,
                                     static_cast<uint8_t>(t.filter), t.unsplit_edge);
     }
+    const auto special = model.language.special_tokens ? special_tokens(*model.language.special_tokens) : 0;
+    const auto tool_template = model.language.tool_template.empty() ? 0 : text(model.language.tool_template);
     const DecoderLimits& limits = model.limits;
     return stored::CreateLanguageModel(builder_, section_of(model.language.tokenizer), chat_template, stop_tokens,
                                        static_cast<int32_t>(limits.context), static_cast<int32_t>(limits.vocabulary),
                                        rope, model.cache_bytes, stages, part_ends, static_cast<int32_t>(limits.width),
-                                       limits.lowest, limits.highest, embedding, room, merged, vision);
+                                       limits.lowest, limits.highest, embedding, room, merged, vision, special,
+                                       tool_template);
+  }
+
+  Offset<flatbuffers::Vector<Offset<stored::SpecialToken>>> special_tokens(const SpecialTokens& tokens) {
+    return each(std::vector(tokens.begin(), tokens.end()), [&](const auto& token) {
+      const auto name = text(token.first);
+      return stored::CreateSpecialToken(builder_, name, text(token.second));
+    });
   }
 
   Offset<stored::AdapterRoom> adapter_room(const AdapterRoom& room) {

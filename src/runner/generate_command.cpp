@@ -44,6 +44,8 @@ class Generation {
       next_.embeddings = options_.embeddings.read(session_.model().decoder->embedding_width());
     if (options_.has_text()) {
       converse(prompts);
+    } else if (!options_.manner.messages.empty()) {
+      transcript_.add(session_.answer(options_.max_tokens, transcript_.on_text()));
     } else {
       transcript_.add(session_.complete(with_embeddings(options_.tokens, next_.embeddings), options_.max_tokens,
                                         transcript_.on_text()));
@@ -129,8 +131,10 @@ LoadedModel load_on_device(const SessionOptions& options, Reporter& /*reporter*/
 
 Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions& options, Reporter& reporter) {
   if (!options.has_prompt())
-    throw UsageError("generate needs --prompt, --prompt-file, --chat, --tokens or --embeddings");
+    throw UsageError("generate needs --prompt, --prompt-file, --chat, --messages, --tokens or --embeddings");
   if (!options.photos.empty() && !options.has_text()) throw UsageError("--image needs a prompt to go with");
+  if (!options.embeddings.path.empty() && !options.manner.messages.empty() && !options.has_text())
+    throw UsageError("after --messages, --embeddings needs a prompt to go with");
   if (!options.embedding_table.path.empty() && !options.dialog)
     throw UsageError("--embedding-table is for a Genie dialog: a bundle has its own");
   check_sampling(options.manner.sampling);
@@ -141,6 +145,7 @@ Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions&
   if (!options.profile.empty()) {
     refuse_to_overwrite(options.profile, {options.session.bundle, options.prompts.file, options.manner.chat_template,
                                           options.embeddings.path, options.embedding_table.path});
+    refuse_to_overwrite(options.profile, {options.manner.messages, options.manner.tools});
     refuse_to_overwrite(options.profile, options.photos);
     refuse_to_replace(options.profile, "a profile", Profile::is_in);
     profile_file.emplace(options.profile);

@@ -29,7 +29,9 @@ struct GenerateOptions {
   bool json = false;  ///< Otherwise replies go to standard output as they come.
 
   bool has_text() const { return !prompts.texts.empty() || !prompts.file.empty() || prompts.chat; }
-  bool has_prompt() const { return has_text() || !tokens.empty() || !embeddings.path.empty(); }
+  bool has_prompt() const {
+    return has_text() || !tokens.empty() || !embeddings.path.empty() || !manner.messages.empty();
+  }
 };
 
 /// Fails if the bundle is no language model, or cannot run on the backend asked for: nothing falls back.

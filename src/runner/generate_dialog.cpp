@@ -13,8 +13,9 @@ Answer generate_dialog(GenerateOptions options, Reporter& reporter) {
   Manner& manner = options.manner;
   manner.raw = manner.chat_template.empty();
   manner.prefix = dialog.prefix;
-  if (manner.raw && (manner.system || manner.no_thinking))
-    throw UsageError("a Genie dialog has no chat template, so --system and --no-thinking need --chat-template");
+  if (manner.raw && (manner.needs_template() || manner.no_thinking))
+    throw UsageError(
+        "a Genie dialog has no chat template, so --system, --messages, --tools and --no-thinking need --chat-template");
   dialog.kv_update = options.session.kv_update.value_or(dialog.kv_update);
   refuse_to_overwrite(options.profile, {dialog.config, dialog.tokenizer, dialog.extensions});
   refuse_to_overwrite(options.profile, dialog.binaries);

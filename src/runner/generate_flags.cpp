@@ -80,7 +80,11 @@ void CommandLine::add_generation(CLI::App& command, GenerateOptions& options) {
   for (CLI::Option* of_template :
        {command.add_option("--system", options.manner.system, "A system prompt, in place of the template's own"),
         command.add_option("--chat-template", options.manner.chat_template,
-                           "A family's name, or a JSON file of affixes"),
+                           "A family's name, a .jinja file, or a JSON file of affixes"),
+        command.add_option("--messages", options.manner.messages, "The conversation so far, as Transformers takes it")
+            ->type_name("FILE.json"),
+        command.add_option("--tools", options.manner.tools, "The functions that the model may call, as JSON schemas")
+            ->type_name("FILE.json"),
         command.add_flag("--no-thinking", options.manner.no_thinking,
                          "Have a model that thinks first answer at once")}) {
     of_template->excludes(raw, tokens);

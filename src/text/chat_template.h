@@ -1,48 +1,54 @@
 #pragma once
 
-#include <map>
-
-#include "platform/file.h"
-#include "text/tokenizer.h"
+#include "text/chat.h"
+#include "text/jinja/template.h"
+#include "text/language.h"
 
 namespace hexport {
 
-/// A conversation up to the point where the model is to speak.
-struct Chat {
-  std::optional<std::string> system;
-  std::vector<std::string> messages;  ///< The user's and the assistant's by turns, first and last the user's.
-  std::map<size_t, std::vector<Passage>> attachments;  ///< By message: photos or embeddings, which go before its text.
-};
+/// How a model wants a conversation written: a Jinja template, run as Transformers' `apply_chat_template` runs it.
+class ChatTemplate {
+ public:
+  /// Errors call it `name`. It sees `variables`, such as `bos_token`, beside the conversation.
+  ChatTemplate(std::string_view source, jinja::Dict variables, std::string name);
 
-/// How a model wants a conversation written.
-struct ChatTemplate {
-  struct Affixes {
-    std::string prefix, suffix;
-  };
-
-  std::string begin;
-  Affixes system, user, assistant;
-  std::optional<std::string> default_system;
-  std::string reply_opening;     ///< Follows the assistant's prefix where the model is to speak.
-  std::string gap;               ///< Follows a prefix where text does, and not an attachment or a reply to come.
-  bool strips_messages = false;  ///< Of the white space at their ends.
-  bool thinks = false;           ///< Replies may start with a block of thought, which later turns do not see.
-
+  /// The prompt for the model's next reply.
   std::vector<Passage> render(const Chat& chat) const;
 
-  /// Has the model answer at once, as Transformers' `enable_thinking=False` does.
-  void skip_thinking();
+  /// Tries it on short chats, and returns the prompt of the longest. It may refuse some of them, as one that takes no
+  /// system prompt does, but not all, and any other error is a failure.
+  std::vector<Passage> rehearse() const;
+
+  /// What it writes after a reply.
+  std::string ending() const;
+
+  /// The message that a reply is in later turns.
+  ChatMessage remember(std::string_view reply) const;
+
+  bool mentions_tools() const { return mentions_tools_; }
+
+ private:
+  /// A message's content is one string, or a list of parts as a processor gives it.
+  enum class Content : uint8_t { kString, kParts };
+
+  jinja::Text write(const Chat& chat, Content content, bool opens_reply) const;
+
+  /// The same, but empty if it fails. If it refuses the chat, it gets that with a system prompt.
+  jinja::Text probe(Chat chat, Content content, bool opens_reply) const;
+
+  std::string name_;
+  jinja::Template template_;
+  jinja::Dict variables_;
+  bool mentions_tools_;
+  bool marks_photos_ = false;  // Whether it writes a mark for a part that is an image.
+  Content usual_content_ = Content::kString;
 };
 
-/// The template that a checkpoint's Jinja text stands for, if it is of a known family.
-std::optional<ChatTemplate> recognize_chat_template(std::string_view jinja);
+/// A variable for each of the model's special tokens.
+jinja::Dict token_variables(const Language& language);
 
-/// The names of the known families, as a list for messages.
-std::string chat_family_names();
-
-std::optional<ChatTemplate> chat_family(std::string_view name);
-
-/// From a JSON file of prefixes and suffixes.
-ChatTemplate read_chat_template(const Path& file);
+/// None if it has none. Errors call the model `name`.
+std::optional<ChatTemplate> own_chat_template(const Language& language, const std::string& name,
+                                              bool has_tools = false);
 
 }  // namespace hexport

@@ -3,19 +3,10 @@
 #include "platform/stopwatch.h"
 #include "support/failure.h"
 #include "support/text.h"
+#include "text/chat_families.h"
 
 namespace hexport {
 namespace {
-
-void check_template_exists(const std::string& name) {
-  if (std::error_code ignored; chat_family(name) || std::filesystem::exists(name, ignored)) return;
-  throw UsageError(fmt::format("--chat-template takes a JSON file or one of {}: not '{}'", chat_family_names(), name));
-}
-
-ChatTemplate given_chat_template(const std::string& name) {
-  const std::optional<ChatTemplate> family = chat_family(name);
-  return family ? *family : read_chat_template(name);
-}
 
 constexpr std::string_view kPhotoMark = "<image>";
 
@@ -34,7 +25,7 @@ std::vector<std::string> split_at_photo_marks(std::string_view text) {
 
 void LanguageSession::start(const Manner& manner) {
   check_sampling(manner.sampling);
-  if (!manner.chat_template.empty()) check_template_exists(manner.chat_template);
+  if (!manner.chat_template.empty()) check_chat_template_exists(manner.chat_template);
   manner_ = manner;
   conversation_.reset();
 }
@@ -49,17 +40,25 @@ const Tokenizer* LanguageSession::tokenizer() {
 /// None if messages are to be continued as they stand.
 std::optional<ChatTemplate> LanguageSession::chat_template() {
   if (manner_.raw) return std::nullopt;
-  if (!manner_.chat_template.empty()) return given_chat_template(manner_.chat_template);
-  const std::string& jinja = model_.language.chat_template;
-  if (std::optional<ChatTemplate> own = recognize_chat_template(jinja)) return own;
-  if (jinja.empty() && !manner_.system && !manner_.converses) {
-    reporter_.note(fmt::format("{} has no chat template, so it continues the prompt as with --raw", model_.name));
-    return std::nullopt;
+  if (!manner_.chat_template.empty()) return given_chat_template(manner_.chat_template, model_.language);
+  constexpr std::string_view kWaysOut =
+      "give a template with --chat-template, or write the whole prompt yourself, with --raw";
+  try {
+    if (auto own = own_chat_template(model_.language, model_.name, !manner_.tools.empty())) return own;
+  } catch (const Failure& failure) {
+    fail("{}\n  {}", failure.what(), kWaysOut);
   }
-  fail(
-      "{} has {}\n  give one with --chat-template: {}, or a JSON file of prefixes and suffixes\n"
-      "  or write the whole prompt yourself, with --raw",
-      model_.name, jinja.empty() ? "no chat template" : "a chat template that is not known", chat_family_names());
+  if (manner_.needs_template() || manner_.converses) fail("{} has no chat template\n  {}", model_.name, kWaysOut);
+  reporter_.note(fmt::format("{} has no chat template, so it continues the prompt as with --raw", model_.name));
+  return std::nullopt;
+}
+
+Chat LanguageSession::opening() const {
+  Chat chat{.no_thinking = manner_.no_thinking};
+  if (!manner_.messages.empty()) chat.messages = read_messages(manner_.messages);
+  if (!manner_.tools.empty()) chat.tools = read_tools(manner_.tools);
+  if (manner_.system) chat.set_system(*manner_.system);
+  return chat;
 }
 
 Conversation& LanguageSession::conversation() {
@@ -68,9 +67,10 @@ Conversation& LanguageSession::conversation() {
     fail("{} has no tokenizer\n  compile it again with a tokenizer.json beside the model, or give --tokens",
          model_.name);
   }
-  Conversation::Style style{chat_template(), manner_.system, model_.language.stop_tokens, manner_.sampling,
-                            manner_.prefix};
-  if (style.chat && manner_.no_thinking) style.chat->skip_thinking();
+  const Conversation::Style style{chat_template(), opening(), model_.language.stop_tokens, manner_.sampling,
+                                  manner_.prefix};
+  if (!manner_.tools.empty() && style.chat && !style.chat->mentions_tools())
+    reporter_.warn("the chat template has no place for tools, so the model will not hear of them");
   return conversation_.emplace(*model_.decoder, *tokenizer(), style);
 }
 
@@ -100,16 +100,14 @@ Reply LanguageSession::say(const Message& message, int64_t max_tokens, const Gen
     fail("the message has {} for {}\n  give one for each photo, or none", counted(texts.size() - 1, "<image> mark"),
          counted(message.photos.size(), "photo"));
   }
-  std::vector<Passage> attached;
+  std::vector<Attachment> attached;
   int64_t count = 0;
   for (size_t index = 0; const Tiles& tiles : cut(message.photos)) {
-    const std::string before = texts.size() > 1 ? texts[index++] : "";
-    if (!before.empty()) attached.push_back({before, manner_.raw});
-    std::ranges::move(model_.sight->show(tiles), std::back_inserter(attached));
+    attached.push_back({model_.sight->show(tiles), texts.size() > 1 ? texts[index++] : ""});
     count += std::ssize(tiles.images);
   }
   const double encode_ms = count > 0 ? encoding.milliseconds() : 0;
-  if (message.embeddings.present()) attached.push_back({.embedded = sequence_of(message.embeddings)});
+  if (message.embeddings.present()) attached.push_back({.passages = {{.embedded = sequence_of(message.embeddings)}}});
   Reply reply = talk.say(texts.back(), attached, max_tokens, on_text);
   reply.tiles = count;
   reply.encode_ms = encode_ms;

@@ -17,11 +17,14 @@ struct Manner {
   bool raw = false;           ///< Continue the text as it stands, with no chat template.
   std::string chat_template;  ///< A family's name or a file, in place of the model's own.
   std::optional<std::string> system;
+  Path messages, tools;  ///< JSON files, of the conversation so far and of the functions that the model may call.
   bool no_thinking = false;
   bool converses = false;  ///< There will be several turns, so a model with no template is refused unless `raw`.
   Sampling sampling;
   int most_tiles = 0;                        ///< Of each photo; 0 for as many as the model's processor cuts.
   std::optional<std::vector<Token>> prefix;  ///< In place of the tokenizer's, where there is no template.
+
+  bool needs_template() const { return system || !messages.empty() || !tools.empty(); }
 };
 
 /// A language model in conversation, with its adapters. Whatever is refused leaves it as it was. One thread uses it at
@@ -41,6 +44,11 @@ class LanguageSession {
   /// As `Generator::complete`, after the earlier turns.
   Reply say(const Message& message, int64_t max_tokens, const Generator::OnText& on_text = {});
 
+  /// The same with no new message, for a manner that has messages of its own.
+  Reply answer(int64_t max_tokens, const Generator::OnText& on_text = {}) {
+    return conversation().answer(max_tokens, on_text);
+  }
+
   /// Continues exactly these positions, and forgets what has been said.
   Reply complete(Sequence prompt, int64_t max_tokens, const Generator::OnText& on_text = {});
 
@@ -55,6 +63,7 @@ class LanguageSession {
  private:
   const Tokenizer* tokenizer();
   std::optional<ChatTemplate> chat_template();
+  Chat opening() const;
   Conversation& conversation();
   std::vector<Tiles> cut(const std::vector<Image>& photos) const;
 

@@ -32,9 +32,14 @@ const stored::LanguageModel& language_model_of(const BundleFile& file) {
 
 Language language_of(const BundleFile& file) {
   const stored::LanguageModel& model = language_model_of(file);
-  return {file.share(unwrap(file.bundle().section(model.tokenizer_section()), file.name())),
-          model.chat_template()->str(),
-          {model.stop_tokens()->begin(), model.stop_tokens()->end()}};
+  Language language{.tokenizer = file.share(unwrap(file.bundle().section(model.tokenizer_section()), file.name())),
+                    .chat_template = model.chat_template()->str(),
+                    .stop_tokens = {model.stop_tokens()->begin(), model.stop_tokens()->end()},
+                    .tool_template = flatbuffers::GetString(model.tool_template())};
+  if (model.special_tokens() == nullptr) return language;
+  SpecialTokens& tokens = language.special_tokens.emplace();
+  for (const stored::SpecialToken* token : *model.special_tokens()) tokens[token->name()->str()] = token->text()->str();
+  return language;
 }
 
 RopeSettings rope_of(const BundleFile& file) {

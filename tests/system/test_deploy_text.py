@@ -39,14 +39,18 @@ def deploy(hexport, device, bundle, tmp_path):
     [
         ["--prompt", AWKWARD, "--prompt", "", "--system", AWKWARD, "--chat-template", "qwen3", "--no-thinking"],
         ["--prompt-file", "my prompt.txt", "--chat-template", "my template.json", "--top-k", 0, "--top-p", 0.8],
+        ["--messages", "so far.json", "--tools", "tools.json", "--chat-template", "mine.jinja"],
         ["--prompt", "<|im_end|>", "--raw", "--temperature", 0],
         ["--tokens", "1,2,3", "--seed", 7],
     ],
-    ids=["chat", "files", "raw", "tokens"],
+    ids=["chat", "files", "tools", "raw", "tokens"],
 )
 def test_the_device_says_what_the_host_does(hexport, deploy, bundle, tmp_path, flags):
     (tmp_path / "my prompt.txt").write_text(AWKWARD)
     (tmp_path / "my template.json").write_text('{"user_prefix": "Q: "}')
+    (tmp_path / "so far.json").write_text('[{"role": "user", "content": "Hi"}]')
+    (tmp_path / "tools.json").write_text('[{"name": "clock"}]')
+    (tmp_path / "mine.jinja").write_text("{{ tools[0].name }}: {{ messages[0].content }}")
     flags = *flags, "--max-tokens", 8, "--json"
     answer = deploy(*flags, cwd=tmp_path).json
     expected = hexport("generate", bundle, *flags, cwd=tmp_path).json["turns"]

@@ -1,16 +1,17 @@
 """Prompts become the tokens that the `tokenizers` library and Transformers' chat templates make of them."""
 
 import functools
-import importlib.metadata
 import json
 
 import pytest
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
+from chats import REAL_TEMPLATES
 from tokenizer_families import save_tiny_model, tokenizer_text, unicode_text
 
 FAMILIES = ["smollm2", "llama3", "qwen"]
+SPECIAL_TOKENS = {"bos_token": "<|begin_of_text|>"}
 text_of = functools.cache(tokenizer_text)
 
 
@@ -18,7 +19,7 @@ text_of = functools.cache(tokenizer_text)
 def bundle_with(hexport, tmp_path_factory):
     @functools.cache
     def compile_tiny(family, chat_template=None):
-        folder = save_tiny_model(tmp_path_factory.mktemp(family), text_of(family), chat_template)
+        folder = save_tiny_model(tmp_path_factory.mktemp(family), text_of(family), chat_template, **SPECIAL_TOKENS)
         hexport("compile", folder, "--target", "cpu", "--precision", "f32", "-o", folder / "m.hxp")
         return folder / "m.hxp"
 
@@ -69,8 +70,7 @@ def test_carriage_returns(hexport, bundle_with):
 
 
 def jinja_of(name):
-    """TRL keeps copies of the templates of many checkpoints, gated ones too."""
-    return importlib.metadata.distribution("trl").locate_file(f"trl/chat_templates/{name}.jinja").read_text("utf-8")
+    return (REAL_TEMPLATES / f"{name}.jinja").read_text("utf-8")
 
 
 def family_of(template):
@@ -80,7 +80,7 @@ def family_of(template):
 def check_chat(hexport, bundle, family, jinja, *flags, system=None, **variables):
     """Two turns, of which the second holds whatever the model said to the first."""
     reference = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(text_of(family)), chat_template=jinja)
-    reference.bos_token = "<|begin_of_text|>" if family == "llama3" else None
+    reference.bos_token = SPECIAL_TOKENS["bos_token"]
     prompts = ["\n Who's there?\u001c\u3000", "\u0301 And </think> then? \n"]
     flags += ("--system", system) if system else ()
     flags += "--prompt", prompts[0], "--prompt", prompts[1], "--max-tokens", 6, "--json"
@@ -92,14 +92,8 @@ def check_chat(hexport, bundle, family, jinja, *flags, system=None, **variables)
         messages.append({"role": "assistant", "content": turn["text"]})
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        *["llama3", "llama3_1", "llama3_1_v2", "llama3_2", "smollm2", "qwen2", "qwen2_5", "qwen2_5_v2", "qwen2_5_base"],
-        *["qwen3", "qwen3_v2", "qwen3_instruct_2507", "qwen3_thinking_2507"],
-    ],
-)
-def test_a_checkpoints_template_is_recognized(hexport, bundle_with, name):
+@pytest.mark.parametrize("name", ["llama3_2", "smollm2", "qwen3"])
+def test_a_checkpoints_template_is_run(hexport, bundle_with, name):
     jinja, family = jinja_of(name), family_of(name)
     for system in (None, " Be brief.\n"):
         check_chat(hexport, bundle_with(family, jinja), family, jinja, system=system)
@@ -116,15 +110,6 @@ def test_thinking_is_turned_off(hexport, bundle_with):
     check_chat(hexport, bundle_with("qwen", jinja), "qwen", jinja, "--no-thinking", enable_thinking=False)
 
 
-def test_blanks_at_the_ends_of_a_templates_lines_do_not_count(hexport, bundle_with):
-    jinja = (
-        "{% for message in messages %}{% if loop.first %}{{ '<|im_start|>system\nBe brief.<|im_end|>\n' }}{% endif %}"
-        "{{ '<|im_start|>' + message.role + '\n' + message.content + '<|im_end|>\n' }}{% endfor %}"
-        "{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"
-    )
-    check_chat(hexport, bundle_with("qwen", jinja.replace("\n", " \t\n")), "qwen", jinja)
-
-
 def test_a_template_is_given_as_a_file(hexport, bundle_with, tmp_path):
     file = tmp_path / "template.json"
     affixes = {f"{role}_prefix": f"{role}: " for role in ("system", "user", "assistant")}
@@ -136,12 +121,6 @@ def test_a_template_is_given_as_a_file(hexport, bundle_with, tmp_path):
     file.write_text('{"user": "Q: "}')
     refused = hexport("generate", bundle_with("qwen"), "--prompt", "x", "--chat-template", file, status=1)
     assert '"user" is no part of a chat template' in refused.stderr
-
-
-@pytest.mark.parametrize("name", ["gemma3", "phi3", "qwen3_coder", "qwen3_5_think", "lfm2", "deepseek_r1_distill"])
-def test_another_template_is_refused_with_a_way_out(hexport, bundle_with, name):
-    refused = hexport("generate", bundle_with("qwen", jinja_of(name)), "--prompt", "x", status=1)
-    assert all(words in refused.stderr for words in ("not known", "--chat-template", "--raw"))
 
 
 def test_a_model_without_a_template_continues_but_does_not_chat(hexport, bundle_with):

@@ -92,7 +92,7 @@ def tokenizer_text(family):
         return file.read()
 
 
-def save_tiny_model(folder, tokenizer, chat_template=None):
+def save_tiny_model(folder, tokenizer, chat_template=None, **special_tokens):
     """A random Llama with no stop token, for the text of a tokenizer.json."""
     torch.manual_seed(0)
     config = transformers.LlamaConfig(
@@ -106,5 +106,5 @@ def save_tiny_model(folder, tokenizer, chat_template=None):
     )
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
     (folder / "tokenizer.json").write_text(tokenizer, encoding="utf-8")
-    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": chat_template}))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": chat_template, **special_tokens}))
     return folder

@@ -1,6 +1,7 @@
 #include "text/conversation.h"
 
 #include "common/expect_failure.h"
+#include "text/chat_families.h"
 #include "text/toy_tokenizer.h"
 
 namespace hexport {
@@ -82,7 +83,8 @@ TEST_F(Generation, RunsTheLastTokenOfARepeatedPromptAgain) {
 
 TEST_F(Generation, KeepsTheCacheBetweenTurns) {
   ScriptedDecoder decoder({'x', 'y', kEnd, kEnd});
-  Conversation conversation(decoder, tokenizer, {.chat = chat_family("chatml"), .system = "s"});
+  Conversation conversation(decoder, tokenizer,
+                            {.chat = given_chat_template("chatml"), .opening = {{chat_message("system", "s")}}});
   const Reply first = conversation.say("1", {}, 9, collect);
   const Reply second = conversation.say("2", {}, 9, collect);
   EXPECT_EQ(decoder.cache, tokenizer.encode("<|im_start|>system\ns<|im_end|>\n<|im_start|>user\n1<|im_end|>\n"
@@ -95,7 +97,7 @@ TEST_F(Generation, KeepsTheCacheBetweenTurns) {
 TEST_F(Generation, RewindsPastAThoughtThatLaterTurnsDoNotSee) {
   const std::vector<Token> thoughtful = tokenizer.encode("<think>hm</think>\n\nx<|im_end|><|im_end|>");
   ScriptedDecoder decoder(thoughtful);
-  Conversation conversation(decoder, tokenizer, {.chat = chat_family("qwen3")});
+  Conversation conversation(decoder, tokenizer, {.chat = given_chat_template("qwen3")});
   const Reply first = conversation.say("1", {}, 99, collect);
   EXPECT_EQ(first.text, "<think>hm</think>\n\nx");
   EXPECT_EQ(conversation.say("2", {}, 99, collect).cached, first.prompt.size());
@@ -120,7 +122,7 @@ TEST_F(Generation, StopsWhenTheReaderHasHadEnough) {
 TEST_F(Generation, KeepsEmbeddingsInTheCacheUntilTheAdapterChanges) {
   ScriptedDecoder decoder(byte_tokens("xyz"));
   Conversation conversation(decoder, tokenizer, {});
-  conversation.say("a", {{.embedded = sequence_of(Tensor::filled({3, 2}, 0.5f))}}, 1, collect);
+  conversation.say("a", {{.passages = {{.embedded = sequence_of(Tensor::filled({3, 2}, 0.5f))}}}}, 1, collect);
   EXPECT_EQ(conversation.say("b", {}, 1, collect).cached, 4);
   decoder.adapt(nullptr, 0);
   EXPECT_EQ(conversation.say("c", {}, 1, collect).cached, 0);
@@ -133,12 +135,6 @@ TEST_F(Generation, RefusesEmbeddingsThatDoNotSuitTheModel) {
   EXPECT_FAILURE(decoder.feed(sequence_of(Tensor::filled({1, 2}, NAN))), "infinity or NaN");
   EXPECT_FAILURE(decoder.feed(sequence_of(Tensor::filled({1, 2}, 1.1f))), "compiled for -1 to 1");
   EXPECT_EQ(decoder.length(), 0);
-}
-
-TEST(ChatTemplate, IsNotRecognizedInOtherText) {
-  for (const char* jinja : {"", "{#", "'", "'\\", "['", "{% for m in messages %}[INST] {{ m.content }}{% endfor %}"}) {
-    EXPECT_FALSE(recognize_chat_template(jinja)) << jinja;
-  }
 }
 
 }  // namespace

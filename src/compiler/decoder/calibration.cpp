@@ -11,11 +11,10 @@ namespace {
 
 /// Makes every other excerpt the model's turn in a chat. Control tokens have activations that plain text never shows.
 void put_some_in_chats(Excerpts& excerpts, const DecoderModel& model) {
-  const std::optional<ChatTemplate> chat = recognize_chat_template(model.language.chat_template);
+  const std::optional<ChatTemplate> chat = own_chat_template(model.language, model.name);
   if (!chat) return;
   const Tokenizer tokenizer = model.tokenizer();
-  const Sequence opening = tokenizer.encode_passages(
-      chat->render({.messages = {"Hello!", "Hello. What can I do for you?", "Write me something."}}));
+  const Sequence opening = tokenizer.encode_passages(chat->rehearse());
   if (std::ranges::max(tokens_of(opening)) >= model.vocabulary()) return;
   for (size_t index = 1; index < excerpts.size(); index += 2) {
     Sequence& excerpt = excerpts[index];

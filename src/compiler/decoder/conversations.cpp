@@ -64,7 +64,7 @@ Excerpts converse_about(const DecoderData& data, const Sight* sight, size_t coun
       const bool shows = 3 * std::ranges::count_if(said, &Position::is_embedded) <= std::ssize(said) &&
                          4 * std::ssize(said) < 3 * length;
       const Reply reply = shows ? conversation.say(kOpenings[turn % std::size(kOpenings)],
-                                                   exhibits.next(said.empty() && index % 3 == 1), length / 4)
+                                                   {{exhibits.next(said.empty() && index % 3 == 1)}}, length / 4)
                                 : conversation.say(kSequels[turn % std::size(kSequels)], {}, length / 4);
       said = reply.prompt;
       append(said, sequence_of(reply.tokens));

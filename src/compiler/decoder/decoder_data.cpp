@@ -26,7 +26,7 @@ Sight float_sight(const Vision& vision, const SourceModel& encoder, const Machin
 }
 
 Conversation::Style own_style(const DecoderModel& model, const Sampling& sampling) {
-  return {recognize_chat_template(model.language.chat_template), std::nullopt, model.language.stop_tokens, sampling};
+  return {own_chat_template(model.language, model.name), {}, model.language.stop_tokens, sampling};
 }
 
 }  // namespace hexport

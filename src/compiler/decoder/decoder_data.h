@@ -18,7 +18,7 @@ struct DecoderData {
 /// With the float encoder. It and the machine are borrowed.
 Sight float_sight(const Vision& vision, const SourceModel& encoder, const Machine& machine);
 
-/// The model's own chat template, if that is known.
+/// The model's own chat template, if it has one.
 Conversation::Style own_style(const DecoderModel& model, const Sampling& sampling);
 
 }  // namespace hexport

@@ -22,12 +22,12 @@ class Interview {
         meter_(meter) {}
 
   void ask_about(const Path& file, const std::vector<Passage>& ours, const std::vector<Passage>& theirs) {
-    const Reply reply = Conversation(reference_, tokenizer_, style_).say(question_, theirs, kAnswerTokens);
+    const Reply reply = Conversation(reference_, tokenizer_, style_).say(question_, {{theirs}}, kAnswerTokens);
     if (reply.tokens.empty()) {
       fail("{} takes {} tokens, which leaves no room for an answer in a context of {}\n  lower --max-tiles",
            file.string(), reply.prompt.size(), reference_.context());
     }
-    Sequence compiled = Conversation(reference_, tokenizer_, style_).say(question_, ours, 0).prompt;
+    Sequence compiled = Conversation(reference_, tokenizer_, style_).say(question_, {{ours}}, 0).prompt;
     Sequence source = reply.prompt;
     for (Sequence* each : {&compiled, &source}) append(*each, sequence_of(reply.tokens));
     meter_.add(compiled, source, reply.prompt.size());

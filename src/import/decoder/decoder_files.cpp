@@ -1,7 +1,6 @@
 #include "import/decoder/decoder_files.h"
 
-#include "json/integers.h"
-#include "platform/text_file.h"
+#include "import/decoder/language_files.h"
 
 namespace hexport {
 namespace {
@@ -34,32 +33,6 @@ RopeSettings read_rope(const Settings& config) {
   return rope;
 }
 
-std::optional<Settings> settings_in(Checkpoint& checkpoint, const std::string& file) {
-  const std::optional<Path> path = checkpoint.find(file);
-  return path ? std::optional(Settings(*path)) : std::nullopt;
-}
-
-std::string read_chat_template(Checkpoint& checkpoint) {
-  if (const std::optional<Path> path = checkpoint.find("chat_template.jinja")) return read_text(*path);
-  std::optional<Settings> settings = settings_in(checkpoint, "chat_template.json");  // A processor's.
-  if (!settings) settings = settings_in(checkpoint, "tokenizer_config.json");
-  if (!settings || !settings->has("chat_template")) return "";
-  if (!settings->json()["chat_template"].is_array()) return settings->get<std::string>("chat_template");
-  for (const Json& item : settings->json()["chat_template"]) {
-    const Settings named(item, settings->source());
-    if (named.get<std::string>("name") == "default") return named.get<std::string>("template");
-  }
-  return "";
-}
-
-std::vector<Token> read_stop_tokens(Checkpoint& checkpoint) {
-  const std::string key = "eos_token_id";
-  const std::optional<Settings> generation = settings_in(checkpoint, "generation_config.json");
-  const Settings settings = generation && generation->has(key) ? *generation : decoder_config(checkpoint);
-  if (!settings.has(key)) return {};
-  return settings.json()[key].is_array() ? integers_under(settings, key) : std::vector{settings.get<Token>(key)};
-}
-
 }  // namespace
 
 Settings decoder_config(const Checkpoint& checkpoint) {
@@ -73,15 +46,10 @@ DecoderModel describe_decoder(Checkpoint& checkpoint) {
     fail("{}: a decoder's hidden_act must be silu, not '{}'", config.source(), activation);
   if (config.get<bool>("use_sliding_window", false))
     fail("{}: hexport has no attention over a sliding window (use_sliding_window)", config.source());
-  const std::optional<Path> tokenizer = checkpoint.find("tokenizer.json");
-  if (!tokenizer) {
-    fail("{} has no tokenizer.json\n  load its tokenizer in Transformers, whose save_pretrained writes one",
-         checkpoint.name());
-  }
   return {.rope = read_rope(config),
           .epsilon = positive(config, "rms_norm_eps", config.get<float>("rms_norm_eps", 1e-6f)),
           .trained_context = config.count("max_position_embeddings", INT32_MAX, 0),
-          .language = {map_file(*tokenizer), read_chat_template(checkpoint), read_stop_tokens(checkpoint)},
+          .language = read_language(checkpoint, config),
           .name = checkpoint.name(),
           .revision = checkpoint.revision(),
           .architecture = checkpoint.config().get<std::string>("model_type")};
