@@ -2,10 +2,9 @@
 #include "compiler/decoder/compile_decoder.h"
 #include "compiler/decoder/encoder_compiler.h"
 #include "compiler/decoder/read_decoder.h"
-#include "compiler/survey.h"
+#include "compiler/decoder/survey_decoder.h"
 #include "compiler/target.h"
 #include "runner/describe_bundle.h"
-#include "text/tokenizer.h"
 
 namespace hexport::cli {
 namespace {
@@ -23,15 +22,7 @@ Answer describe_survey(const ModelOptions& options, const std::string& precision
                               : fmt::format("nothing stops {} from compiling for {} in {}\n", options.model,
                                             target.name, precision);
   describe_fallbacks(found.fallbacks.front(), answer);
-  return answer;
-}
-
-Answer check_graphs(const ModelOptions& options, Reporter& reporter) {
-  const Target target = find_target(options.target);
-  const std::string precision = resolve_precision(target, options.precision);
-  const Survey found = survey(Intake(options, reporter), options);
-  Answer answer = describe_survey(options, precision, found);
-  if (target.chip != nullptr && !found.asked_validator) {
+  if (target.chip != nullptr && !sdk_is_installed()) {
     answer.text +=
         "Qualcomm's validator was not asked, as its libraries are missing: `hexport sdk install` gets them\n";
   }
@@ -43,13 +34,19 @@ Answer check_graphs(const ModelOptions& options, Reporter& reporter) {
 Answer check_command(const ModelOptions& options, Reporter& reporter) {
   find_target(options.target);  // Before anything is fetched.
   const std::optional<DecoderModel> decoder = read_decoder(options.model, options.import, reporter);
-  if (!decoder) return check_graphs(options, reporter);
+  if (!decoder) {
+    const std::string precision = resolve_precision(find_target(options.target), options.precision);
+    return describe_survey(options, precision, survey(Intake(options, reporter), options));
+  }
   const std::string precision = decoder_precision(options);
-  const Tokenizer readable(decoder->language.tokenizer.text(), "tokenizer.json");
-  if (decoder->vision) return check_graphs(for_encoder(options, precision), reporter);
-  Survey nothing;
-  nothing.fallbacks.emplace_back();
-  return describe_survey(options, precision, nothing);
+  Survey found = survey_decoder(*decoder, options.target, precision);
+  if (decoder->vision) {
+    const ModelOptions of_encoder = for_encoder(options, precision);
+    Survey encoder = survey(Intake(of_encoder, reporter), of_encoder);
+    std::ranges::move(encoder.obstacles, std::back_inserter(found.obstacles));
+    found.fallbacks = std::move(encoder.fallbacks);
+  }
+  return describe_survey(options, precision, found);
 }
 
 }  // namespace hexport::cli

@@ -11,15 +11,6 @@
 namespace hexport {
 namespace {
 
-bool sdk_is_installed() {
-  try {
-    qnn::find_sdk();
-    return true;
-  } catch (const Failure&) {
-    return false;
-  }
-}
-
 class Surveyor {
  public:
   Surveyor(const Intake& intake, const ModelOptions& options)
@@ -92,6 +83,15 @@ class Surveyor {
 };
 
 }  // namespace
+
+bool sdk_is_installed() {
+  try {
+    qnn::find_sdk();
+    return true;
+  } catch (const Failure&) {
+    return false;
+  }
+}
 
 Survey survey(const Intake& intake, const ModelOptions& options) { return Surveyor(intake, options).run(); }
 

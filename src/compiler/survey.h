@@ -19,6 +19,9 @@ struct Survey {
   bool asked_validator = false;
 };
 
+/// Whether Qualcomm's validator can be asked.
+bool sdk_is_installed();
+
 /// Joins the importer's obstacles, the custom ops and what the NPU lacks. It does without Qualcomm's validator where
 /// the SDK is missing.
 Survey survey(const Intake& intake, const ModelOptions& options);

@@ -5,6 +5,7 @@ import json
 import shutil
 
 import pytest
+import safetensors.torch
 
 import decoders
 
@@ -164,6 +165,28 @@ def test_a_checkpoint_that_would_give_wrong_answers_is_refused(hexport, saved, t
     config = shutil.copytree(saved("llama"), tmp_path / "changed") / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     assert message in hexport("check", config.parent, status=1).stderr
+
+
+@pytest.mark.usefixtures("sdk")
+@pytest.mark.parametrize(
+    ("family", "target", "precision"),
+    [("qwen3", "iq-9075", "w4a16"), ("llama3", "qcs6490", "w8a16"), ("qwen2", "cpu", "int4")],
+)
+def test_check_lowers_a_block(hexport, saved, family, target, precision):
+    found = hexport("check", saved(family), "--target", target, "--precision", precision, "--json").json
+    assert (found["obstacles"], found["asked_validator"]) == ([], target != "cpu")
+
+
+def test_check_lists_all_that_stops_compile(hexport, saved, tmp_path):
+    folder = shutil.copytree(saved("llama"), tmp_path / "damaged")
+    weights = safetensors.torch.load_file(folder / "model.safetensors")
+    weights["model.layers.1.mlp.up_proj.weight"][5, 7] = float("nan")
+    safetensors.torch.save_file(weights, folder / "model.safetensors")
+    (folder / "chat_template.jinja").write_text("{% if %}")
+    (folder / "tokenizer.json").write_text('{"model": {"type": "WordPiece"}}')
+    nodes = [obstacle["node"] for obstacle in hexport("check", folder, "--json", status=1).json["obstacles"]]
+    assert nodes == ["chat_template", "model.layers.1.mlp.up_proj", "tokenizer.json"]
+    assert nodes[1] in hexport("compile", folder, "--target", "cpu", "-o", tmp_path / "m.hxp", status=1).stderr
 
 
 def test_the_calibration_text_is_not_overwritten(hexport, saved, text):

@@ -9,6 +9,7 @@
 #include "compiler/decoder/npu_contexts.h"
 #include "compiler/decoder/quantize_for_npu.h"
 #include "compiler/decoder/simulated_decoder.h"
+#include "compiler/decoder/survey_decoder.h"
 #include "decoder/float_decoder.h"
 #include "import/decoder/merge_adapter.h"
 #include "qnn/sdk.h"
@@ -238,6 +239,8 @@ std::string decoder_precision(const ModelOptions& options) {
 
 DecoderReport compile_decoder(DecoderModel model, const CompileOptions& options, Reporter& reporter) {
   const DecoderCompileOptions& given = options.decoder;
+  if (std::vector<Obstacle> faults = find_faults(model); !faults.empty())
+    throw Obstructed(options.model, std::move(faults));
   if (!given.adapter.empty()) merge_adapter(given.adapter, given.adapter_scale, model, reporter);
   return DecoderCompilation(model, options, reporter).run();
 }

@@ -30,12 +30,18 @@ std::vector<Obstacle> find_obstacles(const Graph& graph, const Precision& precis
   if (validator == nullptr) return obstacles;
 
   for (const Graph& part : partition(quantize_blindly(legal, precision, chip), 0).npu) {
-    const qnn::GraphSpec spec = lower(part, "check");
-    for (const auto& [index, reason] : validator->validate(spec, {chip.soc_model, chip.vtcm_megabytes})) {
-      const qnn::NodeSpec& node = spec.nodes[index];
-      report({node.name.substr(0, node.name.rfind('#')), node.type, "Qualcomm's validator rejects it: " + reason,
-              "try another --precision, or express it with other operators"});
-    }
+    for (Obstacle& obstacle : find_rejections(lower(part, "check"), chip, *validator)) report(std::move(obstacle));
+  }
+  return obstacles;
+}
+
+std::vector<Obstacle> find_rejections(const qnn::GraphSpec& spec, const qnn::Chip& chip, qnn::Driver& validator) {
+  std::vector<Obstacle> obstacles;
+  for (const auto& [index, reason] : validator.validate(spec, {chip.soc_model, chip.vtcm_megabytes})) {
+    const qnn::NodeSpec& node = spec.nodes[index];
+    obstacles.push_back({node.name.substr(0, node.name.rfind('#')), node.type,
+                         "Qualcomm's validator rejects it: " + reason,
+                         "try another --precision, or express it with other operators"});
   }
   return obstacles;
 }

@@ -12,4 +12,7 @@ namespace hexport::htp {
 std::vector<Obstacle> find_obstacles(const Graph& graph, const Precision& precision, const qnn::Chip& chip,
                                      qnn::Driver* validator);
 
+/// An obstacle for each node that the validator rejects.
+std::vector<Obstacle> find_rejections(const qnn::GraphSpec& spec, const qnn::Chip& chip, qnn::Driver& validator);
+
 }  // namespace hexport::htp
