@@ -93,9 +93,13 @@ Dataset made_up_data(const SourceModel& model, size_t count) {
 
 std::vector<NodeId> layers_with_raw_units(const Graph& graph) {
   const std::vector<bool> entrance = find_entrance(graph);
+  const auto is_raw = [&](NodeId id) { return entrance[id] && graph[id].role != Node::Role::kConstant; };
   std::vector<NodeId> layers;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    const bool is_first = is_plain_layer(graph, id) && entrance[graph[id].inputs[0]];
+    if (!is_plain_layer(graph, id)) continue;
+    const Node& read = graph[graph[id].inputs[0]];
+    const bool is_first =
+        entrance[graph[id].inputs[0]] || (read.op.is<Concat>() && std::ranges::any_of(read.inputs, is_raw));
     if (is_first && graph[graph[id].inputs[1]].type.count() > 0 && takes_raw_units(graph, id)) layers.push_back(id);
   }
   return layers;

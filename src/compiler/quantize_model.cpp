@@ -99,7 +99,7 @@ void require_data(const SourceModel& model, const Goal& goal) {
 
 Tuned quantize_model(const Referee& referee, const Goal& goal, const NpuBuild* npu, Reporter& reporter) {
   // A call to the NPU takes about 300, so a smaller saving is worth no accuracy, unless the user has set the price.
-  constexpr uint64_t kFeltMicroseconds = 20;
+  constexpr uint64_t kFeltMicroseconds = 50;
   const Gate gate = goal.gate_for(referee.model());
   const htp::Precision* precision = npu != nullptr ? npu_precision_for(referee.model().graph, goal) : nullptr;
   const bool searched = goal.precision == "auto" && precision == nullptr;

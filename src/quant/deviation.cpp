@@ -52,6 +52,12 @@ Tensor origins_of(const Graph& graph, NodeId output) {
   return origins.at(output);
 }
 
+/// What varies only by the rounding of f32 is a constant.
+double variance_of(const Moments& seen) {
+  constexpr double kRounding = 3e-6;
+  return seen.variance() > kRounding * kRounding * seen.mean_square() ? seen.variance() : 0;
+}
+
 /// A few values often lie close together by luck, and the worst of many parts is then one whose values did.
 double allowance_for(double values) {
   constexpr double kEnough = 16;
@@ -106,12 +112,13 @@ std::vector<double> Deviation::variances_along(const Axis& axis) {
   std::map<float, Moments> of_origin;
   for (const Entry& entry : axis) {
     Moments& kin = of_origin[entry.origin];
-    kin.count += 1, kin.sum += entry.expected.variance();
+    kin.count += 1, kin.sum += variance_of(entry.expected);
   }
   std::vector<double> variances;
   for (const Entry& entry : axis) {
     const Moments& seen = entry.expected;
-    const double own = seen.variance(), variance = seen.rests() ? std::max(own, of_origin[entry.origin].mean()) : own;
+    const double own = variance_of(seen);
+    const double variance = own == 0 || seen.rests() ? std::max(own, of_origin[entry.origin].mean()) : own;
     const bool known = seen.count >= kLeastValues && variance > 0;
     const double least = kFloatNoise * kFloatNoise * seen.mean_square();
     variances.push_back(known ? std::max(variance * allowance_for(seen.count), least) : 0);

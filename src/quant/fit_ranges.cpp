@@ -24,6 +24,25 @@ Range telling_inputs(Unary::Function function, bool wide) {
   }
 }
 
+/// What an op can give at all.
+Range possible_results(const Op& op) {
+  using enum Unary::Function;
+  if (const auto bounds = bounds_of(op)) return hull(*bounds, {});
+  if (op.is<Softmax>()) return {0, 1};
+  switch (op.as<Unary>().value_or(Unary{kLog}).function) {
+    case kGelu:
+    case kHardSwish: return {-0.5f, HUGE_VALF};
+    case kAbs:
+    case kExp:
+    case kSqrt: return {0, HUGE_VALF};
+    case kSigmoid: return {0, 1};
+    case kSin:
+    case kCos:
+    case kTanh: return {-1, 1};
+    default: return kEverything;
+  }
+}
+
 class RangeFitter {
  public:
   RangeFitter(const Graph& graph, const Statistics& statistics, bool wide, float headroom)
@@ -58,9 +77,8 @@ class RangeFitter {
     Range range = seen.range;
     // Softmax truncates, and loses more of a long row the wider its range is.
     const bool long_rows = node.op.is<Softmax>() && node.type.shape[-1] > kLongRow;
-    if (wide_ && node.role != Node::Role::kConstant) range = range.times(long_rows ? kHeadroom : headroom_);
-    if (node.op.is<Softmax>()) range.high = std::min(range.high, 1.0f);
-    if (const auto bounds = bounds_of(node.op)) range = intersection(range, hull(*bounds, {}));
+    if (wide_ && node.role != Node::Role::kConstant) range = with_headroom(range, long_rows ? kHeadroom : headroom_);
+    range = intersection(range, possible_results(node.op));
     range = intersection(range, needed_[id]);
     const bool by_error = !wide_ && !seen.histogram.empty() && range.finite() && seen.least_row_peak == HUGE_VALF;
     return by_error ? seen.histogram.best_range(range, 255) : range;
@@ -105,6 +123,11 @@ class RangeFitter {
 };
 
 }  // namespace
+
+Range with_headroom(Range seen, float headroom) {
+  const float reach = (headroom - kHeadroom) * seen.magnitude() / 2;
+  return reach > 0 ? hull(seen.times(headroom), {-reach, reach}) : seen.times(headroom);
+}
 
 std::optional<Range> bounds_of(const Op& op) {
   if (const auto clip = op.as<Clip>()) return Range{clip->low, clip->high};

@@ -27,6 +27,9 @@ struct FittedRanges {
 /// for unseen inputs, and 8 bits keep what gives the least error by the value's histogram, if there is one.
 FittedRanges fit_ranges(const Graph& graph, const Statistics& statistics, float headroom = kHeadroom);
 
+/// With more headroom than the least, the range also grows on a side where the data showed little or nothing.
+Range with_headroom(Range seen, float headroom);
+
 /// What a Clip or a ReLU limits its input to; nothing for any other op.
 std::optional<Range> bounds_of(const Op& op);
 

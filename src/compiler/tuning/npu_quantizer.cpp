@@ -47,15 +47,22 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
 
 /// Most models have bits to spare in 16. Spent on range, they keep an input unlike those seen from being clipped.
 void NpuQuantizer::make_room(const htp::Precision& precision) {
-  constexpr float kAmpleHeadroom = 4;
   constexpr double kBearable = 1.03, kNegligible = 2e-4;
-  const auto loss_with = [&](FittedRanges ranges) {
-    ranges_ = std::move(ranges);
+  const auto loss_with = [&](const FittedRanges& ranges) {
+    ranges_ = ranges;
     return score_on_few(quantize(precision)).loss();
   };
-  FittedRanges tight = ranges_, ample = fit_npu_ranges(referee_, legal_, statistics_, kAmpleHeadroom);
-  const double loss = loss_with(ample);
-  if (loss < kNegligible || loss < kBearable * loss_with(std::move(tight))) ranges_ = std::move(ample);
+  const FittedRanges tight = ranges_;
+  std::optional<double> least;
+  for (const float headroom : {4.0f, 2.0f}) {
+    FittedRanges ample = fit_npu_ranges(referee_, legal_, statistics_, headroom);
+    const double loss = loss_with(ample);
+    if (loss >= kNegligible && !least) least = loss_with(tight);
+    if (loss >= kNegligible && loss >= kBearable * *least) continue;
+    ranges_ = std::move(ample);
+    return;
+  }
+  ranges_ = tight;
 }
 
 double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) const {

@@ -41,7 +41,8 @@ FittedRanges fit_npu_ranges(const Referee& referee, const Graph& legal, Statisti
     holds_pixels[id] = model.preprocessing && (!node.op || (moves_values(node.op) && holds_pixels[node.inputs[0]]));
     const auto widen = [&](FittedRanges::Width& width, float room) {
       const Range seen = ranges.seen[id];
-      const Range possible = holds_pixels[id] ? hull(seen, range_of_pixels(*model.preprocessing)) : seen.times(room);
+      const Range possible =
+          holds_pixels[id] ? hull(seen, range_of_pixels(*model.preprocessing)) : with_headroom(seen, room);
       width.encoded[id] = intersection(possible, width.telling[id]);
     };
     widen(ranges.narrow, kHeadroom);

@@ -4,8 +4,6 @@
 #include "compiler/tuning/choose_transforms.h"
 #include "compiler/tuning/tuned.h"
 #include "graph/rewrite.h"
-#include "graph/work.h"
-#include "ops/attention.h"
 #include "quant/gptq.h"
 #include "quant/transforms/layers.h"
 #include "steps/int8_attention.h"
@@ -26,9 +24,9 @@ Referee::Runner runner_of(const Graph& program, const Machine& machine) {
 class Int8Model {
  public:
   Int8Model(const Graph& floats, const Referee& referee, Reporter& reporter) : graph_(floats) {
-    // Much of a vision transformer's token is the same for all tokens and all pictures. A weight's rounding error then
-    // shifts every token alike, and attention does not average it away. Any picture shows those directions.
-    const bool fits = referee.has_real_data() || (referee.model().preprocessing && count_ops<Attention>(floats) > 0);
+    // Much of what a vision model's layer reads is the same for all pictures. A weight's rounding error then shifts
+    // every result alike, and nothing averages it away. Any picture shows those directions.
+    const bool fits = referee.has_real_data() || referee.model().preprocessing;
     Statistics statistics;
     if (fits) {  // Attention is chosen first, which makes the rest quicker.
       const Dataset& data = referee.fitting();

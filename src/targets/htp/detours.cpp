@@ -2,8 +2,10 @@
 
 #include "base/half.h"
 #include "graph/build.h"
+#include "graph/layer.h"
 #include "graph/rewrite.h"
 #include "ops/cast.h"
+#include "ops/normalize.h"
 #include "quant/range.h"
 
 namespace hexport::htp {
@@ -18,14 +20,13 @@ Value copy_of(const Node& node, const std::vector<Value>& inputs) { return input
 
 bool is_fixed_point(const Node& node) { return !node.encoding.scales.empty(); }
 
-bool follows_an_op(const Graph& graph, const Node& node, const qnn::Chip& /*chip*/) {
-  return std::ranges::any_of(node.inputs, [&](NodeId input) { return input != kNoNode && graph[input].op; });
-}
+bool always(const Graph& /*graph*/, const Node& /*node*/, const qnn::Chip& /*chip*/) { return true; }
 
-/// Qualcomm's compiler fuses patterns of ops, and sees none through a product with 1.
+/// Qualcomm's compiler fuses patterns of ops, and has kernels of its own for a graph's inputs. It sees neither through
+/// a product with 1.
 Value write_apart(const Node& node, std::vector<Value> inputs) {
   for (Value& input : inputs) {
-    if (!input || !input.op() || !input.node().encoding) continue;
+    if (!input || input.is_constant() || !input.node().encoding) continue;
     const Encoding encoding = input.node().encoding, unit = fit_encoding({0, 1}, encoding.dtype);
     input = encoded(input * input.graph().add_constant(unit.quantize(Tensor::scalar(1)), unit), encoding);
   }
@@ -41,19 +42,45 @@ bool fits_half(const Graph& graph, const Node& node, const qnn::Chip& chip) {
          std::ranges::all_of(node.inputs, is_small);
 }
 
-Value write_in_half(const Node& node, std::vector<Value> inputs) {
-  const Encoding half{DType::kF16};
+/// Converts the operands, and the result back. `widened` gives the encoding for each, from its own.
+Value write_converted(const Node& node, std::vector<Value> inputs, Encoding (*widened)(const Encoding&)) {
   for (Value& input : inputs) {
     if (!input || !input.node().encoding) continue;
-    input = input.is_constant() ? input.graph().add_constant(half.quantize(input.tensor()), half)
-                                : encoded(add_op(Cast{}, {input}), half);
+    const Encoding wide = widened(input.node().encoding);
+    input = input.is_constant() ? input.graph().add_constant(wide.quantize(input.tensor()), wide)
+                                : encoded(add_op(Cast{}, {input}), wide);
   }
   const Value result = copy_of(node, inputs);
-  return node.encoding ? encoded(add_op(Cast{}, {encoded(result, half)}), node.encoding) : result;
+  return node.encoding ? encoded(add_op(Cast{}, {encoded(result, widened(node.encoding))}), node.encoding) : result;
+}
+
+Value write_in_half(const Node& node, std::vector<Value> inputs) {
+  return write_converted(node, std::move(inputs), [](const Encoding&) { return Encoding{DType::kF16}; });
+}
+
+bool is_narrow(const Graph& /*graph*/, const Node& node, const qnn::Chip& /*chip*/) {
+  return node.encoding.dtype == DType::kU8 && !is_layer(node) && !node.op.is<Cast>();
+}
+
+/// Symmetric, as a second operand must be.
+Value write_in_16_bits(const Node& node, std::vector<Value> inputs) {
+  return write_converted(node, std::move(inputs),
+                         [](const Encoding& narrow) { return fit_symmetric_encoding(range_of(narrow), DType::kU16); });
+}
+
+bool has_half_bias(const Graph& /*graph*/, const Node& node, const qnn::Chip& /*chip*/) {
+  return node.encoding.dtype == DType::kF16 && (is_layer(node) || node.op.is<Norm>()) && node.inputs.size() == 3;
+}
+
+Value write_bias_apart(const Node& node, std::vector<Value> inputs) {
+  const Value bias = std::exchange(inputs[2], {});
+  return encoded(copy_of(node, inputs) + bias, node.encoding);
 }
 
 constexpr Detour kDetours[] = {
-    {"apart from the ops before it", follows_an_op, write_apart},
+    {"apart from what comes before it", always, write_apart},
+    {"without its bias, which is added after it", has_half_bias, write_bias_apart},
+    {"in 16 bits", is_narrow, write_in_16_bits},
     {"in fp16", fits_half, write_in_half},
 };
 

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "graph/build.h"
 #include "graph/interpreter.h"
 #include "graph/tensors.h"
@@ -7,7 +9,9 @@
 #include "ops/normalize.h"
 #include "ops/pool.h"
 #include "ops/product.h"
+#include "ops/reduce.h"
 #include "ops/resize.h"
+#include "passes/operands.h"
 #include "targets/htp/legalize.h"
 #include "targets/htp/op_names.h"
 
@@ -30,6 +34,15 @@ Value expand_power(Value x, Value exponent) {
   if (power == 0.5f) return unary(Unary::Function::kSqrt, x);
   if (power == 2) return x * x;
   return power == 3 ? x * x * x : Value();
+}
+
+/// Given a divisor to broadcast, QNN wraps a quotient that is below its range round to the top, as it does all that a
+/// ReLU after it should make zero.
+Value expand_quotient(Value x, Value divisor, const Shape& shape) {
+  const Tensor known = is_plain_constant(divisor) ? divisor.tensor() : Tensor();
+  if (known.present() && std::ranges::all_of(known.values(), [](float d) { return std::isnormal(1 / d); }))
+    return x * (scalar(x, 1) / divisor);
+  return divisor.shape() == shape || divisor.is_constant() ? Value() : x / add_op(Broadcast{shape}, {divisor});
 }
 
 Value expand_norm(const Norm& norm, Value x, Value gain, Value bias) {
@@ -66,11 +79,13 @@ Value expand_pad(const Pad& pad, Value x) {
   return x;
 }
 
-/// With more padding on one side than on the other, QNN's mean is garbage, even if the padding is an op of its own. A
-/// depthwise convolution takes the mean of the whole window, and each is then corrected by the share that was real.
+/// With any padding but the usual, QNN's mean can be garbage, even if the padding is an op of its own. A depthwise
+/// convolution takes the mean of the whole window, and each is then corrected by the share that was real.
 Value expand_mean_pool(const Pool& pool, Value x) {
   const Window& window = pool.window;
-  if (pool.function == Pool::Function::kMax || window.pads_before == window.pads_after) return {};
+  const auto is_padded_by = [&](const Dims& pads) { return window.pads_before == pads && window.pads_after == pads; };
+  const bool is_usual = pool.kernel == Dims{3, 3} && is_padded_by({1, 1}) && window.strides.count() <= 4;
+  if (pool.function == Pool::Function::kMax || is_padded_by({0, 0}) || is_usual) return {};
   const auto mean_of = [&](Value image) {
     const int64_t channels = image.shape()[3];
     const Tensor shares = Tensor::filled(Shape{channels} + pool.kernel + Shape{1}, 1.0f / pool.kernel.count());
@@ -79,6 +94,14 @@ Value expand_mean_pool(const Pool& pool, Value x) {
   if (pool.function == Pool::Function::kMeanWithPadding) return mean_of(x);
   const Value ones = x.graph().add_constant(Tensor::filled({1, x.shape()[1], x.shape()[2], 1}, 1));
   return mean_of(x) * (scalar(x, 1) / mean_of(ones));
+}
+
+/// In 16 bits, an extreme over two axes of which one has extent 1 can come out wrong.
+Value expand_reduce(const Reduce& reduce, Value x) {
+  Reduce trimmed = reduce;
+  while (trimmed.first < trimmed.last && x.shape()[trimmed.last] == 1) --trimmed.last;
+  while (trimmed.first < trimmed.last && x.shape()[trimmed.first] == 1) ++trimmed.first;
+  return Op(trimmed) == Op(reduce) ? Value() : add_op(trimmed, {x});
 }
 
 /// QNN's depthwise convolution has strides and dilations, but not both at once.
@@ -110,8 +133,11 @@ Value expand_missing_ops(Value root) {
   const Value x = root.input(0), second = root.input(1), third = root.input(2);
   if (root.is<Unary>()) return expand_unary(root, x);
   if (is(root, Binary::Function::kPower)) return expand_power(x, second);
+  if (is(root, Binary::Function::kDivide) && !(x.is_constant() && second.is_constant()))
+    return expand_quotient(x, second, root.shape());
   if (const auto norm = root.as<Norm>()) return expand_norm(*norm, x, second, third);
   if (const auto pool = root.as<Pool>()) return expand_mean_pool(*pool, x);
+  if (const auto reduce = root.as<Reduce>()) return expand_reduce(*reduce, x);
   if (const auto conv = root.as<Conv>()) return expand_conv(*conv, root);
   if (const auto pad = root.as<Pad>(); pad && pad->value != 0) return expand_pad(*pad, x);
   if (const auto slice = root.as<Slice>(); slice && slice->step <= 0) return expand_backward_slice(*slice, x);

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <ranges>
 
 #include "graph/build.h"
 #include "graph/layer.h"
@@ -40,20 +41,28 @@ Piece all_on_npu(const Graph& quantized) {
 }
 
 std::vector<Piece> find_pieces(const Graph& quantized) {
-  std::vector<Piece> pieces;
+  const Piece nodes = all_on_npu(quantized);
+  int count = 0;
   std::vector<int> piece_of(quantized.size(), -1);
-  for (const NodeId id : all_on_npu(quantized)) {
+  for (const NodeId id : nodes) {
     const Node& node = quantized[id];
     int& piece = piece_of[id];
     // Of a product's operands, the first is the one that is fused with it.
     for (const NodeId input : std::span(node.inputs).first(node.op.is<MatMul>() ? 1 : node.inputs.size()))
       piece = std::max(piece, input == kNoNode ? -1 : piece_of[input]);
-    if (piece < 0 || starts_piece(quantized, node)) {
-      piece = static_cast<int>(pieces.size());
-      pieces.emplace_back();
-    }
-    pieces[piece].push_back(id);
+    if (piece < 0 || starts_piece(quantized, node)) piece = count++;
   }
+  // A conversion is fused with what reads it, if with anything.
+  for (const NodeId id : std::views::reverse(nodes)) {
+    for (const NodeId input : quantized[id].inputs) {
+      const bool converts = input != kNoNode && piece_of[input] >= 0 && is_conversion(quantized, input);
+      if (converts && quantized.uses(input) == 1 && starts_piece(quantized, quantized[id]))
+        piece_of[input] = piece_of[id];
+    }
+  }
+  std::vector<Piece> pieces(count);
+  for (const NodeId id : nodes) pieces[piece_of[id]].push_back(id);
+  std::erase(pieces, Piece());
   return pieces;
 }
 

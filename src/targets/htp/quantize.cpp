@@ -58,6 +58,15 @@ Value bound_explicitly(Value clip) {
   return value == clip.input(0) ? clip : value;
 }
 
+/// Qualcomm's compiler makes a Pad of a value joined with its own edges, and that ignores a new encoding.
+bool joins_one_value(const Op& op, const std::vector<Value>& inputs) {
+  const auto whole = [](Value part) {
+    while (rearranges(part.op()) || part.is<Gather>() || part.is<Broadcast>()) part = part.input(0);
+    return part;
+  };
+  return op.is<Concat>() && std::ranges::all_of(inputs, [&](Value part) { return whole(part) == whole(inputs[0]); });
+}
+
 bool applies(const Node& node, Unary::Function function) { return node.op == Op(Unary{function}); }
 
 /// The encoding that QNN insists on for an op's output, if it does.
@@ -88,7 +97,8 @@ class Quantizer {
     adapt_operands(id, width, inputs);
     const Value value = into.add_copy(node, inputs);
     if (node.type.dtype != DType::kF32) return value;
-    value.node().encoding = keeps_encoding(node.op) ? inputs[0].node().encoding : encoding_of(id, width);
+    value.node().encoding = keeps_encoding(node.op) || joins_one_value(node.op, inputs) ? inputs[0].node().encoding
+                                                                                        : encoding_of(id, width);
     if (node.op.is<Norm>() && !node.op.as<Norm>()->center && width == DType::kU8)
       return round_instead_of_truncating(value);
     return width != DType::kF16 && bounds_of(node.op) ? bound_explicitly(value) : value;

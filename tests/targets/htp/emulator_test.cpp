@@ -76,10 +76,15 @@ const OpCase kOpCases[] = {
     {"sin_cos", [](Value x) { return unary(U::kSin, x) - unary(U::kCos, x); }},
     {"clip", [](Value x) { return add_op(Clip{-0.5f, 1}, {x}); }},
     {"divide", [](Value x) { return x / positive(x); }},
+    {"divide_by_negatives", [](Value x) { return x / (scalar(x, 0) - positive(x)); }},
+    {"divide_rows", [](Value x) { return x / add_op(Reduce{Reduce::Function::kMean, 3, 3}, {positive(x)}); }},
+    {"divide_by_constants", [](Value x) { return x / positive(constant(x, {32})); }},
+    {"relu_of_a_quotient", [](Value x) { return unary(U::kRelu, x / positive(x)); }},
     {"min_max", [](Value x) { return binary(B::kMin, binary(B::kMax, x, constant(x, {32})), positive(x * x)); }},
     {"square", [](Value x) { return binary(B::kPower, x, scalar(x, 2)); }},
     {"select", [](Value x) { return add_op(Select{}, {binary(B::kLess, x, scalar(x, 0)), x * scalar(x, 0.2f), x}); }},
     {"linear", [](Value x) { return linear(reshape(x, {8, 256}), constant(x, {24, 256}), constant(x, {24})); }},
+    {"subnormal_bias", [](Value x) { return linear(x, constant(x, {32, 32}), constant(x, {32}, 1e-5f)); }},
     {"dying_channels", dying_channels},
     {"computed_linear", [](Value x) { return linear(x, unary(U::kTanh, slice(reshape(x, {64, 32}), 0, 0, 40))); }},
     {"matmul", [](Value x) { return add_op(MatMul{true}, {x, unary(U::kTanh, x)}); }},
@@ -95,6 +100,15 @@ const OpCase kOpCases[] = {
      [](Value x) { return unary(U::kTanh, concat({unary(U::kRelu, convolve(x, {16, 1, 1, 32}, {})), x}, 3)); }},
     {"uneven_mean_pool",
      [](Value x) { return add_op(Pool{Pool::Function::kMean, {2, 2}, {.pads_after = {1, 1}}}, {x}); }},
+    {"rounded_up_mean_pool",
+     [](Value x) {
+       return add_op(Pool{Pool::Function::kMean, {2, 2}, {{2, 2}, {1, 1}, {0, 0}, {1, 1}}},
+                     {slice(slice(positive(x), 1, 0, 7), 2, 0, 7)});
+     }},
+    {"sparse_mean_pool",
+     [](Value x) {
+       return add_op(Pool{Pool::Function::kMeanWithPadding, {3, 3}, {{3, 3}, {1, 1}, {1, 1}, {1, 1}}}, {x});
+     }},
     {"uneven_max_pool",
      [](Value x) { return add_op(Pool{Pool::Function::kMax, {3, 3}, {{2, 2}, {1, 1}, {1, 1}, {2, 2}}}, {x}); }},
     {"max_pool", [](Value x) { return pool(x, Pool::Function::kMax); }},
@@ -111,6 +125,16 @@ const OpCase kOpCases[] = {
     {"max_min",
      [](Value x) {
        return add_op(Reduce{Reduce::Function::kMin, 1, 1}, {add_op(Reduce{Reduce::Function::kMax, 3, 3}, {x})});
+     }},
+    {"max_of_pixels", [](Value x) { return add_op(Reduce{Reduce::Function::kMax, 1, 2}, {x}); }},
+    {"min_of_a_column",
+     [](Value x) {
+       return add_op(Reduce{Reduce::Function::kMin, 2, 3}, {reshape(unary(U::kTanh, x), {1, 128, 16, 1})});
+     }},
+    {"own_edges",
+     [](Value x) {
+       const Value least = add_op(Reduce{Reduce::Function::kMin, 3, 3}, {x});
+       return unary(U::kAbs, concat({least, slice(least, 1, 7, 1)}, 1));
      }},
     {"gather",
      [](Value x) { return add_op(Gather{2}, {x, x.graph().add_constant(Tensor::of<int64_t>({3}, {5, -1, 0}))}); }},
@@ -133,7 +157,9 @@ const OpCase kOpCases[] = {
 
 /// Runs the host's part by the ops' references, and its one Call on the emulator.
 Tensor emulate(const Graph& quantized, const Tensor& input, const qnn::Chip& chip) {
-  static const std::unique_ptr<qnn::Driver> driver = qnn::open_driver();
+  static std::unique_ptr<qnn::Driver> driver;
+  static int graphs = 0;
+  if (graphs++ % 100 == 0) driver = qnn::open_driver();  // The library holds only so many contexts.
   const Partition parts = partition(quantized, 0);
   EXPECT_EQ(parts.npu.size(), 1);
   const int loaded = driver->load(driver->compile(lower(parts.npu.at(0), "op"), {chip.soc_model}).binary, "op");
@@ -165,20 +191,32 @@ bool has_8_bit_weights(const Graph& graph) {
 
 class OnTheEmulator : public testing::TestWithParam<std::tuple<OpCase, Precision>> {};
 
-void expect_agreement(Value (*build)(Value), const Precision& precision, const Formulation& formulation = {}) {
+struct Errors {
+  double emulated, simulated;
+  Graph quantized;
+};
+
+/// The results of ops get this `share` of the range that they need.
+Errors errors_of(Value (*build)(Value), const Precision& precision, const Formulation& formulation, float share = 1) {
   const qnn::Chip& chip = *qnn::find_chip("iq-9075");
   Graph graph;
   graph.add_output("y", build(graph.add_input("x", {DType::kF32, {1, 8, 8, 32}})));
   std::vector<Tensor> inputs = noise_inputs(graph);
   const Graph legal = legalize(graph, formulation);
   Reporter quiet;
-  const Statistics statistics = gather_statistics(legal, {1, [&](size_t) { return inputs; }}, {}, {}, quiet);
+  Statistics statistics = gather_statistics(legal, {1, [&](size_t) { return inputs; }}, {}, {}, quiet);
+  for (NodeId id = 0; id < legal.size(); ++id)
+    statistics[id].range = statistics[id].range.times(legal[id].op ? share : 1);
   const Choices choices{fit_ranges(legal, statistics), std::vector(legal.size(), precision)};
   const Graph quantized = quantize(legal, choices, chip);
 
-  const Tensor expected = interpret(graph, inputs)[0], emulated = emulate(quantized, inputs[0], chip);
-  const double error = relative_error(emulated, expected),
-               simulated = relative_error(simulate(quantized, inputs, {})[0], expected);
+  const Tensor expected = interpret(graph, inputs)[0];
+  return {relative_error(emulate(quantized, inputs[0], chip), expected),
+          relative_error(simulate(quantized, inputs, {})[0], expected), quantized};
+}
+
+void expect_agreement(Value (*build)(Value), const Precision& precision, const Formulation& formulation = {}) {
+  const auto [error, simulated, quantized] = errors_of(build, precision, formulation);
   EXPECT_LT(error, precision.activations == DType::kU8 ? 0.06 : has_8_bit_weights(quantized) ? 0.015 : 0.006);
   // What the simulator leaves out is the ripple of the kernels' own approximations.
   EXPECT_NEAR(simulated, error, 0.25 * error + 1e-3);
@@ -186,6 +224,15 @@ void expect_agreement(Value (*build)(Value), const Precision& precision, const F
 
 TEST_P(OnTheEmulator, AgreesWithFloatAndWithTheSimulator) {
   expect_agreement(std::get<0>(GetParam()).build, std::get<1>(GetParam()));
+}
+
+TEST(BeyondItsRange, EachOpSaturatesAndNoneWraps) {
+  for (const OpCase& op : kOpCases) {
+    for (const Precision& precision : {kW8A16, kW8A8}) {
+      const Errors errors = errors_of(op.build, precision, {}, 0.4f);
+      EXPECT_LT(errors.emulated, 1.1 * errors.simulated + 0.01) << op.name << " in " << precision.name;
+    }
+  }
 }
 
 /// Has something for each variation to change.
