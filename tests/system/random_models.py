@@ -98,7 +98,7 @@ def convolution(s, x):
         return None
     weights = s.normal(outputs, channels // groups, *kernel) / np.sqrt(np.prod(kernel) * channels / groups)
     window = {"strides": [stride] * len(sides), "dilations": [dilation] * len(sides), "pads": pads}
-    return s.Conv(x, weights, s.normal(outputs) / 4, group=groups, **window)
+    return s.Conv(x, weights, s.normal(outputs) * s.pick(0.25, 0.25, 0.25, 2e-5), group=groups, **window)
 
 
 @step((4,))
@@ -233,8 +233,9 @@ class Verdict:
 def is_right(actual, expected, usual, tolerance):
     """Typically within the tolerance of how much the output varies, and nowhere off by half of its whole range."""
     error, seen = np.abs(actual - expected), np.concatenate([expected, usual])
-    grain = 1e-5 * np.abs(seen).max()
-    return np.sqrt(np.mean(error**2)) <= tolerance * seen.std() + grain and error.max() <= np.ptp(seen) / 2 + grain
+    if np.ptp(seen) <= 1e-4 * np.abs(seen).max():  # It is a constant.
+        return error.max() <= tolerance * max(np.abs(seen).max(), 1e-3)
+    return np.sqrt(np.mean(error**2)) <= tolerance * seen.std() and error.max() <= np.ptp(seen) / 2
 
 
 def judge(program, seed, flags, folder):
@@ -265,7 +266,8 @@ def judge(program, seed, flags, folder):
     if "error" in summary:
         return Verdict("refused", summary["error"])
     tolerance = {"f32": 1e-3, "w8a8": 0.6}.get(summary["precision"] if "--precision" in flags else None, 0.15)
-    for name, width in (("usual", 1), ("wide", 1.5), ("wider", 2.5)):
+    widths = {"usual": 1, "wide": 1.5, "wider": 2.5} if "npu" in summary else {"usual": 1}  # A CPU fixes no ranges.
+    for name, width in widths.items():
         inputs = save_samples(name, 4, width)
         ran, _ = hexport("run", "m.hxp", name, "-o", f"{name}-results")
         if "error" in ran:

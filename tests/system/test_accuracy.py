@@ -6,9 +6,13 @@ f32, which test_checkpoints.py holds to Transformers.
 
 import functools
 
+import huggingface_hub
+import numpy as np
 import pytest
+import transformers
 
 import references
+from onnx_graphs import runtime_outputs
 
 pytestmark = [pytest.mark.long, pytest.mark.usefixtures("sdk")]
 DINOV2 = "facebook/dinov2-small"
@@ -117,3 +121,26 @@ def test_classifiers(compiled, measure, emulate, evaluation_photos, model, preci
     assert measure(bundle, model, evaluation_photos, "sim")["top1_agreement"] >= bar
     assert emulate(bundle, model)["top1_agreement"] >= 7 / 8
     assert model == VIT or summary["estimate"]["microseconds"] <= 377
+
+
+def test_a_text_encoder_calibrated_without_padding(hexport, shared, tmp_path):
+    model = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+
+    def save(name, words_each):
+        words = (shared / f"data/wikitext-2/{name}.txt").read_text().split()
+        texts = [" ".join(words[300 * index :][: words_each(index)]) for index in range(48)]
+        tokens = tokenizer(texts, max_length=128, truncation=True, padding="max_length", return_tensors="np")
+        np.savez(tmp_path / name, **tokens)
+        return dict(tokens)
+
+    assert save("calibration", lambda _: 200)["attention_mask"].all()
+    queries = save("evaluation", lambda index: 2 + index % 12)
+    flags = "--target", "iq-9075", "--shape", "sequence_length=128", "--calibrate", "calibration.npz", "--json"
+    summary = hexport("compile", model, *flags, "-o", "m.hxp", cwd=tmp_path).json
+    results = hexport("run", "m.hxp", "evaluation.npz", "-o", "out", "--json", cwd=tmp_path).json["results"]
+    actual = np.concatenate([np.load(tmp_path / result["outputs"]["last_hidden_state"]) for result in results])
+    expected, real = runtime_outputs(model, queries)["last_hidden_state"], queries["attention_mask"] == 1
+    cosine = references.cosines(actual[real], expected[real]).mean()
+    print(f"\nMiniLM in {summary['precision']}: {cosine:.5f} on padded queries, emulated")
+    assert cosine >= 0.998

@@ -13,7 +13,9 @@ from onnx import numpy_helper
 # The cases that pass. A line is only ever added.
 PASS_LIST = Path(__file__).with_name("onnx_nodes_passing.txt")
 # The last are for a corner that lies outside the output, where PyTorch and ONNX Runtime align the output's own.
-LEFT_OUT = re.compile(r"random|bernoulli|training|adagrad|adam|momentum|_sce_|nllloss|downsample_scales_\w+_align_corners")
+LEFT_OUT = re.compile(
+    r"random|bernoulli|training|adagrad|adam|momentum|_sce_|nllloss|downsample_scales_\w+_align_corners"
+)
 NAMED_REFUSAL = re.compile(r"^  [\w.]+ '.+': |takes no inputs", re.MULTILINE)
 SMALLEST_PASSING_SHARE = 0.88
 
