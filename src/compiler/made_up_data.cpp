@@ -7,8 +7,11 @@
 #include "graph/interpreter.h"
 #include "graph/layer.h"
 #include "ops/cast.h"
+#include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/layout.h"
+#include "ops/normalize.h"
+#include "ops/product.h"
 #include "quant/moments.h"
 #include "vision/collage.h"
 
@@ -27,13 +30,19 @@ std::vector<int64_t> table_sizes(const Graph& graph) {
   return sizes;
 }
 
-/// Normalized as most models take theirs. Absent if the shape is not that of colour pictures.
-Tensor picture_for(const Shape& shape, unsigned seed) {
+/// The axis of the colours, if the shape is that of pictures.
+std::optional<int> picture_axis(const Shape& shape) {
   constexpr int64_t kLeastSide = 16;
-  if (shape.rank() != 4 || (shape[1] != 3 && shape[3] != 3)) return {};
-  const bool planar = shape[1] == 3;
+  if (shape.rank() != 4 || (shape[1] != 3 && shape[3] != 3)) return std::nullopt;
+  const Shape sides = shape[1] == 3 ? shape.part(2, 4) : shape.part(1, 3);
+  if (std::ranges::min(sides) < kLeastSide || std::ranges::max(sides) > kMaxInputSide) return std::nullopt;
+  return shape[1] == 3 ? 1 : 3;
+}
+
+/// Normalized as most models take theirs.
+Tensor picture_for(const Shape& shape, unsigned seed) {
+  const bool planar = picture_axis(shape) == 1;
   const auto height = static_cast<int>(shape[planar ? 2 : 1]), width = static_cast<int>(shape[planar ? 3 : 2]);
-  if (std::min(height, width) < kLeastSide || std::max(height, width) > kMaxInputSide) return {};
   const Preprocessing steps{
       .width = width, .height = height, .mean = {0.45f, 0.45f, 0.45f}, .std = {0.25f, 0.25f, 0.25f}};
   const Tensor pixels = preprocess(collage(width, height, seed), steps);
@@ -42,8 +51,7 @@ Tensor picture_for(const Shape& shape, unsigned seed) {
 
 Tensor made_up_input(const Type& type, int64_t table_size, std::mt19937& generator) {
   constexpr int64_t kShortestSignal = 64;
-  if (const Tensor picture = is_float(type.dtype) ? picture_for(type.shape, generator()) : Tensor(); picture.present())
-    return picture.to(type.dtype);
+  if (is_float(type.dtype) && picture_axis(type.shape)) return picture_for(type.shape, generator()).to(type.dtype);
   Tensor values = Tensor::filled(type.shape, 1);
   std::normal_distribution<float> normal;
   // Noise fills every band alike, where a real signal leaves most of them nearly empty.
@@ -59,6 +67,11 @@ Tensor made_up_input(const Type& type, int64_t table_size, std::mt19937& generat
     }
   }
   return values.to(type.dtype);
+}
+
+bool forgets_units(const Op& op) {
+  using enum Unary::Function;
+  return op.is<Norm>() || op.is<Softmax>() || op == Op(Unary{kTanh}) || op == Op(Unary{kSigmoid});
 }
 
 bool takes_raw_units(const Graph& graph, NodeId layer) {
@@ -101,6 +114,22 @@ std::vector<NodeId> layers_with_raw_units(const Graph& graph) {
     const bool is_first =
         entrance[graph[id].inputs[0]] || (read.op.is<Concat>() && std::ranges::any_of(read.inputs, is_raw));
     if (is_first && graph[graph[id].inputs[1]].type.count() > 0 && takes_raw_units(graph, id)) layers.push_back(id);
+  }
+  return layers;
+}
+
+std::vector<NodeId> layers_with_raw_columns(const Graph& graph) {
+  constexpr int64_t kManyColumns = 512;  // So many are a flattened picture or an embedding, and most of the weights.
+  std::vector<bool> raw(graph.size());
+  std::vector<NodeId> layers;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    const auto is_raw = [&](NodeId input) -> bool { return input != kNoNode && raw[input]; };
+    if (node.role == Node::Role::kInput) raw[id] = is_float(node.type.dtype) && !picture_axis(node.type.shape);
+    if (is_light(node.op) && !forgets_units(node.op)) raw[id] = std::ranges::any_of(node.inputs, is_raw);
+    if (!is_layer(node) || !is_raw(node.inputs[0]) || graph[node.inputs[0]].type.shape[-1] >= kManyColumns) continue;
+    layers.push_back(id);
+    raw[id] = node.op.is<Linear>();  // It need not cancel an offset, as a picture's filters would.
   }
   return layers;
 }

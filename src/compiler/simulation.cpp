@@ -10,7 +10,7 @@ Simulation::Simulation(const BundleFile& file, uint32_t entry, int threads, cons
     : graph_(file.entry(entry).quantized() != nullptr ? read_quantized_graph(file, entry) : read_program(file, entry)),
       machine_(threads) {
   if (const stored::Entry& stored = file.entry(entry); stored.quantized() != nullptr)
-    handovers_ = find_handovers(stored, *stored.quantized());
+    guards_ = find_range_guards(stored, *stored.quantized());
   machine_.call = [file, loaded = std::make_shared<Plugins>(plugins)](int64_t callee, Inputs inputs,
                                                                       Span<std::byte> results) {
     const std::optional<CustomOp> op = file.custom_op(callee);
@@ -23,9 +23,7 @@ Simulation::Simulation(const BundleFile& file, uint32_t entry, int threads, cons
 
 std::vector<Tensor> Simulation::run(const std::vector<Tensor>& inputs) const {
   return htp::simulate(graph_, inputs, machine_, [&](NodeId id, const Tensor& value) {
-    for (const Handover& handover : handovers_) {
-      if (std::cmp_equal(handover.value, id)) handover.check(value.values());
-    }
+    for (auto [guard, end] = guards_.equal_range(id); guard != end; ++guard) guard->second(value.values());
   });
 }
 

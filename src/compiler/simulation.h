@@ -2,8 +2,8 @@
 
 #include "compiler/host_machine.h"
 #include "engine/bundle_file.h"
-#include "engine/input_ranges.h"
 #include "engine/plugins.h"
+#include "engine/range_guards.h"
 
 namespace hexport {
 
@@ -19,7 +19,7 @@ class Simulation {
  private:
   Graph graph_;
   HostMachine machine_;
-  std::vector<Handover> handovers_;
+  RangeGuards guards_;
 };
 
 }  // namespace hexport

@@ -57,15 +57,15 @@ void Handover::check(Span<const float> values) const {
       subject, least, most, low, high);
 }
 
-std::vector<Handover> find_handovers(const stored::Entry& entry, const stored::Graph& graph) {
+std::vector<Handover> find_handovers(const stored::Graph& graph) {
   std::vector<Handover> handovers;
   const StoredNodes nodes(graph);
-  for (int32_t id = 0; id < nodes.size() && entry.guards_inputs(); ++id) {
+  for (int32_t id = 0; id < nodes.size(); ++id) {
     const std::optional<Quantize> encoding = encoding_by(nodes, id);
     if (!encoding) continue;
     const int32_t value = nodes.input(id, 0);
-    Handover& handover = handovers.emplace_back(Handover{static_cast<uint32_t>(value), static_cast<uint32_t>(id),
-                                                         -kMaxHalf, kMaxHalf, subject_of(nodes, value)});
+    Handover& handover =
+        handovers.emplace_back(Handover{static_cast<uint32_t>(value), -kMaxHalf, kMaxHalf, subject_of(nodes, value)});
     if (encoding->dtype == DType::kF16) continue;
     const float codes = encoding->dtype == DType::kU8 ? UINT8_MAX : UINT16_MAX;
     handover.low = -static_cast<float>(encoding->zero_point) * encoding->scale;

@@ -11,8 +11,7 @@ namespace hexport {
 
 /// A value that the host encodes for the NPU.
 struct Handover {
-  uint32_t value = 0;    ///< Its node.
-  uint32_t encoder = 0;  ///< The node that encodes it.
+  uint32_t value = 0;  ///< Its node.
   float low = 0;
   float high = 0;
   std::string subject;  ///< For messages.
@@ -21,7 +20,7 @@ struct Handover {
   void check(Span<const float> values) const;
 };
 
-/// Those of an entry's program, or of its quantized graph, in order. None if the entry does not guard its inputs.
-std::vector<Handover> find_handovers(const stored::Entry& entry, const stored::Graph& graph);
+/// Those of a program, or of a quantized graph.
+std::vector<Handover> find_handovers(const stored::Graph& graph);
 
 }  // namespace hexport

@@ -37,7 +37,7 @@ Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions&
   const auto is_state = [](const stored::Node* node) { return node->role() == stored::Role::State; };
   if (std::ranges::any_of(*file_.entry(entry).program()->nodes(), is_state)) std::ranges::fill(state, std::byte{0});
   executor_ = unwrap(Executor::create(file_.bundle(), entry, environment, arena, state), subject);
-  handovers_ = find_handovers(file_.entry(entry), *file_.entry(entry).program());
+  guards_ = find_range_guards(file_.entry(entry), *file_.entry(entry).program());
 }
 
 Session::~Session() = default;
@@ -72,10 +72,10 @@ void Session::set_inputs(const std::vector<Tensor>& inputs) {
 
 void Session::run() {
   uint32_t done = 0;
-  for (const Handover& handover : handovers_) {
-    run_nodes(std::exchange(done, handover.encoder), handover.encoder);
-    const View value = executor_.value(handover.value);
-    handover.check({value.as<float>(), static_cast<size_t>(value.count())});
+  for (const auto& [node, guard] : guards_) {
+    run_nodes(std::exchange(done, node + 1), node + 1);
+    const View value = executor_.value(node);
+    guard({value.as<float>(), static_cast<size_t>(value.count())});
   }
   run_nodes(done, executor_.node_count());
 }

@@ -5,7 +5,7 @@
 #include "base/isa.h"
 #include "engine/bundle_file.h"
 #include "engine/extensions.h"
-#include "engine/input_ranges.h"
+#include "engine/range_guards.h"
 #include "platform/thread_pool.h"
 #include "qnn/settings.h"
 #include "qnn/usage.h"
@@ -60,7 +60,7 @@ class Session {
   std::unique_ptr<Callees> callees_;
   std::shared_ptr<std::byte> memory_;
   Executor executor_;
-  std::vector<Handover> handovers_;
+  RangeGuards guards_;
 };
 
 }  // namespace hexport

@@ -11,6 +11,11 @@ constexpr Range kEverything{-HUGE_VALF, HUGE_VALF};
 
 constexpr int64_t kLongRow = 512;
 
+// The NPU's curves are tables over their input's range, so they coarsen as that grows.
+constexpr float kMostForTables = 4;
+
+bool is_table(const Op& op) { return (op.is<Unary>() && !bounds_of(op)) || op.is<Softmax>(); }
+
 /// Beyond these inputs the function is flat, to within a step of its output.
 Range telling_inputs(Unary::Function function, bool wide) {
   using enum Unary::Function;
@@ -50,8 +55,10 @@ class RangeFitter {
         statistics_(statistics),
         wide_(wide),
         headroom_(headroom),
+        entrance_(find_entrance(graph)),
         needed_(graph.size()),
         computed_with_(graph.size()),
+        enters_table_(graph.size()),
         ranges_(graph.size()) {}
 
   /// Readers come first, so that each value knows all that is needed of it.
@@ -64,6 +71,7 @@ class RangeFitter {
         if (input == kNoNode) continue;
         needed_[input] = hull(needed_[input], needed_of(input, id));
         if (computed_with_[id] || !moves_values(node.op)) computed_with_[input] = true;
+        if (moves_values(node.op) ? enters_table_[id] : is_table(node.op) && !node.on_host) enters_table_[input] = true;
       }
     }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) share_range_with_inputs(id);
@@ -77,7 +85,10 @@ class RangeFitter {
     Range range = seen.range;
     // Softmax truncates, and loses more of a long row the wider its range is.
     const bool long_rows = node.op.is<Softmax>() && node.type.shape[-1] > kLongRow;
-    if (wide_ && node.role != Node::Role::kConstant) range = with_headroom(range, long_rows ? kHeadroom : headroom_);
+    const float headroom = std::min(headroom_, long_rows ? kHeadroom : enters_table_[id] ? kMostForTables : headroom_);
+    if (wide_ && node.role != Node::Role::kConstant) range = with_headroom(range, headroom);
+    // A score that calibration always saw low may yet be high, and all that a sigmoid tells apart is not much.
+    if (wide_ && headroom_ > kHeadroom && needed_[id].finite() && enters_table_[id]) range = needed_[id];
     range = intersection(range, possible_results(node.op));
     range = intersection(range, needed_[id]);
     const bool by_error = !wide_ && !seen.histogram.empty() && range.finite() && seen.least_row_peak == HUGE_VALF;
@@ -87,6 +98,7 @@ class RangeFitter {
   /// The values of `input` that `reader` can tell apart.
   Range needed_of(NodeId input, NodeId reader) const {
     const Node& node = graph_[reader];
+    if (node.on_host && !graph_[input].on_host && !entrance_[input]) return kEverything;  // It is a result.
     if (moves_values(node.op) || node.op.is<Select>()) return needed_[reader];
     if (const auto bounds = bounds_of(node.op)) return intersection(needed_[reader], hull(*bounds, {}));
     if (const auto unary = node.op.as<Unary>()) return telling_inputs(unary->function, wide_);
@@ -117,16 +129,19 @@ class RangeFitter {
   const Statistics& statistics_;
   bool wide_;
   float headroom_;
+  std::vector<bool> entrance_;
   std::vector<Range> needed_;
   std::vector<bool> computed_with_;  // As opposed to only moved into an output.
+  std::vector<bool> enters_table_;
   std::vector<Range> ranges_;
 };
 
 }  // namespace
 
 Range with_headroom(Range seen, float headroom) {
+  if (headroom <= kHeadroom) return seen.times(headroom);
   const float reach = (headroom - kHeadroom) * seen.magnitude() / 2;
-  return reach > 0 ? hull(seen.times(headroom), {-reach, reach}) : seen.times(headroom);
+  return hull(seen.times(headroom), {-reach, reach});
 }
 
 std::optional<Range> bounds_of(const Op& op) {

@@ -89,6 +89,16 @@ std::optional<Marking> find_marking(const Graph& graph, std::vector<Tensor> samp
   return std::nullopt;
 }
 
+/// A model may also mask what it pools. Integers that are all ones are such a mask, with nothing masked.
+std::optional<Marking> find_idle_mask(const std::vector<Tensor>& sample) {
+  for (size_t input = 0; input < sample.size() && sample.size() > 1; ++input) {
+    const Tensor marks = sample[input].to(DType::kF32);
+    const bool may_be_mask = !is_float(sample[input].dtype()) && marks.shape().rank() > 0 && marks.shape()[-1] >= 4;
+    if (may_be_mask && std::ranges::count(marks.values(), 1) == marks.count()) return Marking{input, 0};
+  }
+  return std::nullopt;
+}
+
 bool marks_padding(float mark, float padding) { return hides(padding) ? hides(mark) : mark == padding; }
 
 /// Marks as padding all but the first `kept` real tokens of each row.
@@ -122,7 +132,7 @@ void allow_for_masks(const Graph& graph, Statistics& statistics) {
     for (const NodeId input : masks.varies(id) ? std::vector<NodeId>() : graph[id].inputs)
       floor = is_sum(graph[id]) ? floor + floor_of(input) : std::min(floor, floor_of(input));
     floors[id] = floor;
-    statistics[id].range.low = std::min(statistics[id].range.low, kMaskedScore);
+    statistics[id].range.low = kMaskedScore + floor;  // Any lower hides no more.
     statistics[id].histogram = {};
   }
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -136,7 +146,8 @@ void allow_for_masks(const Graph& graph, Statistics& statistics) {
 
 Dataset with_padding(const Graph& graph, const Dataset& data, const Machine& machine) {
   constexpr size_t kLookedAt = 16;
-  const std::optional<Marking> marking = find_marking(graph, data.load(0), machine);
+  std::optional<Marking> marking = find_marking(graph, data.load(0), machine);
+  if (!marking) marking = find_idle_mask(data.load(0));
   if (!marking) return data;
   const Dataset some = spread(data, kLookedAt);
   for (size_t index = 0; index < some.size; ++index) {

@@ -33,8 +33,9 @@ BundleFile compile_elu(const CustomOp& op, const Tensor& sample) {
   build.use_packages({}, calls);
   htp::give_calls_to_npu(graph, calls);
   Reporter silent;
-  const Tuned tuned =
-      quantize_model({graph}, {1, [&](size_t) { return std::vector{sample}; }}, goal, &build, machine, silent);
+  const SourceModel model{graph};
+  const Referee referee(model, {1, [&](size_t) { return std::vector{sample}; }}, machine);
+  const Tuned tuned = quantize_model(referee, goal, &build, silent);
   BundleContents contents{.entries = {{.name = "main", .quantized = tuned.graph}}, .custom_ops = {op}};
   build.build(contents.entries[0], contents);
 

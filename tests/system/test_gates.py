@@ -215,7 +215,7 @@ def test_what_no_precision_can_hold_is_refused(bench, tmp_path):
 
 
 def test_the_cpu_keeps_only_the_harmful_layers_in_f32(bench):
-    summary = bench.compile(unlike_hidden_neurons(Sketch()), *CPU, data=False).json
+    summary = bench.compile(unlike_results(Sketch()), *CPU, data=False).json
     assert (summary["precision"], summary["entries"][0]["precision"]) == ("mixed", "int8 with 1 of 2 layers in f32")
 
 
@@ -275,6 +275,41 @@ def test_a_column_in_the_wrong_unit_is_refused(bench):
     bench.compile(scaler_in_the_first_layer(Sketch()), *NPU)
     in_percent = MEANS * [1, 1, 100, 1, 1, 1]
     assert "from the input 'x'" in bench.run([{"x": in_percent[None]}], status=1)["error"]
+
+
+def anomaly_score(s):
+    """How far a sample lies from a plane. Ordinary ones are close to it, and an anomaly is no larger than they are."""
+    x, plane = s.input("x", [1, 12]), np.linalg.qr(s.normal(12, 2))[0]
+    residue = s.Sub(x, s.MatMul(s.MatMul(x, plane), plane.T))
+
+    def sample(distance=0.1):
+        return {"x": 4 * s.normal(1, 2) @ plane.T + distance * s.normal(1, 12)}
+
+    return Case(s, s.ReduceMean(s.Mul(residue, residue), [1]), sample, lambda: sample(0.25))
+
+
+@pytest.mark.parametrize("backend", ["htp", "sim"])
+def test_a_result_beyond_the_calibrated_ones_is_right_or_refused(bench, backend):
+    bench.compile(anomaly_score(Sketch()), *NPU)
+    assert bench.errors("--backend", backend)[0] < 0.06
+    assert "beyond the NPU's range" in bench.run([bench.sample(1.2)], "--backend", backend, status=1)["error"]
+
+
+def test_a_rare_event_keeps_its_probability(bench):
+    s = Sketch()
+    bench.compile(
+        Case(s, s.Sigmoid(s.dense(s.Relu(s.dense(s.input("x", [1, 8]), 16)), 2, bias=[-9.0, -8.0])), parts=columns),
+        *NPU,
+    )
+    assert max(bench.errors()) < 0.06
+
+
+def test_without_data_the_cpu_spares_columns_whose_weights_show_no_offset(bench):
+    s = Sketch()
+    weights = s.normal(32, 4)
+    y = s.MatMul(s.input("x", [1, 32]), weights - weights.mean(0))
+    bench.compile(Case(s, y, lambda: {"x": 290 + s.normal(1, 32)}), *CPU, data=False)
+    assert bench.errors()[0] < 0.01
 
 
 def test_what_the_model_cannot_tell_apart_is_not_refused(bench):

@@ -37,9 +37,14 @@ KernelAudit::Verdict KernelAudit::judge(const Graph& quantized, const htp::Piece
     if (found) departure = std::move(found);
   }
   const PieceTrial trial = trial_of(departs);
-  for (const htp::Detour& detour : htp::all_detours()) {
-    if (detour.applies(quantized, quantized[piece[agrees]], npu_.chip()) && !trial.departure(npu_, &detour))
-      return {agrees, *departure, &detour};
+  // It may be the fusion of that op with those before it that goes wrong, and they that can be written otherwise.
+  constexpr size_t kSuspects = 4;
+  for (size_t suspect = departs; suspect-- > departs - std::min(departs, kSuspects);) {
+    for (const htp::Detour& detour : htp::all_detours()) {
+      const NodeId id = piece[suspect];
+      if (detour.applies(quantized, quantized[id], npu_.chip()) && !trial.departure(npu_, {{id, &detour}}))
+        return {suspect, *departure, &detour};
+    }
   }
   return {agrees, *departure};
 }

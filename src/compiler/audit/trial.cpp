@@ -50,7 +50,8 @@ PieceTrial::PieceTrial(const Graph& quantized, Span<const NodeId> piece, const S
                        const Machine& machine) {
   htp::Cut cut = htp::cut_out(quantized, piece);
   graph_ = std::move(cut.graph);
-  for (const NodeId id : graph_.inputs()) inputs_.push_back(values.at(cut.sources[id]));
+  sources_ = std::move(cut.sources);
+  for (const NodeId id : graph_.inputs()) inputs_.push_back(values.at(sources_[id]));
   simulated_ = htp::simulate(graph_, inputs_, machine);
   // A value between fused ops is neither rounded nor clipped, so the exact result shows what that can change.
   exact_ = interpret(graph_, inputs_, machine);
@@ -58,10 +59,12 @@ PieceTrial::PieceTrial(const Graph& quantized, Span<const NodeId> piece, const S
     exact_[index] = saturated(exact_[index], graph_[graph_.outputs()[index].node].encoding);
 }
 
-std::optional<std::string> PieceTrial::departure(const NpuBuild& npu, const htp::Detour* detour) const {
+std::optional<std::string> PieceTrial::departure(const NpuBuild& npu, const htp::Detours& detours) const {
+  htp::Detours own;
+  for (const auto& [id, detour] : detours) own[std::ranges::find(sources_, id) - sources_.begin()] = detour;
   std::vector<Tensor> emulated;
   try {
-    emulated = npu.run(detour == nullptr ? graph_ : htp::with_detours(graph_, {{graph_.size() - 1, detour}}), inputs_);
+    emulated = npu.run(own.empty() ? graph_ : htp::with_detours(graph_, own), inputs_);
   } catch (const Failure& failure) {
     const std::string_view message = failure.what();
     return std::string(message.substr(0, message.find('\n')));

@@ -14,12 +14,13 @@ class PieceTrial {
  public:
   PieceTrial(const Graph& quantized, Span<const NodeId> piece, const SimulatedValues& values, const Machine& machine);
 
-  /// How Qualcomm's library departs from the simulator, in words; nothing if it does not. A detour is for the piece's
-  /// last op.
-  std::optional<std::string> departure(const NpuBuild& npu, const htp::Detour* detour = nullptr) const;
+  /// How Qualcomm's library departs from the simulator, in words; nothing if it does not. Detours are by the nodes of
+  /// the whole graph.
+  std::optional<std::string> departure(const NpuBuild& npu, const htp::Detours& detours = {}) const;
 
  private:
   Graph graph_;
+  std::vector<NodeId> sources_;
   std::vector<Tensor> inputs_, simulated_, exact_;
 };
 

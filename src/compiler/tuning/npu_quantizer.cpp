@@ -60,6 +60,11 @@ void NpuQuantizer::make_room(const htp::Precision& precision) {
     if (loss >= kNegligible && !least) least = loss_with(tight);
     if (loss >= kNegligible && loss >= kBearable * *least) continue;
     ranges_ = std::move(ample);
+    if (headroom < 4 || referee_.model().preprocessing) return;
+    // Other inputs than photos can differ in ways that their range does not show, as an anomaly does.
+    ample = ranges_;
+    if (loss_with(fit_npu_ranges(referee_, legal_, statistics_, 16)) > kBearable * loss + kNegligible / 10)
+      ranges_ = std::move(ample);
     return;
   }
   ranges_ = tight;
@@ -72,7 +77,9 @@ double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) 
   const Graph legal = htp::legalize(std::move(model.graph), formulation_);
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8};
   Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
-  const htp::Choices choices{fit_npu_ranges(referee_, legal, std::move(seen), kHeadroom),
+  // With few values in a sample, one that is clipped would outweigh all that a rewrite does.
+  const float headroom = referee_.model().preprocessing ? kHeadroom : 2;
+  const htp::Choices choices{fit_npu_ranges(referee_, legal, std::move(seen), headroom),
                              std::vector(legal.size(), precision)};
   try {
     return score_on_few(htp::quantize(legal, choices, chip_)).loss();

@@ -33,20 +33,22 @@ FittedRanges fit_npu_ranges(const Referee& referee, const Graph& legal, Statisti
   allow_for_masks(legal, statistics);
   FittedRanges ranges = fit_ranges(legal, statistics, headroom);
 
+  // The product of two inputs should still fit. A few samples say little of how large the next will be.
+  const float room = std::clamp(std::sqrt(headroom), 1.5f, referee.fitting().size < 8 ? 4.0f : 2.0f);
   const std::vector<htp::Place> places = htp::place_nodes(legal);
   std::vector<bool> holds_pixels(legal.size());
   for (NodeId id = 0; id < legal.size(); ++id) {
     const Node& node = legal[id];
     if (places[id] == htp::Place::kNpu || node.role == Node::Role::kConstant) continue;
     holds_pixels[id] = model.preprocessing && (!node.op || (moves_values(node.op) && holds_pixels[node.inputs[0]]));
-    const auto widen = [&](FittedRanges::Width& width, float room) {
+    const auto widen = [&](FittedRanges::Width& width, float factor) {
       const Range seen = ranges.seen[id];
       const Range possible =
-          holds_pixels[id] ? hull(seen, range_of_pixels(*model.preprocessing)) : with_headroom(seen, room);
+          holds_pixels[id] ? hull(seen, range_of_pixels(*model.preprocessing)) : with_headroom(seen, factor);
       width.encoded[id] = intersection(possible, width.telling[id]);
     };
     widen(ranges.narrow, kHeadroom);
-    widen(ranges.wide, std::max(std::sqrt(headroom), kHeadroom));  // So that the product of two still fits.
+    widen(ranges.wide, room);
   }
   return ranges;
 }

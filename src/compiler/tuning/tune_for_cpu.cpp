@@ -127,6 +127,8 @@ Tuned tune_for_cpu(const Referee& referee, const Gate& gate, Reporter& reporter)
   LayerNames in_float;
   if (!referee.has_real_data()) {
     for (const NodeId layer : layers_with_raw_units(floats.graph)) in_float.insert(floats.graph[layer].name);
+    for (const NodeId layer : gate.is_open() ? std::vector<NodeId>() : layers_with_raw_columns(floats.graph))
+      in_float.insert(floats.graph[layer].name);
   }
 
   Tuned tuned{{}, std::move(floats.graph), std::move(floats.recipe), "int8"};

@@ -33,10 +33,14 @@ void truncate_sums(const Graph& graph, const Node& node, Span<float> values) {
   }
 }
 
+bool is_sigmoid(const Node& node) { return node.op == Op(Unary{Unary::Function::kSigmoid}); }
+
 /// How far below the true value, in steps, an op rounds. 0.5 is truncation.
 float rounding_offset(const Node& node) {
   const bool wide = node.encoding.dtype == DType::kU16;
   if (const auto norm = node.op.as<Norm>()) return norm->center ? 0 : 0.5f;
+  // Its table is up to four steps off, which is much of a rare event's probability.
+  if (wide && is_sigmoid(node)) return 2;
   return wide && node.op.is<Softmax>() ? 0.5f : 0;
 }
 
@@ -58,6 +62,11 @@ void coarsen_gelu(Span<const float> inputs, Span<float> values) {
     const float x = inputs[i];
     values[i] = std::abs(x) < 2.999f ? values[i] + 1e-4f * kErrors[static_cast<int>((x + 3) * 8)] : std::max(x, 0.0f);
   }
+}
+
+/// In fp16 a sigmoid gives 0 for any small probability, as seen up to 0.0013.
+void flush_sigmoid(Span<float> values) {
+  std::ranges::replace_if(values, [](float probability) { return probability < 0.0015f; }, 0);
 }
 
 bool is_gelu(const Node& node) { return node.op == Op(Unary{Unary::Function::kGelu}); }
@@ -86,6 +95,7 @@ std::vector<Tensor> simulate(const Graph& quantized, const std::vector<Tensor>& 
       if (is_gelu(node) && width == DType::kU16) truncate_gelu(node.encoding.scale(), value.writable());
       if (is_gelu(node) && half_layers.contains(node.inputs[0]))
         coarsen_gelu(half_layers[node.inputs[0]].values(), value.writable());
+      if (is_sigmoid(node) && width == DType::kF16) flush_sigmoid(value.writable());
       for (const NodeId input : node.inputs) half_layers.erase(input);
       round_to(node.encoding, rounding_offset(node), value.writable());
     }
