@@ -231,7 +231,7 @@ def test_verify_sees_a_small_part_that_a_cosine_cannot(bench, tmp_path):
     bench.compile(unlike_results(Sketch()), *CPU, "--precision", "f32")
     model = onnx.load(tmp_path / "model.onnx")
     bias = model.graph.initializer[-1]
-    bias.CopyFrom(onnx.numpy_helper.from_array((MEANS + [0, 0, 0.05, 0, 0, 0]).astype("f"), bias.name))
+    bias.CopyFrom(onnx.numpy_helper.from_array((MEANS + 0.05 * (np.arange(6) == 2)).astype("f"), bias.name))
     onnx.save(model, tmp_path / "model.onnx")
     expected = bench.errors()[2]
 

@@ -1,6 +1,7 @@
 """What Qualcomm's kernels get wrong, on its emulator, against ONNX Runtime."""
 
 import itertools
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -180,12 +181,14 @@ def test_a_layer_and_its_activation_at_many_shapes(outputs_of, depthwise, activa
 @pytest.mark.parametrize("side", [320, 640])
 def test_yolo_on_the_emulator_is_as_simulated(hexport, shared, tmp_path, side):
     pytest.importorskip("ultralytics")
-    script = f"import zoo, pathlib; small = zoo.photos; zoo.photos = lambda _: small({side}); zoo.write_graph(pathlib.Path(), 'yolo11n')"
-    subprocess.run(
-        [sys.executable, "-c", f"import sys; sys.path.append({str(shared / 'tools')!r}); {script}"],
-        cwd=tmp_path,
-        check=True,
-    )
+    script = f"""
+import pathlib, zoo
+photos = zoo.photos
+zoo.photos = lambda _: photos({side})
+zoo.write_graph(pathlib.Path(), "yolo11n")
+"""
+    path = os.pathsep.join([str(shared / "tools"), *sys.path])
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, check=True)
     hexport("compile", "yolo11n.onnx", *NPU, "--calibrate", "yolo11n", "-o", "m.hxp", cwd=tmp_path)
     command = "verify", "m.hxp", "--against", "yolo11n.onnx", "yolo11n/0.npz", "--json", "--backend"
     simulated, emulated = (hexport(*command, backend, cwd=tmp_path).json["errors"][0] for backend in ("sim", "htp"))

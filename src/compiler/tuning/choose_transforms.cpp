@@ -9,6 +9,8 @@ constexpr double kWorthKeeping = 0.97, kWorthMoreWork = 0.8;
 // An error this small is far inside any gate, and not worth slowing the model for.
 constexpr double kNegligibleError = 2e-4;
 
+constexpr double kUsualError = 2e-3;
+
 class TransformSearch {
  public:
   TransformSearch(const Referee& referee, const Trial& trial)
@@ -35,11 +37,13 @@ class TransformSearch {
   /// These mend one end of a model each, and the error falls only once all that are at fault are mended. So they are
   /// tried together, and then each that the others can do without is dropped.
   void attempt_together(std::vector<const Transform*> team) {
-    if (error_ && *error_ < kNegligibleError) return;
+    // Pixels are alike, so a model of photos that is inside the usual gate has nothing to gain for the time this takes.
+    const double enough = referee_.model().preprocessing ? kUsualError : kNegligibleError;
+    if (error_ && *error_ < enough) return;
     std::optional<Transformed> whole = with_all(team);
     if (!whole) return;
     if (!error_) error_ = trial_(best_.graph);
-    if (*error_ < kNegligibleError) return;
+    if (*error_ < enough) return;
     const double error = trial_(whole->graph);
     if (!(error < *error_ * kWorthMoreWork)) return;
     for (size_t index = team.size(); index-- > 0;) {

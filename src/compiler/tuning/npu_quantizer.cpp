@@ -20,6 +20,9 @@ void avoid_overflow(const Referee& referee, Transformed& model) {
   model.recipe.push_back({std::string(kFitHalf.name), std::move(sites)});
 }
 
+/// In 16 bits. Pixels cannot outgrow their range. Other inputs are taken at half as much again, and may be multiplied.
+float least_headroom(const Referee& referee) { return referee.model().preprocessing ? kHeadroom : 1.5f * 1.5f; }
+
 }  // namespace
 
 NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu,
@@ -41,7 +44,7 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8 || may_narrow,
                                .covariances = precision.weights == DType::kI8};
   statistics_ = gather_statistics(legal_, referee.fitting(), referee.machine(), wanted, reporter);
-  ranges_ = fit_npu_ranges(referee, legal_, statistics_, kHeadroom);
+  ranges_ = fit_npu_ranges(referee, legal_, statistics_, least_headroom(referee));
   if (precision.activations == DType::kU16) make_room(precision);
 }
 
@@ -50,24 +53,20 @@ void NpuQuantizer::make_room(const htp::Precision& precision) {
   constexpr double kBearable = 1.03, kNegligible = 2e-4;
   const auto loss_with = [&](const FittedRanges& ranges) {
     ranges_ = ranges;
-    return score_on_few(quantize(precision)).loss();
+    const Graph quantized = quantize(precision);
+    return referee_.score(simulator_of(quantized), referee_.glance()).loss();
   };
-  const FittedRanges tight = ranges_;
-  std::optional<double> least;
-  for (const float headroom : {4.0f, 2.0f}) {
-    FittedRanges ample = fit_npu_ranges(referee_, legal_, statistics_, headroom);
-    const double loss = loss_with(ample);
-    if (loss >= kNegligible && !least) least = loss_with(tight);
-    if (loss >= kNegligible && loss >= kBearable * *least) continue;
-    ranges_ = std::move(ample);
-    if (headroom < 4 || referee_.model().preprocessing) return;
+  FittedRanges kept = ranges_;
+  const FittedRanges ample = fit_npu_ranges(referee_, legal_, statistics_, 4);
+  const double loss = loss_with(ample);
+  if (loss < kNegligible || loss < kBearable * loss_with(kept)) {
     // Other inputs than photos can differ in ways that their range does not show, as an anomaly does.
-    ample = ranges_;
-    if (loss_with(fit_npu_ranges(referee_, legal_, statistics_, 16)) > kBearable * loss + kNegligible / 10)
-      ranges_ = std::move(ample);
-    return;
+    const bool bears_more =
+        !referee_.model().preprocessing &&
+        loss_with(fit_npu_ranges(referee_, legal_, statistics_, 16)) <= kBearable * loss + kNegligible / 10;
+    kept = bears_more ? ranges_ : ample;
   }
-  ranges_ = tight;
+  ranges_ = std::move(kept);
 }
 
 double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) const {
@@ -77,9 +76,7 @@ double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) 
   const Graph legal = htp::legalize(std::move(model.graph), formulation_);
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8};
   Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
-  // With few values in a sample, one that is clipped would outweigh all that a rewrite does.
-  const float headroom = referee_.model().preprocessing ? kHeadroom : 2;
-  const htp::Choices choices{fit_npu_ranges(referee_, legal, std::move(seen), headroom),
+  const htp::Choices choices{fit_npu_ranges(referee_, legal, std::move(seen), least_headroom(referee_)),
                              std::vector(legal.size(), precision)};
   try {
     return score_on_few(htp::quantize(legal, choices, chip_)).loss();

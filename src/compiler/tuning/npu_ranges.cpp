@@ -34,7 +34,7 @@ FittedRanges fit_npu_ranges(const Referee& referee, const Graph& legal, Statisti
   FittedRanges ranges = fit_ranges(legal, statistics, headroom);
 
   // The product of two inputs should still fit. A few samples say little of how large the next will be.
-  const float room = std::clamp(std::sqrt(headroom), 1.5f, referee.fitting().size < 8 ? 4.0f : 2.0f);
+  const float room = std::clamp(std::sqrt(headroom), kHeadroom, referee.fitting().size < 8 ? 4.0f : 2.0f);
   const std::vector<htp::Place> places = htp::place_nodes(legal);
   std::vector<bool> holds_pixels(legal.size());
   for (NodeId id = 0; id < legal.size(); ++id) {

@@ -71,7 +71,7 @@ class Int8Model {
 
 /// Runs of neighbouring layers, first those that do most harm when they alone are in int8.
 std::vector<LayerNames> groups_by_harm(const Int8Model& model, const Referee& referee, Reporter& reporter) {
-  constexpr size_t kMostTrials = 24, kSamples = 2;
+  constexpr size_t kMostTrials = 24;
   const std::vector<std::string>& names = model.names();
   const size_t count = std::min(names.size(), kMostTrials);
   std::multimap<double, LayerNames, std::greater<>> by_harm;
@@ -81,8 +81,7 @@ std::vector<LayerNames> groups_by_harm(const Int8Model& model, const Referee& re
     for (size_t at = 0; at < names.size(); ++at)
       (at * count / names.size() == index ? group : others).insert(names[at]);
     const Graph program = model.program(others);
-    const size_t samples = std::max(referee.few(referee.held_out()).size / 4, kSamples);
-    by_harm.emplace(referee.score(runner_of(program, referee.machine()), samples).loss(), std::move(group));
+    by_harm.emplace(referee.score(runner_of(program, referee.machine()), referee.glance()).loss(), std::move(group));
   }
   reporter.progress("weighing layers", count, count, Reporter::Unit::kItems);
   std::vector<LayerNames> groups;
