@@ -59,7 +59,9 @@ def test_the_emulator_agrees_with_transformers(hexport, compile_npu, photos, tmp
 
 def test_two_trained_blocks(hexport, compile_npu, calibration_photos, evaluation_photos, tmp_path):
     checkpoint = references.save_cut(DINOV2, tmp_path / "cut", blocks=2)
-    assert compile_npu(checkpoint, "--emulate", 0, data=calibration_photos).json["estimate"]["uncosted"] == 0
+    done = compile_npu(checkpoint, "--emulate", 0, data=calibration_photos)
+    assert done.json["estimate"]["uncosted"] == 0
+    assert "holds 10 blocks beyond those that its config.json counts" in done.stderr
     hexport("run", tmp_path / "m.hxp", evaluation_photos[0], "-o", tmp_path)
     assert min(references.token_cosines(checkpoint, evaluation_photos[:1], tmp_path)) >= 0.999
 

@@ -155,7 +155,7 @@ SourceModel Network::finish() {
     // DINOv3 keeps a tensor for its registers even if it has none.
     if (!weight.read && weight.tensor.count() > 0) unread.insert(weight.stored_name);
   }
-  refuse_unread_weights(checkpoint_.name(), unread);
+  refuse_unread_weights(checkpoint_.name(), unread, checkpoint_.reporter());
   return std::move(model_);
 }
 

@@ -16,7 +16,7 @@ class DecoderWeights {
   DecoderWeights(const Settings& config, std::map<std::string, Tensor> weights, DecoderModel& model)
       : config_(config), weights_(std::move(weights)), model_(model) {}
 
-  void read() {
+  void read(Reporter& reporter) {
     constexpr int64_t kMaxBlocks = 1024;
     read_tables();
     for (int64_t index = 0; index < config_.count("num_hidden_layers", kMaxBlocks); ++index)
@@ -24,7 +24,7 @@ class DecoderWeights {
     model_.final_gain = take("model.norm.weight", {width_});
     std::set<std::string> unread;
     for (const auto& [name, weight] : weights_) unread.insert(name);
-    refuse_unread_weights(model_.name, unread);
+    refuse_unread_weights(model_.name, unread, reporter);
   }
 
  private:
@@ -113,14 +113,15 @@ DecoderModel import_vision_language_decoder(Checkpoint& checkpoint) {
   }
   Json settings = config.json();  // The head is the whole model's, whatever the section says.
   settings["tie_word_embeddings"] = true;
-  take_decoder_weights({settings, config.source()}, std::move(weights), decoder);
+  take_decoder_weights({settings, config.source()}, std::move(weights), decoder, checkpoint.reporter());
   return decoder;
 }
 
 }  // namespace
 
-void take_decoder_weights(const Settings& config, std::map<std::string, Tensor> weights, DecoderModel& model) {
-  DecoderWeights(config, std::move(weights), model).read();
+void take_decoder_weights(const Settings& config, std::map<std::string, Tensor> weights, DecoderModel& model,
+                          Reporter& reporter) {
+  DecoderWeights(config, std::move(weights), model).read(reporter);
 }
 
 std::optional<DecoderModel> import_decoder(const std::string& model, Reporter& reporter) {
@@ -133,7 +134,7 @@ std::optional<DecoderModel> import_decoder(const std::string& model, Reporter& r
     return std::nullopt;
   }
   DecoderModel decoder = describe_decoder(checkpoint);
-  take_decoder_weights(checkpoint.config(), checkpoint.read_weights(), decoder);
+  take_decoder_weights(checkpoint.config(), checkpoint.read_weights(), decoder, reporter);
   return decoder;
 }
 

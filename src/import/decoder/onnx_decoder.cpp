@@ -91,7 +91,7 @@ OnnxDecoder read_onnx_decoder(const Path& path, const Machine& machine, Reporter
   const int64_t head_size = decoder.model.rope.head_size;
   const ImportOptions options = trial_shapes(path, config, head_size);
   Graph graph = import_whole(path, options, reporter);
-  take_decoder_weights(config, find_decoder_weights(graph, config, head_size), decoder.model);
+  take_decoder_weights(config, find_decoder_weights(graph, config, head_size), decoder.model, reporter);
   run_trial(graph, options.shapes.contains(std::string(kPositions)), machine, decoder);
   return decoder;
 }
