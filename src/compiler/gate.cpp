@@ -59,7 +59,8 @@ bool Gate::is_safely_met(const Score& score) const {
     return !each.telling || each.cosine - 2 * each.standard_error >= cosine;
   };
   const auto is_near = [&](const OutputError& each) {
-    const double freedom = std::clamp(each.part.values, 1.0, kFreedomInASample * static_cast<double>(score.samples));
+    const double freedom =
+        std::max(std::min(each.part.values, kFreedomInASample * static_cast<double>(score.samples)), 1.0);
     return each.part.error * (1 + 2 / std::sqrt(freedom)) <= error;
   };
   return is_open() || (!shortfall(score) && std::ranges::all_of(score.agreements, agrees) &&

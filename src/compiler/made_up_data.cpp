@@ -6,6 +6,7 @@
 #include "graph/edges.h"
 #include "graph/interpreter.h"
 #include "graph/layer.h"
+#include "graph/outputs.h"
 #include "ops/cast.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
@@ -49,7 +50,7 @@ Tensor picture_for(const Shape& shape, unsigned seed) {
   return evaluate(Broadcast{shape}, {planar ? pixels : evaluate(Transpose{{0, 2, 3, 1}}, {pixels})});
 }
 
-Tensor made_up_input(const Type& type, int64_t table_size, std::mt19937& generator) {
+Tensor made_up_input(const Type& type, int64_t table_size, float loudness, std::mt19937& generator) {
   constexpr int64_t kShortestSignal = 64;
   if (is_float(type.dtype) && picture_axis(type.shape)) return picture_for(type.shape, generator()).to(type.dtype);
   Tensor values = Tensor::filled(type.shape, 1);
@@ -61,12 +62,30 @@ Tensor made_up_input(const Type& type, int64_t table_size, std::mt19937& generat
     if (table_size > 0) {
       x = static_cast<float>(generator() % table_size);
     } else if (is_float(type.dtype)) {
-      x = is_tone ? std::sin(pitch * ++time) + normal(generator) / 100 : normal(generator);
+      x = loudness * (is_tone ? std::sin(pitch * ++time) + normal(generator) / 100 : normal(generator));
     } else if (type.dtype == DType::kU8) {
       x = static_cast<uint8_t>(generator());
     }
   }
   return values.to(type.dtype);
+}
+
+/// What noise is to be multiplied by, if two samples of it hardly move the first layer: one that takes levels from 0 to
+/// 255, say.
+float loudness_for(const Graph& graph, const std::vector<Tensor>& a, const std::vector<Tensor>& b,
+                   const Machine& machine) {
+  constexpr double kFaint = 0.1, kLoudest = 1000;
+  const std::vector<bool> entrance = find_entrance(graph);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!is_plain_layer(graph, id) || !entrance[graph[id].inputs[0]]) continue;
+    const Graph start = with_outputs(graph, {{"first", id}});
+    const Tensor one = interpret(start, a, machine)[0], other = interpret(start, b, machine)[0];
+    Moments moved;
+    for (int64_t at = 0; at < one.count(); ++at) moved.add(one.values()[at] - other.values()[at]);
+    const double response = std::sqrt(moved.mean_square());
+    return response > 0 && response < kFaint ? static_cast<float>(std::min(1 / response, kLoudest)) : 1;
+  }
+  return 1;
 }
 
 bool forgets_units(const Op& op) {
@@ -93,15 +112,16 @@ bool takes_raw_units(const Graph& graph, NodeId layer) {
 
 }  // namespace
 
-Dataset made_up_data(const SourceModel& model, size_t count) {
+Dataset made_up_data(const SourceModel& model, size_t count, const Machine& machine) {
   if (model.preprocessing) return collages_for(signature_of(model), count);
-  return {count, [&graph = model.graph, sizes = table_sizes(model.graph)](size_t index) {
-            std::mt19937 generator(index);
-            std::vector<Tensor> sample;
-            for (const NodeId id : graph.inputs())
-              sample.push_back(made_up_input(graph[id].type, sizes[id], generator));
-            return sample;
-          }};
+  const auto sample_of = [&graph = model.graph, sizes = table_sizes(model.graph)](float loudness, size_t index) {
+    std::mt19937 generator(index);
+    std::vector<Tensor> sample;
+    for (const NodeId id : graph.inputs())
+      sample.push_back(made_up_input(graph[id].type, sizes[id], loudness, generator));
+    return sample;
+  };
+  return {count, std::bind_front(sample_of, loudness_for(model.graph, sample_of(1, 0), sample_of(1, 1), machine))};
 }
 
 std::vector<NodeId> layers_with_raw_units(const Graph& graph) {

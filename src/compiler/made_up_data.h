@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/interpreter.h"
 #include "import/source_model.h"
 #include "quant/dataset.h"
 
@@ -7,7 +8,7 @@ namespace hexport {
 
 /// Seeded samples to stand in for a user's: pictures where an input is shaped like one, any entry of the table where
 /// it picks from one, ones for other integers, which masks take for "real", and noise or a tone for the rest.
-Dataset made_up_data(const SourceModel& model, size_t count);
+Dataset made_up_data(const SourceModel& model, size_t count, const Machine& machine);
 
 /// The layers whose weights show that they take the model's inputs in their raw units: columns of unlike scale, or
 /// with large offsets. Made-up samples cannot show what rounding does to those.

@@ -47,6 +47,9 @@ class Session {
   /// Valid until the next run.
   View output(size_t index) const { return executor_.output(index); }
 
+  /// For timing on made-up inputs: nothing that the NPU would clip is refused from now on.
+  void ignore_ranges() { guards_.clear(); }
+
   /// All three.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
 

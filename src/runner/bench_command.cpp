@@ -14,6 +14,7 @@ Answer bench_command(const BenchOptions& options, Reporter& reporter) {
     return bench_decoder(sessions.file(), options, sessions.timing().load_ms, reporter);
   const uint32_t entry = sessions.default_entry();
   const bool emulated = sessions[entry].uses_npu() && qnn::kEmulated;
+  sessions[entry].ignore_ranges();
   sessions.run(entry, noise_for(sessions.file().signature(entry)));
   sessions.repeat(entry, options.runs.value_or(emulated ? 1 : kDefaultRuns), reporter);
 

@@ -7,6 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto
 
+from expressions import run_on_qnn
 from onnx_graphs import runtime_session
 from sketches import Sketch
 
@@ -209,9 +210,18 @@ def test_each_part_is_right_on_the_cpu(bench, make, data):
     assert max(bench.errors()) < 0.06
 
 
-def test_what_no_precision_can_hold_is_refused(bench, tmp_path):
-    assert "log" in bench.compile(log_spectrum(Sketch()), *NPU, status=1).json["error"]
-    assert not (tmp_path / "m.hxp").exists()
+def test_a_spectrum_that_no_integers_hold_runs_in_fp16(bench):
+    assert bench.compile(log_spectrum(Sketch()), *NPU).json["precision"] == "fp16"
+    assert bench.errors()[0] < 0.06
+
+
+@pytest.mark.parametrize("make", [one_probability, unlike_results])
+def test_onnx_runtime_leaves_the_hosts_work_off_the_npu(hexport, bench, tmp_path, make):
+    bench.compile(make(Sketch()), *NPU)
+    hexport("export", "m.hxp", "--as", "onnx-epcontext", "-o", "context.onnx", cwd=tmp_path)
+    (result,) = bench.run([sample := bench.sample()])["results"]
+    expected = np.load(tmp_path / result["outputs"]["y"])
+    np.testing.assert_allclose(run_on_qnn(tmp_path / "context.onnx", sample)["y"], expected, rtol=1e-5)
 
 
 def test_the_cpu_keeps_only_the_harmful_layers_in_f32(bench):
@@ -285,7 +295,7 @@ def anomaly_score(s):
     def sample(distance=0.1):
         return {"x": 4 * s.normal(1, 2) @ plane.T + distance * s.normal(1, 12)}
 
-    return Case(s, s.ReduceMean(s.Mul(residue, residue), [1]), sample, lambda: sample(0.25))
+    return Case(s, s.ReduceMean(s.Mul(residue, residue), [1]), sample, lambda: sample(0.14))
 
 
 @pytest.mark.parametrize("backend", ["htp", "sim"])

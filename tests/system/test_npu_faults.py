@@ -86,9 +86,8 @@ def test_a_quotient_beyond_its_range_keeps_its_sign(outputs_of):
 
 def test_a_subnormal_bias_in_fp16(outputs_of):
     s = Sketch()
-    assert_close(
-        *outputs_of(s, s.dense(s.input("x", [1, 9, 32]), 16, bias=s.normal(16) * 1e-5), *NPU, "--precision", "fp16")
-    )
+    sums = s.Add(s.MatMul(s.Relu(s.input("x", [1, 9, 32])), np.eye(32)), 3e-5)
+    assert_close(*outputs_of(s, s.Log(sums), *NPU, "--precision", "fp16", "--emulate", 0))
 
 
 @pytest.mark.parametrize("target", [NPU, ("--target", "cpu", "--precision", "f32")])

@@ -52,8 +52,9 @@ void Referee::hold_out(const Dataset& data) {
 void Referee::make_up_data() {
   constexpr double kAMinute = 4e12, kSomeSeconds = 1e11;  // Of one core.
   const size_t fitted = samples_within(kAMinute, model_.graph, 4, 16);
-  const size_t judged = samples_within(kSomeSeconds, model_.graph, 1, kMostHeldOut);
-  const Dataset data = with_padding(model_.graph, made_up_data(model_, fitted + judged), machine_);
+  // Nothing says what a plug-in can be given.
+  const size_t judged = model_.custom_ops.empty() ? samples_within(kSomeSeconds, model_.graph, 1, kMostHeldOut) : 0;
+  const Dataset data = with_padding(model_.graph, made_up_data(model_, fitted + judged, machine_), machine_);
   fitting_ = {fitted, data.load};
   held_out_ = {judged, [=](size_t index) { return data.load(fitted + index); }};
 }

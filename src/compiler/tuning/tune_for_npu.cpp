@@ -26,6 +26,13 @@ Tuned result_of(const NpuQuantizer& quantizer, Graph quantized, std::string prec
           std::move(score),     quantizer.formulation()};
 }
 
+/// The estimate leaves the host's work out, so a candidate that gives the host more would only seem faster.
+int64_t host_work(const Tuned& tuned) {
+  return std::ranges::count_if(tuned.recipe, [](const AppliedTransform& applied) {
+    return applied.name == kPrepareOnHost.name || applied.name == kFinishOnHost.name;
+  });
+}
+
 Tuned uniform(NpuQuantizer& quantizer, const Precision& precision, Reporter& reporter) {
   Tuned tuned = result_of(quantizer, quantizer.quantize(precision), std::string(precision.name));
   reporter.note(fmt::format("{}: {}, simulated", precision.name, tuned.score.summary()));
@@ -134,7 +141,8 @@ class PrecisionSearch {
     std::vector<Tuned> passing = {std::move(usual)};
     if (error * kBestCaseShare < gate_.most_loss()) {
       Tuned narrowest = tune_for_npu(referee_, htp::kW8A8, npu_, reporter_);
-      if (gate_.is_safely_met(narrowest.score) && bears_wider_inputs(narrowest))
+      if (gate_.is_safely_met(narrowest.score) && host_work(narrowest) <= host_work(passing[0]) &&
+          bears_wider_inputs(narrowest))
         return fastest({std::move(passing[0]), std::move(narrowest)});
     }
     if (error * kLeastNarrowShare < room) {

@@ -67,6 +67,13 @@ bool joins_one_value(const Op& op, const std::vector<Value>& inputs) {
   return op.is<Concat>() && std::ranges::all_of(inputs, [&](Value part) { return whole(part) == whole(inputs[0]); });
 }
 
+/// A layer in fp16 drops such a bias, though it may be all that keeps a logarithm finite. A sum of its own does not.
+bool is_subnormal(const Tensor& bias) {
+  Range range;
+  range.include(bias.values());
+  return range.magnitude() > 0 && range.magnitude() < 0x1p-14f;
+}
+
 bool applies(const Node& node, Unary::Function function) { return node.op == Op(Unary{function}); }
 
 /// The encoding that QNN insists on for an op's output, if it does.
@@ -95,6 +102,11 @@ class Quantizer {
 
     const DType width = width_of(id, inputs);
     adapt_operands(id, width, inputs);
+    if (width == DType::kF16 && is_layer(node) && inputs.size() > 2 && is_subnormal(inputs[2].tensor())) {
+      const Value bias = std::exchange(inputs[2], {}), product = into.add_copy(node, inputs), sum = product + bias;
+      product.node().encoding = sum.node().encoding = encoding_of(id, width);
+      return sum;
+    }
     const Value value = into.add_copy(node, inputs);
     if (node.type.dtype != DType::kF32) return value;
     value.node().encoding = keeps_encoding(node.op) || joins_one_value(node.op, inputs) ? inputs[0].node().encoding
