@@ -7,6 +7,7 @@
 #include "graph/edges.h"
 #include "graph/interpreter.h"
 #include "ops/elementwise.h"
+#include "ops/normalize.h"
 
 namespace hexport {
 namespace {
@@ -52,6 +53,12 @@ Tensor origins_of(const Graph& graph, NodeId output) {
   return origins.at(output);
 }
 
+/// What a norm gives is one vector of features, and no channel of it has a unit of its own.
+bool is_normed(const Graph& graph, NodeId id) {
+  while (moves_values(graph[id].op) && graph[id].inputs.size() == 1) id = graph[id].inputs[0];
+  return graph[id].op.is<Norm>();
+}
+
 /// What varies only by the rounding of f32 is a constant.
 double variance_of(const Moments& seen) {
   constexpr double kRounding = 3e-6;
@@ -70,6 +77,7 @@ Deviation::Deviation(const Graph& graph, NodeId output) {
   const Shape& shape = graph[output].type.shape;
   const Tensor origins = origins_of(graph, output);
   shape_ = shape;
+  normed_ = is_normed(graph, output);
   axes_.emplace_back(1);
   for (int axis = 0; axis < shape.rank(); ++axis) {
     Axis& entries = axes_.emplace_back(shape[axis] > 1 && shape.count() > 0 ? shape[axis] : 0);
@@ -107,7 +115,7 @@ void Deviation::compare(const Tensor& actual, const Tensor& expected, const Coun
 }
 
 /// What each entry's error is judged against; 0 for one that cannot be judged by itself.
-std::vector<double> Deviation::variances_along(const Axis& axis) {
+std::vector<double> Deviation::variances_along(const Axis& axis) const {
   constexpr double kFloatNoise = 2e-5;  // A sum in f32 is a percent or two of this from its true value.
   std::map<float, Moments> of_origin;
   for (const Entry& entry : axis) {
@@ -118,7 +126,9 @@ std::vector<double> Deviation::variances_along(const Axis& axis) {
   for (const Entry& entry : axis) {
     const Moments& seen = entry.expected;
     const double own = variance_of(seen);
-    const double variance = own == 0 || seen.rests() ? std::max(own, of_origin[entry.origin].mean()) : own;
+    const double kin = of_origin[entry.origin].mean();
+    const bool is_feature = normed_ && axis.size() > kShortAxis;
+    const double variance = std::max(own, own == 0 || seen.rests() ? kin : is_feature ? kin / 2 : 0);
     const bool known = seen.count >= kLeastValues && variance > 0;
     const double least = kFloatNoise * kFloatNoise * seen.mean_square();
     variances.push_back(known ? std::max(variance * allowance_for(seen.count), least) : 0);
@@ -126,7 +136,7 @@ std::vector<double> Deviation::variances_along(const Axis& axis) {
   return variances;
 }
 
-Deviation::Part Deviation::worst_along(const Axis& axis, int number) {
+Deviation::Part Deviation::worst_along(const Axis& axis, int number) const {
   struct Group {
     size_t first = 0, size = 0;
     double values = 0, errors = 0, variances = 0;

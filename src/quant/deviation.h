@@ -43,10 +43,11 @@ class Deviation {
 
   template <class Visit>
   void for_each_element(const Counted& counted, const Visit& visit);
-  static std::vector<double> variances_along(const Axis& axis);
-  static Part worst_along(const Axis& axis, int number);
+  std::vector<double> variances_along(const Axis& axis) const;
+  Part worst_along(const Axis& axis, int number) const;
 
   Shape shape_;
+  bool normed_ = false;
   std::vector<Axis> axes_;  // The whole output as one entry, and then each axis. One of extent 1 is left empty.
 };
 
