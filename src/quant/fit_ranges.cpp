@@ -105,7 +105,10 @@ class RangeFitter {
     if (const auto softmax = node.op.as<Softmax>()) {
       // All the scores that saturate, together, must weigh less than the rounding of the output.
       const float depth = std::log(static_cast<float>(node.type.shape[-1])) + (wide_ ? 11 : 3);
-      return {std::min(statistics_[input].least_row_peak - depth / softmax->scale, 0.0f), HUGE_VALF};
+      // A row's peak may yet be lower than any seen, and must still stand out from the scores that a mask hides.
+      const float peak = statistics_[input].least_row_peak, low = std::min(peak - depth / softmax->scale, 0.0f);
+      const float room = headroom_ > kHeadroom ? std::min(headroom_, kMostForTables) : 1;
+      return {room > 1 ? room * (std::min(peak, 0.0f) - depth / softmax->scale) : low, HUGE_VALF};
     }
     if (node.op.is<Binary>() && node.op.as<Binary>()->function == Binary::Function::kAdd) {
       // An addend so low that no value of the other can lift the sum into its range is as good as any lower one.

@@ -67,6 +67,7 @@ FAULTS = {
         [1, 20, 16],
         lambda s, x: s.Abs(s.Pad(s.ReduceMin(x, [2]), [0, 0, 0, 0, 1, 0], mode="edge")),
     ),
+    "strided_pointwise": ([1, 32, 24, 23], lambda s, x: s.conv(x, 64, taps=1, stride=2)),
     "one_query": ([1, 16, 32], pooled_by_one_query),
 }
 

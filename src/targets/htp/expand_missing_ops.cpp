@@ -104,8 +104,20 @@ Value expand_reduce(const Reduce& reduce, Value x) {
   return Op(trimmed) == Op(reduce) ? Value() : add_op(trimmed, {x});
 }
 
+/// With a stride, a 1x1 convolution of up to 32 channels can give garbage. It needs only the pixels that it lands on.
+Value expand_pointwise(const Conv& conv, Value root) {
+  std::vector<Value> inputs = root.inputs();
+  if (inputs[1].shape().part(1, 3).count() > 1 || inputs[0].shape()[3] > 32 || conv.window.strides.count() == 1 ||
+      conv.window.pads_before != Dims{0, 0} || conv.window.pads_after != Dims{0, 0})
+    return {};
+  for (const int axis : {1, 2})
+    inputs[0] = add_op(Slice{axis, 0, root.shape()[axis], conv.window.strides[axis - 1]}, {inputs[0]});
+  return add_op(Conv{.groups = conv.groups}, inputs);
+}
+
 /// QNN's depthwise convolution has strides and dilations, but not both at once.
 Value expand_conv(const Conv& conv, Value root) {
+  if (const Value pointwise = expand_pointwise(conv, root)) return pointwise;
   if (root.input(1).shape()[3] > 1 || conv.window.strides.count() == 1 || conv.window.dilations.count() == 1) return {};
   Conv dense = conv;
   dense.window.strides = {1, 1};
