@@ -64,18 +64,17 @@ TEST_F(AuditOfKernels, FindsTheFirstOpThatDepartsInAWholeGraph) {
   EXPECT_EQ(describe(quantized_[detours.begin()->first]), "Binary 'layer0'");
 }
 
-// The library ignores a Transpose's new encoding, and this chip has no fp16 to go round by.
+// In 16 bits a logarithm gives nonsense, and this chip has no fp16 to go round by.
 TEST_F(AuditOfKernels, NamesALayerThatNothingMends) {
-  const Value x = floats_.add_input("x", {DType::kF32, {1, 8, 8, 32}}, fit_encoding({-5, 5}, DType::kU16));
-  const Value positive = unary(Unary::Function::kAbs, x);
-  floats_.set_scope("turn");
-  const Value turned = transpose(positive, {0, 2, 1, 3}), root = unary(Unary::Function::kAbs, turned);
-  positive.node().encoding = root.node().encoding = fit_encoding({0, 5}, DType::kU16);
-  turned.node().encoding = fit_encoding({-20, 20}, DType::kU16);
-  floats_.add_output("y", root);
+  const Value x = floats_.add_input("x", {DType::kF32, {1, 8, 8, 32}}, fit_encoding({0, 16}, DType::kU16));
+  floats_.set_scope("decibels");
+  const Value logarithm = unary(Unary::Function::kLog, x);
+  logarithm.node().encoding = fit_encoding({0, 3}, DType::kU16);
+  floats_.add_output("y", logarithm);
+  sample_ = [] { return std::vector{Noise()({1, 8, 8, 32}, 1, 8)}; };
   const NpuBuild old_chip(*qnn::find_chip("qcs6490"), 0, 3);
   EXPECT_FAILURE(KernelAudit(old_chip, machine_, quiet_).examine_pieces(floats_, sample_),
-                 "goes wrong on Transpose 'turn'");
+                 "goes wrong on Unary 'decibels'");
 }
 
 }  // namespace

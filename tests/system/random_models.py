@@ -134,7 +134,9 @@ def resize(s, x):
     if mode == "nearest":
         options["nearest_mode"] = s.pick("floor", "floor", "round_prefer_floor", "round_prefer_ceil", "ceil")
     scale = s.pick(2.0, 2.0, 0.5, 0.8, 0.3, 0.7, 1.1, 1.5, 1 / 3, 2.6, 3.0)
-    if min(sides) * scale < 2:
+    # ONNX's own inference rounds the size in doubles, and ONNX Runtime in floats.
+    factor = np.float32(scale)
+    if min(sides) * scale < 2 or any(int(side * float(factor)) != int(np.float32(side) * factor) for side in sides):
         return None
     if s.pick(0, 1):
         return s.Resize(x, None, [1.0, 1.0, scale, scale], mode=mode, **options)

@@ -189,8 +189,14 @@ zoo.write_graph(pathlib.Path(), "yolo11n")
 """
     path = os.pathsep.join([str(shared / "tools"), *sys.path])
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, check=True)
-    hexport("compile", "yolo11n.onnx", *NPU, "--calibrate", "yolo11n", "-o", "m.hxp", cwd=tmp_path)
-    command = "verify", "m.hxp", "--against", "yolo11n.onnx", "yolo11n/0.npz", "--json", "--backend"
-    simulated, emulated = (hexport(*command, backend, cwd=tmp_path).json["errors"][0] for backend in ("sim", "htp"))
-    print(simulated, emulated)
-    assert emulated["relative_error"] == pytest.approx(simulated["relative_error"], rel=0.25)
+    # Its weights are random, so it magnifies any rounding, and only the two backends' agreement means anything.
+    flags = "--precision", "w8a16", "--min-cosine", 0, "--calibrate", "yolo11n"
+    hexport("compile", "yolo11n.onnx", *NPU, *flags, "-o", "m.hxp", cwd=tmp_path)
+
+    def boxes_by(backend):
+        found = hexport("run", "m.hxp", "yolo11n/0.npz", "-o", backend, "--backend", backend, "--json", cwd=tmp_path)
+        (path,) = found.json["results"][0]["outputs"].values()
+        return np.load(tmp_path / path)[0, :4]
+
+    simulated, emulated = boxes_by("sim"), boxes_by("htp")
+    assert (np.sqrt(np.mean((emulated - simulated) ** 2, 1)) / simulated.std(1)).max() < 0.02
