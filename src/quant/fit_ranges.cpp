@@ -14,7 +14,7 @@ constexpr int64_t kLongRow = 512;
 // The NPU's curves are tables over their input's range, so they coarsen as that grows.
 constexpr float kMostForTables = 4;
 
-bool is_table(const Op& op) { return (op.is<Unary>() && !bounds_of(op)) || op.is<Softmax>(); }
+bool is_table(const Op& op) { return op.is<Unary>() && !bounds_of(op); }
 
 /// Beyond these inputs the function is flat, to within a step of its output.
 Range telling_inputs(Unary::Function function, bool wide) {
@@ -89,6 +89,7 @@ class RangeFitter {
     if (wide_ && node.role != Node::Role::kConstant) range = with_headroom(range, headroom);
     // A score that calibration always saw low may yet be high, and all that a sigmoid tells apart is not much.
     if (wide_ && headroom_ > kHeadroom && needed_[id].finite() && enters_table_[id]) range = needed_[id];
+    if (wide_ && headroom > kHeadroom && node.op.is<Softmax>()) range.high = 1;  // Any key may yet stand out.
     range = intersection(range, possible_results(node.op));
     range = intersection(range, needed_[id]);
     const bool by_error = !wide_ && !seen.histogram.empty() && range.finite() && seen.least_row_peak == HUGE_VALF;
