@@ -113,7 +113,9 @@ class PrecisionSearch {
 
   Tuned run() {
     Tuned usual = uniform(usual_, htp::kW8A16, reporter_);
-    return gate_.shortfall(usual.score) ? widen(std::move(usual)) : narrow(std::move(usual));
+    // A narrow pass is no reason to save time that nobody would feel.
+    const bool is_doubtful = !gate_.is_safely_met(usual.score) && is_too_quick_to_gain(usual);
+    return is_doubtful || gate_.shortfall(usual.score) ? widen(std::move(usual)) : narrow(std::move(usual));
   }
 
  private:
