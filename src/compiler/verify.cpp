@@ -1,5 +1,7 @@
 #include "compiler/verify.h"
 
+#include <set>
+
 #include "compiler/bundle_reader.h"
 #include "compiler/intake.h"
 #include "compiler/samples.h"
@@ -63,6 +65,16 @@ FeatureExample example_of(const InputFile& input, const Preprocessing& steps, Pa
     return evaluate(Slice{1, grid.prefix, count}, {tokens}).reshaped({count, tokens.shape()[2]});
   };
   return {input.path().filename(), network_view(*input.photo(), steps), grid, patches(expected), patches(actual)};
+}
+
+/// A rewrite of what two models have in common can fit both, though one has more layers.
+void check_same_layers(const Graph& compiled, const Graph& reference) {
+  std::set<std::string> names;
+  for (NodeId id = 0; id < reference.size(); ++id) names.insert(reference[id].name);
+  for (NodeId id = 0; id < compiled.size(); ++id) {
+    if (compiled[id].op && !names.contains(compiled[id].name))
+      fail("the layer '{}' does not fit the model", compiled[id].name);
+  }
 }
 
 bool is_float_with_nan(const Tensor& tensor) { return tensor.dtype() == DType::kF32 && has_nan(tensor.values()); }
@@ -147,8 +159,10 @@ class Verifier {
   std::optional<Graph> rewritten_model(const Recipe& recipe) const {
     try {
       Graph graph = replay(recipe, model_.graph, simulation_.machine());
-      if (file_.entry(entry_).quantized() == nullptr) return graph;
-      return htp::legalize(std::move(graph), htp::formulation_named(file_.formulation(entry_)));
+      if (file_.entry(entry_).quantized() != nullptr)
+        graph = htp::legalize(std::move(graph), htp::formulation_named(file_.formulation(entry_)));
+      if (!recipe.empty()) check_same_layers(simulation_.graph(), graph);
+      return graph;
     } catch (const Failure& misfit) {
       reporter_.warn(
           fmt::format("only the outputs are compared, not the layers: {}\n  {} was compiled from {}: give that, or "

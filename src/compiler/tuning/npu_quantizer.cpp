@@ -21,7 +21,10 @@ void avoid_overflow(const Referee& referee, Transformed& model) {
 }
 
 /// In 16 bits. Pixels cannot outgrow their range. Other inputs are taken at half as much again, and may be multiplied.
-float least_headroom(const Referee& referee) { return referee.model().preprocessing ? kHeadroom : 1.5f * 1.5f; }
+/// Whoever asks for 16-bit weights wants the bits for accuracy.
+float least_headroom(const Referee& referee, const htp::Precision& precision) {
+  return referee.model().preprocessing || precision.weights == DType::kI16 ? kHeadroom : 1.5f * 1.5f;
+}
 
 }  // namespace
 
@@ -44,13 +47,14 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8 || may_narrow,
                                .covariances = precision.weights == DType::kI8};
   statistics_ = gather_statistics(legal_, referee.fitting(), referee.machine(), wanted, reporter);
-  ranges_ = fit_npu_ranges(referee, legal_, statistics_, least_headroom(referee));
+  ranges_ = fit_npu_ranges(referee, legal_, statistics_, least_headroom(referee, precision));
   if (precision.activations == DType::kU16) make_room(precision);
 }
 
 /// Most models have bits to spare in 16. Spent on range, they keep an input unlike those seen from being clipped.
 void NpuQuantizer::make_room(const htp::Precision& precision) {
-  constexpr double kBearable = 1.03, kNegligible = 2e-4;
+  constexpr double kBearable = 1.03;
+  const double negligible = precision.weights == DType::kI16 ? 2e-6 : 2e-4;  // About what the weights' rounding costs.
   const auto loss_with = [&](const FittedRanges& ranges) {
     ranges_ = ranges;
     const Graph quantized = quantize(precision);
@@ -59,11 +63,11 @@ void NpuQuantizer::make_room(const htp::Precision& precision) {
   FittedRanges kept = ranges_;
   const FittedRanges ample = fit_npu_ranges(referee_, legal_, statistics_, 4);
   const double loss = loss_with(ample);
-  if (loss < kNegligible || loss < kBearable * loss_with(kept)) {
+  if (loss < negligible || loss < kBearable * loss_with(kept)) {
     // Other inputs than photos can differ in ways that their range does not show, as an anomaly does.
     const bool bears_more =
         !referee_.model().preprocessing &&
-        loss_with(fit_npu_ranges(referee_, legal_, statistics_, 16)) <= kBearable * loss + kNegligible / 10;
+        loss_with(fit_npu_ranges(referee_, legal_, statistics_, 16)) <= kBearable * loss + negligible / 10;
     kept = bears_more ? ranges_ : ample;
   }
   ranges_ = std::move(kept);
@@ -76,7 +80,7 @@ double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) 
   const Graph legal = htp::legalize(std::move(model.graph), formulation_);
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8};
   Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
-  const htp::Choices choices{fit_npu_ranges(referee_, legal, std::move(seen), least_headroom(referee_)),
+  const htp::Choices choices{fit_npu_ranges(referee_, legal, std::move(seen), least_headroom(referee_, precision)),
                              std::vector(legal.size(), precision)};
   try {
     return score_on_few(htp::quantize(legal, choices, chip_)).loss();
