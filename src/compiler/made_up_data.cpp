@@ -8,11 +8,8 @@
 #include "graph/layer.h"
 #include "graph/outputs.h"
 #include "ops/cast.h"
-#include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/layout.h"
-#include "ops/normalize.h"
-#include "ops/product.h"
 #include "quant/moments.h"
 #include "vision/collage.h"
 
@@ -29,15 +26,6 @@ std::vector<int64_t> table_sizes(const Graph& graph) {
     if (sizes[id] > 0 && (moves_values(node.op) || node.op.is<Cast>())) sizes[node.inputs[0]] = sizes[id];
   }
   return sizes;
-}
-
-/// The axis of the colours, if the shape is that of pictures.
-std::optional<int> picture_axis(const Shape& shape) {
-  constexpr int64_t kLeastSide = 16;
-  if (shape.rank() != 4 || (shape[1] != 3 && shape[3] != 3)) return std::nullopt;
-  const Shape sides = shape[1] == 3 ? shape.part(2, 4) : shape.part(1, 3);
-  if (std::ranges::min(sides) < kLeastSide || std::ranges::max(sides) > kMaxInputSide) return std::nullopt;
-  return shape[1] == 3 ? 1 : 3;
 }
 
 /// Normalized as most models take theirs.
@@ -88,29 +76,15 @@ float loudness_for(const Graph& graph, const std::vector<Tensor>& a, const std::
   return 1;
 }
 
-bool forgets_units(const Op& op) {
-  using enum Unary::Function;
-  return op.is<Norm>() || op.is<Softmax>() || op == Op(Unary{kTanh}) || op == Op(Unary{kSigmoid});
-}
-
-bool takes_raw_units(const Graph& graph, NodeId layer) {
-  constexpr float kUnlike = 12;    // A column this much smaller than another keeps three bits of its eight.
-  constexpr float kLargeBias = 8;  // Trained layers give results near 1, so this cancels an offset.
-  const Node& node = graph[layer];
-  const Tensor weights = graph[node.inputs[1]].tensor(), bias = bias_of(graph, layer);
-  std::vector<Moments> columns(weights.shape()[-1]);
-  for (size_t at = 0; const float weight : weights.values()) columns[at++ % columns.size()].add(weight);
-  std::vector<float> sizes;
-  for (const Moments& column : columns) {
-    if (column.squares > 0) sizes.push_back(static_cast<float>(std::sqrt(column.mean_square())));
-  }
-  Moments shifts;
-  for (const float shift : bias.values()) shifts.add(shift);
-  return shifts.mean_square() > kLargeBias * kLargeBias ||
-         (!sizes.empty() && std::ranges::max(sizes) > kUnlike * std::ranges::min(sizes));
-}
-
 }  // namespace
+
+std::optional<int> picture_axis(const Shape& shape) {
+  constexpr int64_t kLeastSide = 16;
+  if (shape.rank() != 4 || (shape[1] != 3 && shape[3] != 3)) return std::nullopt;
+  const Shape sides = shape[1] == 3 ? shape.part(2, 4) : shape.part(1, 3);
+  if (std::ranges::min(sides) < kLeastSide || std::ranges::max(sides) > kMaxInputSide) return std::nullopt;
+  return shape[1] == 3 ? 1 : 3;
+}
 
 Dataset made_up_data(const SourceModel& model, size_t count, const Machine& machine) {
   if (model.preprocessing) return collages_for(signature_of(model), count);
@@ -122,36 +96,6 @@ Dataset made_up_data(const SourceModel& model, size_t count, const Machine& mach
     return sample;
   };
   return {count, std::bind_front(sample_of, loudness_for(model.graph, sample_of(1, 0), sample_of(1, 1), machine))};
-}
-
-std::vector<NodeId> layers_with_raw_units(const Graph& graph) {
-  const std::vector<bool> entrance = find_entrance(graph);
-  const auto is_raw = [&](NodeId id) { return entrance[id] && graph[id].role != Node::Role::kConstant; };
-  std::vector<NodeId> layers;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!is_plain_layer(graph, id)) continue;
-    const Node& read = graph[graph[id].inputs[0]];
-    const bool is_first =
-        entrance[graph[id].inputs[0]] || (read.op.is<Concat>() && std::ranges::any_of(read.inputs, is_raw));
-    if (is_first && graph[graph[id].inputs[1]].type.count() > 0 && takes_raw_units(graph, id)) layers.push_back(id);
-  }
-  return layers;
-}
-
-std::vector<NodeId> layers_with_raw_columns(const Graph& graph) {
-  constexpr int64_t kManyColumns = 512;  // So many are a flattened picture or an embedding, and most of the weights.
-  std::vector<bool> raw(graph.size());
-  std::vector<NodeId> layers;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Node& node = graph[id];
-    const auto is_raw = [&](NodeId input) -> bool { return input != kNoNode && raw[input]; };
-    if (node.role == Node::Role::kInput) raw[id] = is_float(node.type.dtype) && !picture_axis(node.type.shape);
-    if (is_light(node.op) && !forgets_units(node.op)) raw[id] = std::ranges::any_of(node.inputs, is_raw);
-    if (!is_layer(node) || !is_raw(node.inputs[0]) || graph[node.inputs[0]].type.shape[-1] >= kManyColumns) continue;
-    layers.push_back(id);
-    raw[id] = node.op.is<Linear>();  // It need not cancel an offset, as a picture's filters would.
-  }
-  return layers;
 }
 
 }  // namespace hexport

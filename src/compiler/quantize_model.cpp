@@ -1,8 +1,8 @@
 #include "compiler/quantize_model.h"
 
 #include "compiler/layer_errors.h"
-#include "compiler/made_up_data.h"
 #include "compiler/tuning/choose_formulation.h"
+#include "compiler/tuning/raw_units.h"
 #include "ops/cast.h"
 #include "support/failure.h"
 #include "support/text.h"

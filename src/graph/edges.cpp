@@ -8,9 +8,9 @@
 
 namespace hexport {
 
-bool moves_values(const Op& op) {
-  return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>() || op.is<Broadcast>() || op.is<Concat>();
-}
+bool rearranges(const Op& op) { return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>(); }
+
+bool moves_values(const Op& op) { return rearranges(op) || op.is<Broadcast>() || op.is<Concat>(); }
 
 bool is_light(const Op& op) {
   return moves_values(op) || op.is<Pad>() || op.is<Cast>() || op.is<Unary>() || op.is<Binary>() || op.is<Clip>() ||

@@ -87,6 +87,7 @@ class RangeFitter {
     const bool long_rows = node.op.is<Softmax>() && node.type.shape[-1] > kLongRow;
     const float headroom = std::min(headroom_, long_rows ? kHeadroom : enters_table_[id] ? kMostForTables : headroom_);
     if (wide_ && node.role != Node::Role::kConstant) range = with_headroom(range, headroom);
+    if (wide_ && !long_rows) range = hull(range, seen.reach.times(kHeadroom));
     // A score that calibration always saw low may yet be high, and all that a sigmoid tells apart is not much.
     if (wide_ && headroom_ > kHeadroom && needed_[id].finite() && enters_table_[id]) range = needed_[id];
     if (wide_ && headroom > kHeadroom && node.op.is<Softmax>()) range.high = 1;  // Any key may yet stand out.

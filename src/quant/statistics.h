@@ -15,6 +15,9 @@ namespace hexport {
 struct ValueStatistics {
   Range range;
 
+  /// What inputs wider than the data make of it, if that was tried.
+  Range reach;
+
   /// For what Softmax reads: the smallest of the rows' maxima. Scores far below it weigh nothing in any row.
   float least_row_peak = HUGE_VALF;
 

@@ -139,6 +139,11 @@ def test_some_random_models(program, tmp_path, flags):
     assert count_outcomes(program, range(10, 40), flags, tmp_path) == {"right": 30}
 
 
+def test_attention_that_grows_faster_than_its_inputs_is_not_clipped(program, tmp_path):
+    """In these, inputs half as wide again take some value far beyond its calibrated range."""
+    assert count_outcomes(program, [2753, 3313], NPU, tmp_path) == {"right": 2}
+
+
 @pytest.mark.long
 def test_many_random_models(program, tmp_path):
     outcomes = count_outcomes(program, range(2000, 3500), NPU, tmp_path)

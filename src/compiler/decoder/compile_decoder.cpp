@@ -54,7 +54,10 @@ class DecoderCompilation {
     if (target_.chip == nullptr && (given.cache_bits || given.part_megabytes || !given.variants.empty()))
       throw UsageError("--cache-bits, --variants and --part-size are for an NPU");
     given.room.check();
-    if (target_.chip != nullptr) check_chip(*target_.chip);
+    if (target_.chip == nullptr) return;
+    npu_.emplace(*target_.chip, options.vtcm_megabytes, options.optimization_level);
+    plan_ = plan_contexts();
+    check_chip(*target_.chip);
   }
 
   DecoderReport run() {
@@ -97,7 +100,6 @@ class DecoderCompilation {
   }
 
   void check_chip(const qnn::Chip& chip) const {
-    plan_for(chip);
     if (options_.calibration.empty() && !model_.vision) {
       fail(
           "an NPU needs sample text to choose its ranges\n  add --calibrate with a text file of some ten thousand "
@@ -115,9 +117,8 @@ class DecoderCompilation {
     add_cpu_entries(model_, text, options_.decoder.room, contents_, *machine_, reporter_);
   }
 
-  ContextPlan plan_for(const qnn::Chip& chip) const {
-    const NpuBuild npu(chip, options_.vtcm_megabytes, options_.optimization_level);
-    ContextPlan plan{npu.options(), context_, options_.decoder.variants};
+  ContextPlan plan_contexts() const {
+    ContextPlan plan{npu_->options(), context_, options_.decoder.variants};
     plan.options.shares_weights = true;
     if (plan.variants.empty()) plan.variants = usual_variants(context_);
     std::ranges::sort(plan.variants);
@@ -129,21 +130,17 @@ class DecoderCompilation {
 
   void build_for_npu() {
     const qnn::Chip& chip = *target_.chip;
-    ContextPlan plan = plan_for(chip);
     const bool may_be_narrow = is_automatic() && options_.decoder.max_kl > kMostKl;
     quantize(may_be_narrow ? htp::kW4A16 : htp::precision_named(contents_.precision));
     if (may_be_narrow && accuracy_.divergence.kl > most_kl()) quantize(htp::kW8A16);
     hold_to_gate(accuracy_);
 
     BundleLanguageModel& kept = *contents_.language_model;
-    if (options_.emulate != 0) {
-      const NpuBuild npu(chip, options_.vtcm_megabytes, options_.optimization_level);
-      audited_pieces_ = audit_stages(kept.stages, plan, npu, *machine_, reporter_);
-    }
+    if (options_.emulate != 0) audited_pieces_ = audit_stages(kept.stages, plan_, *npu_, *machine_, reporter_);
     kept.cache_bytes = htp::cache_bytes_per_token(kept.stages) * context_;
-    kept.part_ends = plan.part_ends =
+    kept.part_ends = plan_.part_ends =
         htp::split_stages(kept.stages, options_.decoder.part_megabytes.value_or(kUsualPartMegabytes) * 1'000'000);
-    add_npu_entries(kept.stages, plan, contents_, reporter_);
+    add_npu_entries(kept.stages, plan_, contents_, reporter_);
     for (const NpuCallee& callee : contents_.callees) check_architecture(callee.context, chip);
   }
 
@@ -217,6 +214,8 @@ class DecoderCompilation {
   Target target_;
   int64_t context_;
   BundleContents contents_;
+  std::optional<NpuBuild> npu_;
+  ContextPlan plan_;
   std::shared_ptr<const Machine> machine_ = std::make_shared<HostMachine>(options_.threads);
   CalibrationText text_;
   DecoderCheck accuracy_;

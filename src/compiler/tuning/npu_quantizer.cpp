@@ -20,12 +20,6 @@ void avoid_overflow(const Referee& referee, Transformed& model) {
   model.recipe.push_back({std::string(kFitHalf.name), std::move(sites)});
 }
 
-/// In 16 bits. Pixels cannot outgrow their range. Other inputs are taken at half as much again, and may be multiplied.
-/// Whoever asks for 16-bit weights wants the bits for accuracy.
-float least_headroom(const Referee& referee, const htp::Precision& precision) {
-  return referee.model().preprocessing || precision.weights == DType::kI16 ? kHeadroom : 1.5f * 1.5f;
-}
-
 }  // namespace
 
 NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu,
@@ -47,30 +41,14 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8 || may_narrow,
                                .covariances = precision.weights == DType::kI8};
   statistics_ = gather_statistics(legal_, referee.fitting(), referee.machine(), wanted, reporter);
-  ranges_ = fit_npu_ranges(referee, legal_, statistics_, least_headroom(referee, precision));
-  if (precision.activations == DType::kU16) make_room(precision);
-}
-
-/// Most models have bits to spare in 16. Spent on range, they keep an input unlike those seen from being clipped.
-void NpuQuantizer::make_room(const htp::Precision& precision) {
-  constexpr double kBearable = 1.03;
-  const double negligible = precision.weights == DType::kI16 ? 2e-6 : 2e-4;  // About what the weights' rounding costs.
   const auto loss_with = [&](const FittedRanges& ranges) {
     ranges_ = ranges;
     const Graph quantized = quantize(precision);
-    return referee_.score(simulator_of(quantized), referee_.glance()).loss();
+    return referee.score(simulator_of(quantized), referee.glance()).loss();
   };
-  FittedRanges kept = ranges_;
-  const FittedRanges ample = fit_npu_ranges(referee_, legal_, statistics_, 4);
-  const double loss = loss_with(ample);
-  if (loss < negligible || loss < kBearable * loss_with(kept)) {
-    // Other inputs than photos can differ in ways that their range does not show, as an anomaly does.
-    const bool bears_more =
-        !referee_.model().preprocessing &&
-        loss_with(fit_npu_ranges(referee_, legal_, statistics_, 16)) <= kBearable * loss + negligible / 10;
-    kept = bears_more ? ranges_ : ample;
-  }
-  ranges_ = std::move(kept);
+  ranges_ = precision.activations == DType::kU16
+                ? fit_roomy_npu_ranges(referee, legal_, statistics_, precision, loss_with)
+                : fit_npu_ranges(referee, legal_, statistics_, precision);
 }
 
 double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) const {
@@ -79,9 +57,8 @@ double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) 
   if (precision.activations == DType::kF16) avoid_overflow(referee_, model);
   const Graph legal = htp::legalize(std::move(model.graph), formulation_);
   const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8};
-  Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
-  const htp::Choices choices{fit_npu_ranges(referee_, legal, std::move(seen), least_headroom(referee_, precision)),
-                             std::vector(legal.size(), precision)};
+  const Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
+  const htp::Choices choices{fit_npu_ranges(referee_, legal, seen, precision), std::vector(legal.size(), precision)};
   try {
     return score_on_few(htp::quantize(legal, choices, chip_)).loss();
   } catch (const Failure&) {  // It has a value that no encoding holds, which a transform may yet give to the host.

@@ -30,7 +30,6 @@ class NpuQuantizer {
 
  private:
   double trial(const Graph& graph, const htp::Precision& precision) const;
-  void make_room(const htp::Precision& precision);
   RoundedLayer round(NodeId layer, const WeightGrid& grid);
 
   const Referee& referee_;

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "compiler/made_up_data.h"
 #include "compiler/tuning/choose_transforms.h"
+#include "compiler/tuning/raw_units.h"
 #include "compiler/tuning/tuned.h"
 #include "graph/rewrite.h"
 #include "quant/gptq.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "graph/edges.h"
 #include "ops/call.h"
 #include "ops/cast.h"
 #include "ops/conv.h"
@@ -31,8 +32,6 @@ bool finishes(const Node& node, bool stays_float) {
 }
 
 }  // namespace
-
-bool rearranges(const Op& op) { return op.is<Reshape>() || op.is<Transpose>() || op.is<Slice>(); }
 
 bool is_conversion(const Graph& graph, NodeId id) {
   const Node& node = graph[id];

@@ -22,9 +22,6 @@ std::vector<Place> place_nodes(const Graph& graph);
 /// Why the NPU cannot run an op of a legalized graph, if it cannot.
 std::optional<std::string> why_not_on_npu(const Graph& graph, NodeId id);
 
-/// A Reshape, a Transpose or a Slice.
-bool rearranges(const Op& op);
-
 /// A Cast from f32 to f32, which only changes the encoding.
 bool is_conversion(const Graph& graph, NodeId id);
 

@@ -5,6 +5,7 @@
 
 #include "base/half.h"
 #include "graph/build.h"
+#include "graph/edges.h"
 #include "graph/layer.h"
 #include "graph/rewrite.h"
 #include "ops/cast.h"
