@@ -50,10 +50,14 @@ if(HEXPORT_TOOLCHAIN)
 endif()
 
 # Once it is loaded as libQnnHtp.so, its name makes it the process's libcdsprpc.so too.
+add_library(fake_board SHARED qnn/fake_board/fake_board.cpp)
+set_target_properties(fake_board PROPERTIES OUTPUT_NAME cdsprpc)
+target_compile_options(fake_board PRIVATE -O0)
 if(HEXPORT_TOOLCHAIN)
-  add_library(fake_board SHARED qnn/fake_board/fake_board.cpp)
-  set_target_properties(fake_board PROPERTIES OUTPUT_NAME cdsprpc)
-  target_compile_options(fake_board PRIVATE -O0)
   target_compile_definitions(qnn_test PRIVATE FAKE_BOARD="$<TARGET_FILE:fake_board>")
   add_dependencies(qnn_test fake_board)
 endif()
+
+add_library(relay SHARED qnn/fake_board/relay.cpp)
+target_link_libraries(relay PRIVATE hexport_qnn)
+target_compile_options(relay PRIVATE -O0)

@@ -136,8 +136,8 @@ class Parser : public CommandLine {
     qnn::add_config_flag(command, qnn::ConfigUse::kCompile, [&](const qnn::ConfigFile& config) {
       options.vtcm_megabytes = config.vtcm_megabytes.value_or(options.vtcm_megabytes);
       options.optimization_level = config.optimization_level.value_or(options.optimization_level);
-      if (target.empty() && config.chip == nullptr) return;
-      if (target.empty()) options.target = config.chip->name;
+      if (target.empty() && config.target() == nullptr) return;
+      if (target.empty()) options.target = config.target()->name;
       target.required(false);
       if (!config.suits(qnn::find_chip(options.target)))
         throw UsageError(fmt::format(
@@ -295,9 +295,12 @@ class Parser : public CommandLine {
     CLI::Option* device = add_device(*command, options->device);
     command->add_flag("--self-test", options->self_test, "Also run a small model under each setting, on each NPU")
         ->needs(device);
+    CLI::Option* report =
+        command->add_option("--report", options->report, "Write what a bug report needs, as JSON with no secrets")
+            ->type_name("FILE");
     command->add_option("--explain", options->explain, "Explain one of QNN's error codes, or `all`")
         ->type_name("CODE")
-        ->excludes(device);
+        ->excludes(device, report);
   }
 
   void add_deploy() {

@@ -48,6 +48,7 @@ struct DeployOptions {
 struct DoctorOptions {
   std::optional<std::string> device;
   bool self_test = false;
+  Path report;
   std::optional<std::string> explain;
 };
 

@@ -46,7 +46,7 @@ class Deployment {
     describe_results();
     const size_t summary = answer_.text.size();
     describe_times();
-    if (file().uses_npu()) describe_usage();
+    if (file().uses_npu()) describe_remote_npu_usage(emulated(), answer_);
     if (options_.compare) compare(inputs.sources);
     save_log(answer_.text.substr(summary));
     return std::move(answer_);
@@ -121,16 +121,6 @@ class Deployment {
     answer_.row("load",
                 fmt::format("{:.2f} ms, and {:.2f} ms for the first run", time_of("load_ms"), time_of("first_run_ms")));
     describe_estimate(file(), timed_entry(), answer_);
-  }
-
-  void describe_usage() {
-    const Json& json = answer_.json;
-    qnn::Usage usage{json.at("shared_buffers"), json.at("recoveries")};
-    for (const Json& layer : json.value("layers", Json::array()))
-      usage.layers.push_back({layer.at("name"), layer.at("cycles")});
-    Answer rows;
-    describe_npu_usage(usage, emulated(), rows);
-    answer_.text += rows.text;
   }
 
   /// The host's backend to compare with.

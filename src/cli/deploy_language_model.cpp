@@ -3,6 +3,7 @@
 #include "cli/remote_model.h"
 #include "compiler/decoder/unshared_twin.h"
 #include "platform/own_files.h"
+#include "runner/describe_npu_usage.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "text/chat_families.h"
@@ -110,6 +111,7 @@ void describe_replies(const BundleFile& file, const Path& reply, Answer& answer)
                            turn.at("prefill_tokens_per_s").get<double>(), turn.at("tokens").size(),
                            turn.at("decode_tokens_per_s").get<double>(), turn.at("stop").get<std::string>()));
   }
+  if (file.uses_npu()) describe_remote_npu_usage(emulated, answer);
   answer.row("output", reply.string());
 }
 

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "cli/commands.h"
+#include "cli/doctor_report.h"
 #include "cli/self_test.h"
 #include "platform/cpu.h"
 #include "qnn/driver.h"
@@ -72,15 +73,14 @@ std::string check_space(device::Workspace& workspace) {
   return found;
 }
 
-Checklist examine_device(const device::Address& address, bool run_self_test, Reporter& reporter) {
-  std::optional<device::Device> device;
+/// The connection, and all that can be told of the device without running a model there.
+Checklist examine_basics(const device::Address& address, std::optional<device::Device>& device,
+                         std::optional<device::Probe>& probe, Reporter& reporter) {
   Checklist findings = {
       examine("connection", [&] { return std::string(name_of(device.emplace(address, reporter).system())); })};
   if (!device) return findings;
   findings.push_back(
       examine("free space", [&] { return check_space(device->workspace()); }, Finding::Verdict::kWarning));
-
-  std::optional<device::Probe> probe;
   findings.push_back(examine("runner", [&] {
     probe = device::probe(*device);
     return fmt::format("runs on {}: {}, {}", probe->cpu, probe->isa, counted(probe->cores, "core"));
@@ -91,8 +91,18 @@ Checklist examine_device(const device::Address& address, bool run_self_test, Rep
     findings.push_back(examine("QNN to send", [&] { return device::find_libraries(device->system()); }));
     if (probe) append(findings, examine_npu(*probe));
   }
-  if (run_self_test && !has_failure(findings)) append(findings, self_test(*device, *probe, reporter));
   return findings;
+}
+
+void describe_fastrpc_log(device::Workspace& workspace, Answer& answer) try {
+  std::istringstream lines(workspace.fastrpc_log());
+  Json& log = answer.json["fastrpc_log"] = Json::array();
+  for (std::string line; std::getline(lines, line);) {
+    answer.text += fmt::format("{}  {}\n", log.empty() ? "FastRPC's log ends with:\n" : "", line);
+    log.push_back(line);
+  }
+  if (log.empty()) answer.text += "FastRPC's log has nothing that this user may read.\n";
+} catch (const Failure&) {  // NOLINT(bugprone-empty-catch): a check has told of the lost connection.
 }
 
 Answer describe_findings(const Checklist& findings) {
@@ -108,6 +118,26 @@ Answer describe_findings(const Checklist& findings) {
     for (std::string line; std::getline(lines >> std::ws, line);)
       answer.text += fmt::format("{:{}}{}\n", "", width + 13, line);
   }
+  return answer;
+}
+
+Answer examine_device(const device::Address& address, bool run_self_test, std::optional<DoctorReport>& report,
+                      Reporter& reporter) {
+  std::optional<device::Device> device;
+  std::optional<device::Probe> probe;
+  Checklist findings = examine_basics(address, device, probe, reporter);
+  const SelfTestResult tested =
+      run_self_test && !has_failure(findings) ? self_test(*device, *probe, reporter) : SelfTestResult();
+  const bool has_real_npu = probe && probe->has_npu() && !probe->is_emulator();
+  if (has_real_npu) findings.push_back(examine_npu_files(*probe, tested.npu_has_run));
+  append(findings, tested.findings);
+
+  Answer answer = describe_findings(findings);
+  if (run_self_test) answer.json["models"] = tested.models;
+  if (has_real_npu && answer.failed) describe_fastrpc_log(device->workspace(), answer);
+  if (report && probe) report->add_device(*device, *probe);
+  if (report) report->hide(address.text, "the device");
+  if (report && device) report->hide(Path(device->workspace().root()).parent_path(), "~");
   return answer;
 }
 
@@ -134,9 +164,16 @@ Answer explain_codes(const std::string& wanted) {
 
 Answer doctor_command(const DoctorOptions& options, Reporter& reporter) {
   if (options.explain) return explain_codes(*options.explain);
-  return describe_findings(options.device
-                               ? examine_device(device::parse_address(*options.device), options.self_test, reporter)
-                               : examine_host());
+  std::optional<DoctorReport> report;
+  if (!options.report.empty()) report.emplace(options.report);
+  Answer answer = options.device
+                      ? examine_device(device::parse_address(*options.device), options.self_test, report, reporter)
+                      : describe_findings(examine_host());
+  if (!report) return answer;
+  report->write(answer.json);
+  answer.json["report"] = options.report;
+  answer.text += fmt::format("wrote {}\n", options.report.string());
+  return answer;
 }
 
 }  // namespace hexport::cli

@@ -27,7 +27,7 @@ RemoteModel::RemoteModel(device::Device& device, const BundleFile& file, const S
     const qnn::NpuTraits needs = needs_of(file);
     const device::Probe found = device::probe(device);
     require_npu(found, needs, file.name(), device.name());
-    device.use_libraries(found.arch() != 0 ? found.arch() : needs.arch);
+    device.use_libraries(needs.arch);
   }
   const Bytes given = map_file(options.bundle);
   const Bytes model = Bundle::has_magic(given.span()) ? device::strip(file) : given;

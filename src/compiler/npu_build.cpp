@@ -11,8 +11,11 @@ NpuBuild::NpuBuild(const qnn::Chip& chip, uint32_t vtcm_megabytes, uint32_t opti
     : chip_(chip),
       options_{chip.soc_model, vtcm_megabytes != 0 ? vtcm_megabytes : chip.vtcm_megabytes, optimization_level} {
   // Qualcomm's compiler accepts any size, and the context then fails to load on the board.
-  if (vtcm_megabytes > chip.vtcm_megabytes) {
-    fail("{} has {} MB of VTCM, so --vtcm cannot be {}", chip.name, chip.vtcm_megabytes, vtcm_megabytes);
+  const uint32_t most =
+      (chip.is_generic ? std::ranges::max(qnn::all_chips(), {}, &qnn::Chip::vtcm_megabytes) : chip).vtcm_megabytes;
+  if (vtcm_megabytes > most) {
+    fail("{} has {}{} MB of VTCM, so --vtcm cannot be {}", chip.name, chip.is_generic ? "at most " : "", most,
+         vtcm_megabytes);
   }
   qnn::find_sdk();
 }

@@ -1,6 +1,6 @@
 #include "compiler/target.h"
 
-#include <numeric>
+#include <algorithm>
 
 #include "support/failure.h"
 #include "support/text.h"
@@ -17,20 +17,6 @@ struct CpuTarget {
 constexpr CpuTarget kCpuTargets[] = {{"cpu", "any CPU"},
                                      {"raspberry-pi-4", "its Cortex-A72, with a 64-bit system"},
                                      {"cortex-m4", "firmware, with no operating system", true}};
-
-/// Levenshtein's.
-size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t at = 1; at < row.size(); ++at) {
-      const size_t replacing = diagonal + (letter == to[at - 1] ? 0 : 1);
-      diagonal = std::exchange(row[at], std::min({replacing, row[at] + 1, row[at - 1] + 1}));
-    }
-  }
-  return row.back();
-}
 
 std::string suggest_target(const std::string& mistyped) {
   std::vector<std::string_view> names;
@@ -66,6 +52,8 @@ Target find_target(const std::string& name) {
     known += fmt::format("\n    {:<15} HTP v{}{}{}", chip.name, chip.arch, chip.product.empty() ? "" : ", also ",
                          chip.product);
   }
+  for (const qnn::Chip& chip : qnn::generic_chips())
+    known += fmt::format("\n    {:<15} any other chip with HTP v{}; give its --vtcm", chip.name, chip.arch);
   throw UsageError(fmt::format("there is no target '{}'{}\n  these are the targets:{}", name,
                                suggest_target(lower_case(name)), known));
 }

@@ -61,6 +61,12 @@ Address adb_address(const std::string& text) {
 
 }  // namespace
 
+std::string Address::remedy_for(std::string_view complaint) const {
+  if (complaint.find("PTY args") == std::string_view::npos) return remedy;
+  return "its adbd is older than Android 7's, and passes data through a terminal, which would damage it\n  use its SSH "
+         "server: run `adb forward tcp:2222 tcp:22`, and give --device ssh://root@localhost:2222";
+}
+
 Address parse_address(const std::string& text) {
   if (text.starts_with(kSsh)) return ssh_address(text);
   if (text.starts_with(kAdb)) return adb_address(text);

@@ -55,9 +55,8 @@ void Device::use_libraries(uint32_t arch) {
   export_variable("HEXPORT_QNN_DIR", folder);
   if (system() == System::kX86Linux) return;
   export_variable("LD_LIBRARY_PATH", folder + R"("${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")");
-  // Op packages lie in the job's folder. FastRPC reads one name or the other, depending on its age, and splits it at
-  // semicolons.
-  for (const char* name : {"ADSP_LIBRARY_PATH", "DSP_LIBRARY_PATH"}) {
+  // Op packages lie in the job's folder.
+  for (const char* name : qnn::kSkeletonVariables) {
     export_variable(name, fmt::format(R"({0}";$PWD${{{1}:+;${1}}};{2}")", folder, name, qnn::kSystemDspFolders));
   }
 }
@@ -82,8 +81,11 @@ nlohmann::ordered_json Device::ask(const std::vector<std::string>& arguments, co
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with("warning: ") || line.starts_with("qnn: ")) reporter_.note(line);
   }
-  if (outcome.status != 0) fail("on {}: {}", name(), answer["error"].get<std::string>());
-  return answer;
+  if (outcome.status == 0) return answer;
+  const auto error = answer["error"].get<std::string>();
+  const bool is_of_npu = system() != System::kX86Linux && error.find("NPU") != std::string::npos;
+  const std::string log = is_of_npu ? indented(workspace_.fastrpc_log()) : "";
+  fail("on {}: {}{}{}", name(), error, log.empty() ? "" : "\n  FastRPC's log there ends with:\n  ", log);
 }
 
 void Device::fail_without_answer(const Workspace::Outcome& outcome) const {

@@ -8,14 +8,18 @@ namespace {
 
 std::string check_soc(const Probe& probe) {
   const std::string name = probe.soc.empty() ? "unnamed" : probe.soc;
-  if (const qnn::Chip* chip = probe.target()) {
-    return fmt::format("{} (HTP v{}): compile with --target {}", name, probe.arch(),
-                       chip->product.empty() ? chip->name : chip->product);
+  const qnn::NpuTraits npu = probe.npu();
+  const qnn::Chip* chip = qnn::target_for(npu);
+  if (chip == nullptr) {
+    fail(
+        "hexport has no target for this SoC ({}, {})\n  `hexport compile --target cpu` works on any; docs/npu.md lists "
+        "the chips",
+        name, npu.arch == 0 ? "whose HTP version FastRPC does not tell" : fmt::format("HTP v{}", npu.arch));
   }
-  fail(
-      "hexport has no target for this SoC ({}, {})\n  `hexport compile --target cpu` works on any; docs/npu.md lists "
-      "the chips",
-      name, probe.arch() == 0 ? "whose HTP version FastRPC does not tell" : fmt::format("HTP v{}", probe.arch()));
+  std::string advice = fmt::format("{} (HTP v{}): compile with {}", name, npu.arch, qnn::flags_for(npu));
+  if (npu.vtcm_megabytes != 0) return advice;
+  fail("{}\n  FastRPC does not tell its VTCM, so that takes only {} MB; a larger --vtcm is faster, if it loads", advice,
+       chip->vtcm_megabytes);
 }
 
 /// A board has secure nodes too, which only the system may open, so one readable node will do.
@@ -84,13 +88,24 @@ std::vector<Finding> examine_npu(const Probe& probe) {
   return findings;
 }
 
+Finding examine_npu_files(const Probe& probe, bool npu_has_run) {
+  using enum Finding::Verdict;
+  if (probe.missing_npu_files.empty())
+    return {"NPU's files", kOk, "FastRPC's shell and the NPU's C++ runtime are there"};
+  const std::string detail = "not found: " + join(probe.missing_npu_files);
+  if (npu_has_run) return {"NPU's files", kOk, detail + "; but the NPU runs, so FastRPC has them elsewhere"};
+  return {
+      "NPU's files", probe.system == System::kArmAndroid ? kWarning : kFailed, detail,
+      "they come with the board's firmware, under /usr/share/qcom, /usr/lib/dsp or /vendor/dsp: install the maker's "
+      "DSP binaries for it; --self-test shows whether FastRPC finds them anyway"};
+}
+
 void require_npu(const Probe& probe, const qnn::NpuTraits& needs, const std::string& model, const std::string& device) {
   if (!probe.has_npu()) {
     fail("{} was compiled for a Hexagon NPU, but {} has no Snapdragon SoC\n  compile it again with --target cpu", model,
          device);
   }
-  const qnn::Chip chip = probe.chip() != nullptr ? *probe.chip() : qnn::Chip{};
-  if (!probe.is_emulator()) qnn::require_chip(model, needs, {chip.soc_model, probe.arch(), chip.vtcm_megabytes});
+  if (!probe.is_emulator()) qnn::require_chip(model, needs, probe.npu());
   std::string problems;
   for (const Finding& finding : examine_npu(probe)) {
     if (finding.verdict != Finding::Verdict::kFailed) continue;

@@ -20,21 +20,24 @@ int Probe::npu_count() const {
              : 1;
 }
 
-const qnn::Chip* Probe::target() const {
-  if (is_emulator()) return qnn::find_chip("iq-9075");  // It runs any chip's graphs.
-  if (chip() != nullptr) return chip();
-  const auto alike = std::ranges::find(qnn::all_chips(), arch(), &qnn::Chip::arch);
-  return alike == qnn::all_chips().end() ? nullptr : &*alike;
+qnn::NpuTraits Probe::npu() const {
+  const qnn::Chip* chip = qnn::find_chip(is_emulator() ? "iq-9075" : soc);
+  if (chip == nullptr || (htp_arch != 0 && htp_arch != chip->arch)) return {0, htp_arch, vtcm_megabytes};
+  return {chip->soc_model, chip->arch, chip->vtcm_megabytes};
 }
 
 Probe probe(Device& device) {
   const nlohmann::ordered_json found = device.ask({"probe"});
   return {.system = device.system(),
+          .system_name = found.value("system", ""),
+          .kernel = found.value("kernel", ""),
           .cpu = found.at("cpu"),
           .isa = found.at("isa"),
           .cores = found.at("cores"),
           .soc = found.at("soc"),
           .htp_arch = found.at("htp_arch"),
+          .vtcm_megabytes = found.value("vtcm_megabytes", 0U),
+          .missing_npu_files = found.value("missing_npu_files", std::vector<std::string>()),
           .fastrpc_nodes = nodes_of(found.at("fastrpc_nodes")),
           .heap_nodes = nodes_of(found.at("heap_nodes")),
           .library_errors = found.at("library_errors").get<std::map<std::string, std::string>>()};

@@ -16,11 +16,14 @@ struct Probe {
   };
 
   System system;
+  std::string system_name, kernel;
   std::string cpu;
   std::string isa;
   int cores = 0;
-  std::string soc;        ///< Empty unless it is Qualcomm's.
-  uint32_t htp_arch = 0;  ///< As FastRPC reports it; 0 if it does not.
+  std::string soc;              ///< Empty unless it is Qualcomm's.
+  uint32_t htp_arch = 0;        ///< As FastRPC reports it; 0 if it does not.
+  uint32_t vtcm_megabytes = 0;  ///< Likewise.
+  std::vector<std::string> missing_npu_files;
   std::vector<Node> fastrpc_nodes;
   std::vector<Node> heap_nodes;
   std::map<std::string, std::string> library_errors;  ///< Of those that Qualcomm's need and that do not load.
@@ -29,14 +32,9 @@ struct Probe {
   bool has_npu() const { return is_emulator() || !soc.empty() || !fastrpc_nodes.empty(); }
   int npu_count() const;
 
-  /// Null if hexport does not know the SoC.
-  const qnn::Chip* chip() const { return qnn::find_chip(soc); }
-
-  /// The HTP's version; 0 if neither FastRPC nor the chip table tells it.
-  uint32_t arch() const { return htp_arch == 0 && chip() != nullptr ? chip()->arch : htp_arch; }
-
-  /// The chip to compile for: that one, or else the first with the same HTP. Null if there is none.
-  const qnn::Chip* target() const;
+  /// By the table of chips if that has the SoC, and else by what FastRPC reports. The emulator, which runs any chip's
+  /// graphs, passes for an IQ-9075.
+  qnn::NpuTraits npu() const;
 };
 
 Probe probe(Device& device);

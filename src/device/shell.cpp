@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cstring>
 #include <random>
 
@@ -11,7 +12,8 @@
 namespace hexport::device {
 namespace {
 
-constexpr size_t kStepBytes = 1 << 18;  // Often enough for a progress bar on a slow link.
+constexpr size_t kStepBytes = 1 << 18;   // Often enough for a progress bar on a slow link.
+constexpr size_t kMostComplaint = 2000;  // Room for ssh's warning of a changed host key.
 
 std::string random_marker() {
   std::random_device random;
@@ -19,9 +21,8 @@ std::string random_marker() {
 }
 
 std::string last_words(const Descriptor& file) {
-  constexpr off_t kMostBytes = 2000;  // Room for ssh's warning of a changed host key.
-  std::string text(kMostBytes, '\0');
-  const off_t start = std::max<off_t>(::lseek(file.get(), 0, SEEK_END) - kMostBytes, 0);
+  std::string text(kMostComplaint, '\0');
+  const off_t start = std::max<off_t>(::lseek(file.get(), 0, SEEK_END) - std::ssize(text), 0);
   text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), start), 0));
   return text;
 }
@@ -83,10 +84,9 @@ std::string Shell::run(std::string_view purpose, std::string_view script) {
 }
 
 // The bytes share the shell's input, and it must never read them as commands. So they wait until it has read the whole
-// script; a failed write still swallows the rest; and if `head` fails, the shell ends.
-Shell::Reply Shell::upload(const std::string& path, ByteSpan bytes, const std::function<void(size_t)>& sent) {
-  start(fmt::format("echo {}; {{ head -c {} || kill $$; }} | {{ cat >{} || ! cat >/dev/null; }}", marker_, bytes.size(),
-                    shell_word(path)));
+// script, and after a failure it swallows whatever comes, and ends.
+Shell::Reply Shell::feed(std::string_view script, ByteSpan bytes, const std::function<void(size_t)>& sent) {
+  start(fmt::format("echo {0}; {1} || {{ echo \"{0} 1\"; cat >/dev/null; exit 1; }}", marker_, script));
   receive_until(marker_ + "\n");
   while (!bytes.empty()) {
     const ByteSpan step = bytes.first(std::min(bytes.size(), kStepBytes));
@@ -94,7 +94,9 @@ Shell::Reply Shell::upload(const std::string& path, ByteSpan bytes, const std::f
     sent(step.size());
     bytes = bytes.subspan(step.size());
   }
-  return finish();
+  Reply reply = finish();
+  if (reply.status != 0) ::shutdown(socket_.get(), SHUT_WR);
+  return reply;
 }
 
 // One compound command, of which the shell runs nothing until it has all: half a script does no harm.
@@ -121,8 +123,9 @@ std::string Shell::receive_until(std::string_view end) {
     const size_t before = received_.size();
     received_.resize(before + kStepBytes);
     const ssize_t size = ::read(socket_.get(), received_.data() + before, kStepBytes);
-    if (size == 0 || (size < 0 && errno != EINTR)) fail_as_lost();
+    const bool has_ended = size == 0 || (size < 0 && errno != EINTR);
     received_.resize(before + std::max<ssize_t>(size, 0));
+    if (has_ended) fail_as_lost();
     found = received_.find(end, before - std::min(before, end.size()));
   }
   std::string text = std::exchange(received_, received_.substr(found + end.size()));
@@ -131,11 +134,16 @@ std::string Shell::receive_until(std::string_view end) {
 }
 
 void Shell::fail_as_lost() {
+  // A shell that ends has often said why, in what was to be its reply.
+  char unread[kMostComplaint];
+  received_.append(unread, std::max<ssize_t>(::recv(socket_.get(), unread, sizeof unread, MSG_DONTWAIT), 0));
+  const std::string said = received_.substr(0, std::min(received_.find(marker_), kMostComplaint));
+  const bool is_text = std::ranges::all_of(said, [](unsigned char c) { return c >= ' ' || std::isspace(c) != 0; });
   socket_ = Descriptor();
   const Process::Exit exit = process_->wait();
-  std::string cause = indented(last_words(complaints_));
+  std::string cause = indented((is_text ? said : "") + last_words(complaints_));
   if (cause.empty()) cause = fmt::format("{} ended ({})", address_.command[0], exit.describe());
-  if (!connected_) fail("cannot reach {}: {}\n  {}", name(), cause, address_.remedy);
+  if (!connected_) fail("cannot reach {}: {}\n  {}", name(), cause, address_.remedy_for(cause));
   fail("the connection to {} was lost: {}\n  try again: the files that arrived whole are not sent again", name(),
        cause);
 }

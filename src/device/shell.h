@@ -36,8 +36,9 @@ class Shell {
   /// The same, but fails with "cannot `purpose` on the device" unless the script succeeds. Returns its output.
   std::string run(std::string_view purpose, std::string_view script);
 
-  /// Writes a file. `sent` is told how many bytes each step has sent.
-  Reply upload(const std::string& path, ByteSpan bytes, const std::function<void(size_t)>& sent);
+  /// Runs a script that reads exactly these bytes from standard input. `sent` is told how many each step has sent. If
+  /// it fails, there is no telling where it stopped, so the connection ends.
+  Reply feed(std::string_view script, ByteSpan bytes, const std::function<void(size_t)>& sent);
 
  private:
   void connect();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "fetch/sha256.h"
+#include "fetch/digests.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -15,7 +15,8 @@ constexpr std::string_view kScript =
     ;
 
 constexpr int kKitsKept = 8;             // The runner, the libraries, and half a dozen models to switch between.
-constexpr size_t kKitNameDigits = 16;    // Enough to tell kits apart; each file is checked by its whole SHA-256.
+constexpr size_t kKitNameDigits = 16;    // Enough to tell kits apart; each file is checked by its whole SHA-1.
+constexpr size_t kMostAtOnce = 1 << 30;  // Android's shell counts in 32 bits.
 constexpr size_t kFilesWorthABar = 100;  // Fewer are fetched in moments.
 
 }  // namespace
@@ -38,10 +39,10 @@ std::string Workspace::install(const Kit& kit) {
   std::vector<Upload> uploads;
   std::string manifest;
   for (const Parcel& file : kit.files) {
-    uploads.push_back({&file, file.name, sha256_of(file.content.span())});
+    uploads.push_back({&file, file.name, sha1_of(file.content.span())});
     manifest += uploads.back().checksum + file.name;
   }
-  const std::string name = kit.name + "-" + sha256_of(bytes_of(manifest)).substr(0, kKitNameDigits);
+  const std::string name = kit.name + "-" + sha1_of(bytes_of(manifest)).substr(0, kKitNameDigits);
   std::string folder = root_ + "/kits/" + name;
   shell_.run("make a folder", "use_kit " + name);
   for (Upload& each : uploads) each.path = folder + "/" + each.path;
@@ -55,7 +56,7 @@ std::string Workspace::install(const Kit& kit) {
 void Workspace::put(const std::vector<Parcel>& files) {
   std::vector<Upload> uploads;
   uploads.reserve(files.size());
-  for (const Parcel& file : files) uploads.push_back({&file, "./" + file.name, sha256_of(file.content.span())});
+  for (const Parcel& file : files) uploads.push_back({&file, "./" + file.name, sha1_of(file.content.span())});
   upload("inputs", uploads);
 }
 
@@ -70,6 +71,15 @@ void Workspace::make_room(uint64_t bytes) {
        format_size(room), format_size(bytes));
 }
 
+Shell::Reply Workspace::receive(ByteSpan bytes, const std::function<void(size_t)>& sent) {
+  Shell::Reply reply = shell_.attempt("cat </dev/null >upload");
+  for (size_t done = 0; done < bytes.size() && reply.status == 0; done += kMostAtOnce) {
+    const ByteSpan part = bytes.subspan(done, std::min(kMostAtOnce, bytes.size() - done));
+    reply = shell_.feed(fmt::format("receive {}", done + part.size()), part, sent);
+  }
+  return reply;
+}
+
 void Workspace::upload(std::string_view what, const std::vector<Upload>& uploads) {
   if (uploads.empty()) return;
   uint64_t total = 0, done = 0;
@@ -78,7 +88,7 @@ void Workspace::upload(std::string_view what, const std::vector<Upload>& uploads
   const std::string job = fmt::format("sending the {}", what);
   const auto sent = [&](size_t bytes) { reporter_.progress(job, done += bytes, total, Reporter::Unit::kBytes); };
   for (const auto& [parcel, path, checksum] : uploads) {
-    Shell::Reply reply = shell_.upload("upload", parcel->content.span(), sent);
+    Shell::Reply reply = receive(parcel->content.span(), sent);
     if (reply.status == 0) {
       reply =
           shell_.attempt(fmt::format("accept {} {} {}", shell_word(path), checksum, parcel->executable ? 755 : 644));
@@ -98,6 +108,8 @@ Workspace::Outcome Workspace::run(const std::vector<std::string>& command, const
   const int status = shell_.attempt(script).status;
   return {status, read("stdout"), read("stderr")};
 }
+
+std::string Workspace::fastrpc_log() { return shell_.attempt("fastrpc_log").output; }
 
 std::string Workspace::read(const std::string& path) { return shell_.run("read " + path, "cat " + shell_word(path)); }
 

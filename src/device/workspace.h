@@ -46,6 +46,9 @@ class Workspace {
   /// Copies the files in and below one of the job's folders. Returns their paths within it.
   std::vector<Path> fetch(const std::string& folder, const Path& destination);
 
+  /// The last lines that FastRPC logged, as far as this user may read them. It often tells a cause only there.
+  std::string fastrpc_log();
+
  private:
   struct Upload {
     const Parcel* parcel;
@@ -54,6 +57,7 @@ class Workspace {
   };
 
   void make_room(uint64_t bytes);
+  Shell::Reply receive(ByteSpan bytes, const std::function<void(size_t)>& sent);
   void upload(std::string_view what, const std::vector<Upload>& uploads);
   std::string read(const std::string& path);
 

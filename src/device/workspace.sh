@@ -1,4 +1,5 @@
-# The device's side of hexport::device::Workspace, for any POSIX shell with the tools of BusyBox or toybox.
+# The device's side of hexport::device::Workspace, for any POSIX shell. It uses only tools and options that both Yocto's
+# default BusyBox and Android 7 have: so no `head -c`, no `dd iflag=` and no sha256sum.
 #
 #   kits/<name>-<checksum>/   Files that are worth keeping. Each arrives by a rename, once its checksum is right.
 #   jobs/<boot>.<process>/    One connection's inputs, outputs and unfinished uploads.
@@ -47,12 +48,27 @@ use_kit() {
   mkdir -p "$root/kits/$1" && touch "$root/kits/$1"
 }
 
-# Whether the file $1 has the SHA-256 $2.
-matches() {
-  [ -f "$1" ] && [ "$(sha256sum <"$1")" = "$2  -" ]
+# Appends standard input to the upload until that has $1 bytes, and reads no more. A read may give less than a block and
+# yet count as one, so each round asks for what the last left. A sum may wrap in 32 bits, but not this difference.
+receive() {
+  left=
+  while :; do
+    before=$left
+    size=$(stat -c %s upload) || return 1
+    left=$(($1 - size))
+    [ "$left" != 0 ] || return 0
+    [ "$left" != "$before" ] || ! echo "its input ended early" || return 1
+    block=$((left < 32768 ? left : 32768))
+    said=$(dd bs=$block count=$((left / block)) 2>&1 >>upload) || ! echo "$said" || return 1
+  done
 }
 
-# Moves the upload to $1 with the mode $3, if it has the SHA-256 $2.
+# Whether the file $1 has the SHA-1 $2.
+matches() {
+  [ -f "$1" ] && sum=$(sha1sum <"$1") && [ "${sum%% *}" = "$2" ]
+}
+
+# Moves the upload to $1 with the mode $3, if it has the SHA-1 $2.
 accept() {
   matches upload "$2" || ! echo "it arrived damaged" || return
   chmod "$3" upload && mkdir -p "${1%/*}" && mv -f upload "$1"
@@ -61,6 +77,16 @@ accept() {
 # In kibibytes. The file system's name may hold spaces, so the column is found by the percentage that follows it.
 free_space() {
   df -Pk . | sed -n 's/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p'
+}
+
+# FastRPC logs under the name of the program that calls it, so its lines are known by its source files' names. What comes
+# before the message is dropped, since it names the machine.
+fastrpc_log() {
+  {
+    dmesg
+    logcat -d -v raw -t 2000 || journalctl -b -q --no-pager -o cat -n 2000 ||
+      { logread || tail -n 2000 /var/log/messages; } | sed 's/^[A-Z][a-z][a-z] [ 0-9][0-9] [0-9:]* [^ ]* //'
+  } 2>/dev/null </dev/null | grep -e fastrpc_ -e 'fastrpc[-,:]' -e adsprpc -e apps_std | tail -n 20
 }
 
 # Runs the command after $1 until it ends or the connection does. It reads $1, and writes the files stdout and stderr.

@@ -94,13 +94,9 @@ Status NpuGraphs::run(int64_t callee, Inputs inputs, Span<std::byte> results) {
 
 qnn::Usage NpuGraphs::usage() const {
   qnn::Usage total{.shared_buffers = true};
+  for (const auto& [callee, loaded] : loaded_) total.add(driver_->usage(loaded.graph));
   std::map<std::string, uint64_t> cycles;
-  for (const auto& [callee, loaded] : loaded_) {
-    const qnn::Usage usage = driver_->usage(loaded.graph);
-    total.shared_buffers &= usage.shared_buffers;
-    total.recoveries = usage.recoveries;
-    for (const qnn::LayerCost& node : usage.layers) cycles[layer_of(node.name)] += node.cycles;
-  }
+  for (const qnn::LayerCost& node : std::exchange(total.layers, {})) cycles[layer_of(node.name)] += node.cycles;
   for (const auto& [name, count] : cycles) total.layers.push_back({name, count});
   std::ranges::stable_sort(total.layers, std::greater(), &qnn::LayerCost::cycles);
   return total;

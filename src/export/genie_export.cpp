@@ -3,6 +3,8 @@
 #include "compiler/decoder/unshared_twin.h"
 #include "json/json.h"
 #include "platform/new_folder.h"
+#include "qnn/chips.h"
+#include "qnn/settings.h"
 #include "text/sampler.h"
 #include "text/stored_model.h"
 #include "text/tokenizer.h"
@@ -11,6 +13,7 @@ namespace hexport {
 namespace {
 
 constexpr const char* kGenieTokenizer = "tokenizer.json";
+constexpr const char* kGenieExtensions = "htp_backend_ext_config.json";
 constexpr const char* kGenieTable = "embedding_table.raw";
 
 std::vector<uint32_t> entries_to_export(const BundleFile& bundle, bool for_emulator) {
@@ -73,6 +76,19 @@ Json genie_positional_encoding(const RopeSettings& rope) {
   return encoding;
 }
 
+/// Genie sets the NPU's clocks only from this file, and without it runs at about half the speed.
+Json genie_extensions(const BundleFile& bundle) {
+  const stored::NpuGraph& graph = *bundle.npu_graphs(0).front().second;
+  const Json core = {
+      {"core_id", 0}, {"perf_profile", "burst"}, {"rpc_control_latency", qnn::Settings().rpc_latency_us}};
+  Json device = {{"dsp_arch", fmt::format("v{}", graph.arch())}, {"cores", Json::array({core})}};
+  const qnn::Chip* chip = qnn::find_chip(bundle->target()->string_view());
+  if (chip == nullptr || !chip->is_generic) device["soc_model"] = graph.soc_model();
+  return {{"devices", Json::array({device})},
+          {"memory", {{"mem_type", "shared_buffer"}}},
+          {"context", {{"weight_sharing_enabled", true}}}};
+}
+
 /// Which cores are fast differs from chip to chip, so no threads are pinned.
 Json genie_engine(const BundleFile& bundle, const std::vector<std::string>& binaries, bool for_emulator) {
   const RopeSettings rope = rope_of(bundle);
@@ -127,6 +143,10 @@ GenieExport export_genie(const BundleFile& bundle, const Path& path, bool for_em
                  {"sampler", genie_sampler({})},
                  {"tokenizer", {{"version", 1}, {"path", kGenieTokenizer}}},
                  {"engine", genie_engine(bundle, names, for_emulator)}};
+  if (!for_emulator) {
+    write(kGenieExtensions, bytes_of(genie_extensions(bundle).dump(2) + "\n"));
+    dialog["engine"]["backend"]["extensions"] = kGenieExtensions;
+  }
   if (const Tensor table = embedding_table_of(bundle); table.present()) {
     write(kGenieTable, table.to(DType::kF32).bytes().span());
     dialog["embedding"] = {{"version", 1},

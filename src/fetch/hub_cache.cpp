@@ -1,6 +1,6 @@
 #include "fetch/hub_cache.h"
 
-#include "fetch/sha256.h"
+#include "fetch/digests.h"
 #include "fetch/shared_files.h"
 #include "support/failure.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "fetch/digests.h"
 #include "fetch/logins.h"
-#include "fetch/sha256.h"
 #include "fetch/shared_files.h"
 #include "formats/zip_archive.h"
 #include "platform/process.h"

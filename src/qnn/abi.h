@@ -212,6 +212,9 @@ struct BinaryInfo {
 static_assert(sizeof(BinaryInfo) == 144 && offsetof(BinaryInfo, v3.soc_model) == 136 &&
               offsetof(BinaryInfo, v1.graphs) == 120);
 
+/// The Code of a feature that the library lacks. Its entry in the table may also be null.
+inline constexpr Code kUnsupported = 1000;
+
 struct Provider {
   uint32_t backend_id;
   const char* name;

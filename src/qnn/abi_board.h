@@ -44,17 +44,17 @@ struct SpillFillGroup {
 /// A voltage, and with it a clock.
 enum class Corner : uint32_t { kSvs = 0x40, kNominalPlus = 0x70, kTurbo = 0x80, kMaximum = 0xA0 };
 
-enum class PowerMode : uint32_t { kAdjustUpAndDown = 1, kPowerSaver = 4, kPerformance = 0x10 };
-
 struct Corners {
   uint32_t is_set;
   Corner least, target, most;
 };
 
 struct Clocks {
+  static constexpr uint32_t kPerformance = 0x10;  // A mode.
+
   uint32_t client;
   uint32_t scaling_is_set, scaling;
-  PowerMode mode;
+  uint32_t mode;
   uint32_t latency_is_set, sleep_latency_us;
   uint32_t sleep_is_set, sleep_disabled;
   Corners bus, core;

@@ -5,6 +5,7 @@
 #include "qnn/sdk.h"
 #include "qnn/skeleton.h"
 #include "support/failure.h"
+#include "support/text.h"
 
 namespace hexport::qnn {
 namespace {
@@ -60,10 +61,14 @@ const Hardware& Board::hardware() {
 }
 
 void Board::survey() {
+  // What the library will not tell goes unchecked.
   const char* build_id = "";
-  started_library().call("ask for the library's release", abi::kBackendGetBuildId, &build_id);
   const abi::Platform* platform = nullptr;
-  library_.call("list the NPUs", abi::kDeviceGetPlatform, library_.log(), &platform);
+  if (started_library().try_call(abi::kBackendGetBuildId, &build_id) != 0) build_id = "";
+  if (library_.try_call(abi::kDeviceGetPlatform, library_.log(), &platform) != 0) {
+    hardware_ = {build_id, {NpuTraits()}};
+    return;
+  }
   platform_ = {platform, [this](const abi::Platform* listed) {
                  library_.try_call(abi::kDeviceFreePlatform, library_.log(), listed);
                }};
@@ -99,35 +104,62 @@ std::shared_ptr<Context> Board::load(const Bytes& binary, uint32_t soc_model, ui
     if (grouped)
       context->group = join_group(settings.npu, spill_fill_bytes, uint64_t{settings.spill_fill_megabytes} << 20);
     if (hardware_.emulated) context->group = nullptr;  // It has no groups.
-    const SpillFillGroup* group = context->group.get();
-    const Owned* first = group != nullptr ? group->first_context.get() : nullptr;
-    context->handle =
-        context->npu->hold([this, npu = context->npu.get(), binary, priority = settings.priority, group, first] {
-          std::optional<abi::SpillFillGroup> shared;
-          if (group != nullptr) shared = {first != nullptr ? first->get() : nullptr, group->bytes};
-          return create_context(library_, *npu, binary, priority, shared);
-        });
-    if (group != nullptr && first == nullptr) context->group->first_context = context->handle;
+    create_tuned(*context, binary, settings.priority);
     return context;
   });
 }
 
+/// The library does not say which option it objects to, so each is left out in turn, and then both.
+void Board::create_tuned(Context& context, const Bytes& binary, Priority priority) {
+  const bool wants_priority = priority != Priority::kNormal, wants_group = context.group != nullptr;
+  std::string refusal;
+  for (const auto& [ranked, grouped] : {std::pair{true, true}, {false, true}, {true, false}, {false, false}}) {
+    if ((ranked && !wants_priority) || (grouped && !wants_group)) continue;
+    const auto attempt = std::bind_front(&Board::create, this, std::ref(context), binary,
+                                         ranked ? priority : Priority::kNormal, grouped);
+    if (!ranked && !grouped) {
+      attempt();
+    } else if (const Tuning tried = try_tuning("", attempt); !context.handle) {
+      refusal = tried.refusal;
+      continue;
+    }
+    if (wants_priority) context.tuning.push_back({"priority", ranked ? "" : refusal});
+    if (wants_group) context.tuning.push_back({"shared_spill_fill", grouped ? "" : refusal});
+    return;
+  }
+}
+
+void Board::create(Context& context, const Bytes& binary, Priority priority, bool grouped) {
+  const SpillFillGroup* group = grouped ? context.group.get() : nullptr;
+  const Owned* first = group != nullptr ? group->first_context.get() : nullptr;
+  context.handle = context.npu->hold([this, npu = context.npu.get(), binary, priority, group, first] {
+    std::optional<abi::SpillFillGroup> shared;
+    if (group != nullptr) shared = {first != nullptr ? first->get() : nullptr, group->bytes};
+    return create_context(library_, *npu, binary, priority, shared);
+  });
+  if (!grouped) context.group = nullptr;
+  if (grouped && first == nullptr) context.group->first_context = context.handle;
+}
+
 std::shared_ptr<Npu> Board::open_npu(uint32_t index, uint32_t soc_model) {
   return find_or_make(npus_, {index, soc_model}, [&] {
-    return std::make_shared<Npu>(platform_->devices[index].id, [=, this] { return create_device(index, soc_model); });
+    const uint32_t id = platform_ ? platform_->devices[index].id : 0;
+    return std::make_shared<Npu>(id, [=, this] { return create_device(index, soc_model); });
   });
 }
 
 Owned Board::create_device(uint32_t index, uint32_t soc_model) const {
-  const abi::Platform just_this{1, 1, &platform_->devices[index]};
+  const abi::Platform just_this{1, 1, index != 0 ? &platform_->devices[index] : nullptr};
   std::vector<abi::Config> choice;
   if (index != 0) choice.push_back({abi::kDevicePlatform, &just_this});
   try {
     return library_.create_device(soc_model, choice);
-  } catch (const Failure&) {
+  } catch (const Failure& failure) {
     if (hardware_.emulated) throw;
     if (const auto cause = diagnose_link(folder_, hardware_.npus[index].arch)) fail("cannot open the NPU: {}", *cause);
-    throw;
+    const std::vector<std::string> missing = missing_system_files(index);
+    if (missing.empty()) throw;
+    fail("{}\n  these of the NPU's own system files were not found: {}", failure.what(), join(missing));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "qnn/npu.h"
 #include "qnn/op_package.h"
 #include "qnn/settings.h"
+#include "qnn/usage.h"
 
 namespace hexport::qnn {
 
@@ -22,6 +23,7 @@ struct Context {
   std::shared_ptr<Npu> npu;
   std::shared_ptr<SpillFillGroup> group;  ///< Null if it has a buffer of its own.
   Held handle;
+  std::vector<Tuning> tuning;
 };
 
 /// What all of a process's models share: Qualcomm's backend, the NPUs, and the contexts on them. Each of the last two
@@ -48,6 +50,8 @@ class Board {
 
  private:
   void survey();
+  void create_tuned(Context& context, const Bytes& binary, Priority priority);
+  void create(Context& context, const Bytes& binary, Priority priority, bool grouped);
   std::shared_ptr<Npu> open_npu(uint32_t index, uint32_t soc_model);
   Owned create_device(uint32_t index, uint32_t soc_model) const;
   std::shared_ptr<SpillFillGroup> join_group(uint32_t npu, uint64_t needed, uint64_t offered);

@@ -60,7 +60,13 @@ class ConfigReader {
  private:
   void read_file(const Path& path) {
     file_ = path;
-    read_section(parse_json(path), "");
+    const Json json = parse_json(path);
+    read_section(json, "");
+    const std::set<std::string> sections = names_within("");
+    if (!json.empty() && std::ranges::none_of(sections, [&](const std::string& name) { return json.contains(name); })) {
+      fail("{} is no backend-extension file: it has none of the keys {}", path.string(),
+           join({sections.begin(), sections.end()}));
+    }
     for (const auto& [reason, keys] : std::exchange(unused_, {}))
       config_.warnings.push_back(fmt::format("{}: {}: {}", path.string(), reason, join({keys.begin(), keys.end()})));
   }
@@ -81,11 +87,17 @@ class ConfigReader {
     const std::set<std::string> known = names_within(section);
     for (const auto& [name, value] : json.items()) {
       if (!known.contains(name)) {
-        fail("{}: unknown key '{}' in {}\n  the keys there are {}", file_.string(), name, where,
-             join({known.begin(), known.end()}));
+        pass_over(section, name, known);
+      } else if (!value.is_null()) {
+        read_member(value, section + name);
       }
-      if (!value.is_null()) read_member(value, section + name);
     }
+  }
+
+  /// Each release adds keys. None can change a model's answer, which hexport's own gate holds.
+  void pass_over(const std::string& section, const std::string& name, const std::set<std::string>& known) {
+    const std::optional<std::string> meant = likely_meant(name, {known.begin(), known.end()});
+    unused_["these are unknown, and passed over"].insert(section + name + (meant ? " (" + *meant + "?)" : ""));
   }
 
   void read_member(const Json& value, const std::string& path) {

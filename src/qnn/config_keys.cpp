@@ -30,6 +30,8 @@ void set_performance(Text value, Text source, ConfigFile& config) {
       {"extreme_power_saver", "power-saving"},
   };
   std::string profile = lower_case(value);
+  if (constexpr std::string_view kForDecoding = "llm_decode_"; profile.starts_with(kForDecoding))
+    profile.erase(0, kForDecoding.size());
   if (profile == "power_saver") profile = "power-saving";
   for (const auto& [theirs, ours] : kNearest) {
     if (profile != theirs) continue;
@@ -46,7 +48,11 @@ void set_latency(Text value, Text source, ConfigFile& config) {
   read_flag("--rpc-latency", value, source, config.settings);
 }
 void set_priority(Text value, Text source, ConfigFile& config) {
-  read_flag("--priority", value, source, config.settings);
+  const std::string level = lower_case(value);
+  const bool is_above_ours = level == "high_plus" || level == "critical" || level == "critical_plus";
+  if (is_above_ours)
+    config.warnings.push_back(fmt::format("{} is {}, and the nearest that hexport has is high", source, value));
+  read_flag("--priority", is_above_ours ? "high" : level == "default" ? "normal" : value, source, config.settings);
 }
 void set_npu(Text value, Text source, ConfigFile& config) { read_flag("--npu", value, source, config.settings); }
 
@@ -72,10 +78,11 @@ void set_arch(Text value, Text source, ConfigFile& config) {
 void set_chip(Text value, Text source, ConfigFile& config) {
   if (value == "0") return;  // QNN's "unknown".
   config.chip = find_chip(value);
-  if (config.chip == nullptr) config.chip = chip_numbered(whole_number(value, source));
+  if (config.chip == nullptr && value.find_first_not_of("0123456789") == std::string::npos)
+    config.chip = chip_numbered(whole_number(value, source));
   if (config.chip == nullptr)
-    throw UsageError(
-        fmt::format("{} is {}, which is no chip that hexport knows\n  remove it, and give --target", source, value));
+    config.warnings.push_back(fmt::format("{} is {}, which is no chip that hexport knows", source, value));
+  config.names_chip = true;
 }
 
 /// For a key that asks for what hexport does anyway.
@@ -117,6 +124,7 @@ constexpr ConfigKey kConfigKeys[] = {
     {"graphs.weights_packing", kCompile},
     {"graphs.finalize_config", kCompile},
     {"graphs.num_cores", kCompile},
+    {"graphs.slc_alloc_enable", kCompile},
     {"graphs.short_depth_conv_on_hmx_off", kCompile},
     {"graphs.fold_relu_activation_into_conv_off", kCompile},
     {"graphs.advanced_activation_fusion", kCompile},

@@ -37,6 +37,13 @@ class Driver {
   /// same bytes in one process share the graph, and so the section. No real section has been at hand to try this with.
   virtual void apply_section(int graph, const Bytes& section) = 0;
 
+  /// Whether there is memory that the NPU reads in place.
+  virtual bool lends_memory() const { return false; }
+
+  /// Some of it, for as long as the driver lives; empty if there is no more. An input that starts where this does is
+  /// not copied, so it suits one of which little changes between runs.
+  virtual Span<std::byte> lend(size_t /*bytes*/) { return {}; }
+
   /// Buffers are in the order that `describe` gives.
   virtual void execute(int graph, Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs) = 0;
 

@@ -7,7 +7,7 @@
 namespace hexport::qnn {
 namespace {
 
-constexpr uint16_t kLinkFailed = 1003, kNpuRestarted = 1007;
+constexpr uint16_t kLinkFailed = 1003, kNpuRestarted = 1007, kLinkLost = 1011;
 
 constexpr const char* kReport = "this is likely a fault in hexport: report it, with the log from HEXPORT_QNN_LOG=1";
 constexpr const char* kCopyAgain = "copy the file again, or compile the model again";
@@ -26,8 +26,8 @@ constexpr KnownError kKnownErrors[] = {
      "run again; if it goes on, look for fastrpc in `dmesg`, and restart the board"},
     {kNpuRestarted, "the NPU restarted", "run again; if it goes on, `dmesg` says what crashes the NPU"},
     {1008, "Qualcomm's libraries come from different releases",
-     "take libQnnHtp.so, its stub and the skeleton on ADSP_LIBRARY_PATH from one release, as `hexport deploy` does"},
-    {1011, "the link to the NPU is lost for good", "restart the board"},
+     "take libQnnHtp.so, its stub and the skeleton from one release, as `hexport deploy` does"},
+    {kLinkLost, "the link to the NPU is lost for good", "restart the board"},
     {3110, "Qualcomm's validator rejects a node", kOtherPrecision},
     {4000, "Qualcomm's library found no Snapdragon SoC in this machine, or none that it knows",
      "run NPU bundles on a Snapdragon board or in the emulator on x86-64; for this machine, compile with --target cpu"},
@@ -50,7 +50,7 @@ constexpr KnownError kKnownErrors[] = {
     {8003, "memory cannot be shared with the NPU", "unload other models, or give --plain-buffers"},
     {13002, "the power setting is unknown", kOwnRelease},
     {14001, "the library does not know the chip or, on a board, cannot reach the NPU or its skeleton library",
-     "`hexport doctor` checks the libraries, ADSP_LIBRARY_PATH and the permissions of /dev/fastrpc-cdsp"},
+     "`hexport doctor --device D --self-test` checks FastRPC and the NPU's own files, and shows FastRPC's log"},
     {30001, "this is not a QNN context binary", "give a bundle, or a file from qnn-context-binary-generator"},
     {30010, "the context binary is truncated or malformed", kCopyAgain},
 };
@@ -66,6 +66,8 @@ std::string explain(abi::Code code) {
   const KnownError& error = found != std::end(kKnownErrors) ? *found : unknown;
   return fmt::format("{} (QNN error {})\n  {}", error.meaning, number, error.remedy);
 }
+
+bool is_link_error(abi::Code code) { return is_recoverable(code) || static_cast<uint16_t>(code) == kLinkLost; }
 
 bool is_recoverable(abi::Code code) {
   const auto number = static_cast<uint16_t>(code);

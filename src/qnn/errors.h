@@ -19,6 +19,8 @@ Span<const KnownError> known_errors();
 /// An error code in words, the number for searching by, and on a second line the way out.
 std::string explain(abi::Code code);
 
+bool is_link_error(abi::Code code);
+
 /// Whether the link to the NPU broke in a way that loading everything again may mend.
 bool is_recoverable(abi::Code code);
 

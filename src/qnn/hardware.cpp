@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "qnn/chips.h"
 #include "support/failure.h"
 #include "support/text.h"
 
@@ -16,16 +15,6 @@ std::string chip_name(uint32_t soc_model) {
   std::string name(chip->name);
   for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
   return name;
-}
-
-/// The board's own name as a target, or else that of a chip that will do.
-std::string_view target_for(const NpuTraits& board) {
-  const Chip* chip = chip_numbered(board.soc_model);
-  for (const Chip& other : all_chips()) {
-    if (chip == nullptr && other.arch == board.arch) chip = &other;
-  }
-  if (chip == nullptr) return "cpu";
-  return chip->product.empty() ? chip->name : chip->product;
 }
 
 /// Major and minor: a patch does not change the format of contexts.
@@ -47,13 +36,13 @@ const NpuTraits& Hardware::npu(uint32_t index) const {
 
 void require_chip(std::string_view name, const NpuTraits& needed, const NpuTraits& board) {
   if (needed.arch != 0 && board.arch != 0 && needed.arch != board.arch) {
-    fail("{} was compiled for {}{} (HTP v{}), but this board is a {} (v{})\n  compile it again with --target {}", name,
+    fail("{} was compiled for {}{} (HTP v{}), but this board is a {} (v{})\n  compile it again with {}", name,
          chip_numbered(needed.soc_model) != nullptr ? "" : "another ", chip_name(needed.soc_model), needed.arch,
-         chip_name(board.soc_model), board.arch, target_for(board));
+         chip_name(board.soc_model), board.arch, flags_for(board));
   }
   if (board.vtcm_megabytes != 0 && needed.vtcm_megabytes > board.vtcm_megabytes) {
-    fail("{} needs {} MB of VTCM, but this board's NPU has {}\n  compile it again with --target {} --vtcm {}", name,
-         needed.vtcm_megabytes, board.vtcm_megabytes, target_for(board), board.vtcm_megabytes);
+    fail("{} needs {} MB of VTCM, but this board's NPU has {}\n  compile it again with {}", name, needed.vtcm_megabytes,
+         board.vtcm_megabytes, flags_for(board));
   }
 }
 

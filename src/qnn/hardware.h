@@ -4,14 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace hexport::qnn {
+#include "qnn/chips.h"
 
-/// What an NPU has, or what a context needs of one. Numbers that are not known are 0.
-struct NpuTraits {
-  uint32_t soc_model = 0;
-  uint32_t arch = 0;
-  uint32_t vtcm_megabytes = 0;
-};
+namespace hexport::qnn {
 
 /// What Qualcomm's library says of itself and of this machine.
 struct Hardware {

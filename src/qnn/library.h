@@ -26,6 +26,7 @@ class Library {
   abi::Code try_call(abi::Slot<Owner, Args...> slot, std::type_identity_t<Args>... args) const {
     void* const* table = std::is_same_v<Owner, abi::Provider> ? htp_->table : system_->table;
     forget_log();
+    if (table[slot.index] == nullptr) return abi::kUnsupported;
     return reinterpret_cast<abi::Code (*)(Args...)>(table[slot.index])(args...);
   }
 

@@ -17,16 +17,19 @@ void check_sizes(const std::vector<TensorSpec>& specs, Span<const Buffer> buffer
   }
 }
 
-void attach(abi::Tensor& tensor, const std::optional<SharedBuffer>& shared, ByteSpan plain) {
-  tensor.memory_kind = shared ? abi::kRegisteredMemory : abi::kPlainBuffer;
-  tensor.data = shared ? shared->handle() : static_cast<const void*>(plain.data());
-  tensor.data_size = shared ? 0 : static_cast<uint32_t>(plain.size());
+void attach(abi::Tensor& tensor, const SharedBuffer* shared, ByteSpan plain) {
+  tensor.memory_kind = shared != nullptr ? abi::kRegisteredMemory : abi::kPlainBuffer;
+  tensor.data = shared != nullptr ? shared->handle() : static_cast<const void*>(plain.data());
+  tensor.data_size = shared != nullptr ? 0 : static_cast<uint32_t>(plain.size());
 }
 
 }  // namespace
 
 LoadedGraph::LoadedGraph(Board& board, const Bytes& binary, const std::string& name, const Settings& settings)
-    : library_(board.library()), profiles_(settings.profile_layers), metadata_(library_, binary) {
+    : library_(board.library()),
+      profiles_(settings.profile_layers),
+      shares_(settings.shared_buffers),
+      metadata_(library_, binary) {
   const ContextInfo info = metadata_.describe();
   const auto graph = std::ranges::find(info.graphs, name, &GraphInfo::name);
   if (graph == info.graphs.end()) fail("the context binary has no graph named '{}'", name);
@@ -35,8 +38,8 @@ LoadedGraph::LoadedGraph(Board& board, const Bytes& binary, const std::string& n
   context_ = board.load(binary, info.soc_model, spill_fill, settings);
   graph_ = npu().hold([this, name] { return retrieve(name); });
   const abi::GraphInfo& described = metadata_.graphs()[graph - info.graphs.begin()];
-  inputs_ = make_ports(graph->inputs, described.inputs, settings.shared_buffers);
-  outputs_ = make_ports(graph->outputs, described.outputs, settings.shared_buffers);
+  inputs_ = {graph->inputs, described.inputs};
+  outputs_ = {graph->outputs, described.outputs};
 }
 
 Owned LoadedGraph::retrieve(const std::string& name) const {
@@ -46,16 +49,19 @@ Owned LoadedGraph::retrieve(const std::string& name) const {
   return {graph, [](abi::Handle) {}};  // It is freed with its context.
 }
 
-LoadedGraph::Ports LoadedGraph::make_ports(std::vector<TensorSpec> specs, const abi::Tensor* tensors,
-                                           bool share) const {
-  Ports ports{.tensors = {tensors, tensors + specs.size()}};
-  for (size_t i = 0; i < specs.size(); ++i) {
-    ports.shared.push_back(share ? SharedBuffer::create(library_, *context_, tensors[i], specs[i].bytes())
-                                 : std::nullopt);
-    share = ports.shared.back().has_value();  // After one refusal, asking again only takes time.
+void LoadedGraph::share(Ports& ports, size_t index, SharedBuffer* lent) {
+  ports.shared[index] = nullptr;
+  std::optional<SharedBuffer>& own = ports.own[index];
+  if (!shares_ || (lent == nullptr && !own && !may_allocate_)) return;
+  if (lent == nullptr && !own) own = SharedBuffer::allocate(ports.specs[index].bytes());
+  SharedBuffer* const buffer = lent != nullptr ? lent : own ? &*own : nullptr;
+  if (buffer != nullptr) buffer->bind(library_, *context_, ports.tensors[index]);
+  if (buffer != nullptr && buffer->is_bound()) {
+    ports.shared[index] = buffer;
+  } else {
+    own.reset();
+    may_allocate_ = false;
   }
-  ports.specs = std::move(specs);
-  return ports;
 }
 
 void LoadedGraph::apply_section(const Bytes& section) {
@@ -84,18 +90,37 @@ std::unique_lock<std::mutex> LoadedGraph::take_turn() const {
   return context_->group ? std::unique_lock(context_->group->turn) : std::unique_lock<std::mutex>();
 }
 
-void LoadedGraph::execute(Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs) {
+void LoadedGraph::execute(Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs, LentBuffers& lent) {
   check_sizes(inputs_.specs, inputs);
   check_sizes(outputs_.specs, outputs);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (const auto& shared = inputs_.shared[i]) std::ranges::copy(inputs[i], shared->data());
-  }
   const Owned profile = profiles_ ? create_profile(library_, abi::kProfileDetailed) : Owned();
-  Library::check("run on the NPU", npu().run([&] { return call(inputs, outputs, profile.get()); }));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const auto& shared = outputs_.shared[i]) std::copy_n(shared->data(), outputs[i].size(), outputs[i].begin());
+  abi::Code code = run(inputs, outputs, lent, profile.get());
+  // A board may register memory, and yet not run with it.
+  const bool shared_some = std::ranges::count(inputs_.shared, nullptr) < std::ssize(inputs);
+  if (code != 0 && !is_link_error(code) && !has_run_ && shared_some) {
+    shares_ = false;
+    code = run(inputs, outputs, lent, profile.get());
   }
+  Library::check("run on the NPU", code);
+  has_run_ = true;
   if (profile) layers_ = read_node_costs(library_, profile.get());
+}
+
+abi::Code LoadedGraph::run(Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs, LentBuffers& lent,
+                           abi::Handle profile) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto found = lent.find(inputs[i].data());
+    share(inputs_, i, found != lent.end() ? &found->second : nullptr);
+    if (found == lent.end() && inputs_.shared[i] != nullptr) std::ranges::copy(inputs[i], inputs_.shared[i]->data());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) share(outputs_, i, nullptr);
+
+  if (const abi::Code code = npu().run([&] { return call(inputs, outputs, profile); })) return code;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (const SharedBuffer* shared = outputs_.shared[i])
+      std::copy_n(shared->data(), outputs[i].size(), outputs[i].begin());
+  }
+  return 0;
 }
 
 abi::Code LoadedGraph::call(Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs, abi::Handle profile) {
@@ -107,10 +132,9 @@ abi::Code LoadedGraph::call(Span<const ByteSpan> inputs, Span<const Span<std::by
 }
 
 Usage LoadedGraph::usage() const {
-  const auto all_shared = [](const Ports& ports) {
-    return std::ranges::all_of(ports.shared, &std::optional<SharedBuffer>::has_value);
-  };
-  return {all_shared(inputs_) && all_shared(outputs_), npu().recoveries(), layers_};
+  const auto all_shared = [](const Ports& ports) { return std::ranges::count(ports.shared, nullptr) == 0; };
+  const bool shared = has_run_ ? all_shared(inputs_) && all_shared(outputs_) : shares_ && SharedBuffer::is_available();
+  return {shared, npu().recoveries(), layers_, context_->tuning};
 }
 
 }  // namespace hexport::qnn

@@ -64,16 +64,36 @@ class LocalDriver final : public Driver {
     loaded_.at(graph).apply_section(section);
   }
 
-  void execute(int graph, Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs) override {
-    loaded_.at(graph).execute(inputs, outputs);
+  bool lends_memory() const override { return settings_.shared_buffers && SharedBuffer::is_available(); }
+
+  Span<std::byte> lend(size_t bytes) override {
+    std::optional<SharedBuffer> buffer = lends_memory() ? SharedBuffer::allocate(bytes) : std::nullopt;
+    if (!buffer) return {};
+    std::byte* const data = buffer->data();
+    lent_.emplace(data, std::move(*buffer));
+    return {data, bytes};
   }
 
-  Usage usage(int graph) override { return loaded_.at(graph).usage(); }
+  void execute(int graph, Span<const ByteSpan> inputs, Span<const Span<std::byte>> outputs) override {
+    loaded_.at(graph).execute(inputs, outputs, lent_);
+  }
+
+  Usage usage(int graph) override {
+    Usage usage = loaded_.at(graph).usage();
+    const std::lock_guard lock(voted_mutex_);
+    usage.tuning.insert(usage.tuning.begin(), voted_.begin(), voted_.end());
+    return usage;
+  }
 
  private:
   void vote(Npu& npu) {
     const uint32_t arch = board_->hardware().npu(settings_.npu).arch;
-    vote_ = npu.hold([this, id = npu.id(), arch] { return vote_for_power(board_->library(), id, arch, settings_); });
+    vote_ = npu.hold([this, id = npu.id(), arch] {
+      Vote vote = vote_for_power(board_->library(), id, arch, settings_);
+      const std::lock_guard lock(voted_mutex_);
+      voted_ = std::move(vote.outcome);
+      return std::move(vote.client);
+    });
   }
 
   std::shared_ptr<Board> board_;
@@ -81,6 +101,9 @@ class LocalDriver final : public Driver {
   Announce announce_;
   std::unique_ptr<ContextBuilder> unfinished_;
   std::deque<LoadedGraph> loaded_;
+  LentBuffers lent_;
+  std::mutex voted_mutex_;  // Another model's thread votes again when it restores the link.
+  std::vector<Tuning> voted_;
   Held vote_;
 };
 

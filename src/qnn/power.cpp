@@ -1,64 +1,65 @@
 #include "qnn/power.h"
 
-#include <algorithm>
-
 #include "qnn/abi_board.h"
+#include "support/failure.h"
 
 namespace hexport::qnn {
 namespace {
 
 struct PowerProfile {
   abi::Corner corner;
-  abi::PowerMode mode;
+  bool is_fast;               // Such a one holds its clocks still, and polls.
   uint32_t sleep_latency_us;  // How deeply the NPU may sleep between runs.
 };
 
-// In the order of the enum. The corners and latencies are those that Qualcomm gives profiles of these names.
+// In the order of the enum. They are what ONNX Runtime's QNN provider asks for under these names.
 constexpr PowerProfile kPowerProfiles[] = {
-    {abi::Corner::kMaximum, abi::PowerMode::kPerformance, 40},
-    {abi::Corner::kTurbo, abi::PowerMode::kPerformance, 100},
-    {abi::Corner::kNominalPlus, abi::PowerMode::kAdjustUpAndDown, 1000},
-    {abi::Corner::kSvs, abi::PowerMode::kPowerSaver, 1000},
+    {abi::Corner::kMaximum, true, 40},
+    {abi::Corner::kTurbo, true, 100},
+    {abi::Corner::kNominalPlus, false, 1000},
+    {abi::Corner::kSvs, false, 1000},
 };
 
 constexpr uint32_t kArchWithoutPolling = 68;
 
-std::vector<abi::Power> power_requests(uint32_t client, uint32_t arch, const Settings& settings) {
-  const PowerProfile& profile = kPowerProfiles[static_cast<size_t>(settings.performance)];
-  const bool fast = profile.mode == abi::PowerMode::kPerformance;
+abi::Clocks clocks_of(const PowerProfile& profile, uint32_t client) {
   const abi::Corners corners{1, profile.corner, profile.corner, profile.corner};
-  std::vector<abi::Power> requests(2);
-  requests[0] = {abi::Power::kClocks,
-                 {{.client = client,
-                   .scaling_is_set = 1,
-                   .scaling = !fast,
-                   .mode = profile.mode,
-                   .latency_is_set = 1,
-                   .sleep_latency_us = profile.sleep_latency_us,
-                   .bus = corners,
-                   .core = corners}}};
-  requests[1] = {.option = abi::Power::kRpcLatency, .microseconds = settings.rpc_latency_us};
-  const uint32_t polling = settings.rpc_polling_us.value_or(fast ? kMostPollingMicroseconds : 0);
-  if (polling != 0 && arch != kArchWithoutPolling)
-    requests.push_back({.option = abi::Power::kRpcPolling, .microseconds = polling});
-  return requests;
+  return {.client = client,
+          .scaling_is_set = 1,
+          .scaling = !profile.is_fast,
+          .mode = abi::Clocks::kPerformance,
+          .latency_is_set = 1,
+          .sleep_latency_us = profile.sleep_latency_us,
+          .bus = corners,
+          .core = corners};
 }
 
 }  // namespace
 
-Owned vote_for_power(const Library& library, uint32_t device_id, uint32_t arch, const Settings& settings) {
-  constexpr std::string_view kPurpose = "set the NPU's clocks";
+Vote vote_for_power(const Library& library, uint32_t device_id, uint32_t arch, const Settings& settings) {
+  Vote vote;
   const abi::PowerFunctions* functions = nullptr;
-  library.call(kPurpose, abi::kDeviceGetPowerFunctions, &functions);
   uint32_t client = 0;
-  Library::check(kPurpose, functions->create_client(device_id, /*core=*/0, &client));
-  // A client's number may be 0, so it cannot be the handle.
-  Owned vote(library.backend(), [functions, client](abi::Handle) { functions->destroy_client(client); });
+  const Tuning opened = try_tuning("", [&] {
+    library.call("reach the NPU's power settings", abi::kDeviceGetPowerFunctions, &functions);
+    Library::check("reach the NPU's power settings", functions->create_client(device_id, /*core=*/0, &client));
+    // A client's number may be 0, so it cannot be the handle.
+    vote.client = {library.backend(), [functions, client](abi::Handle) { functions->destroy_client(client); }};
+  });
+  const auto ask = [&](const char* name, const abi::Power& request) {
+    vote.outcome.push_back(try_tuning(name, [&] {
+      if (!vote.client) throw Failure(opened.refusal);
+      const abi::Power* const list[] = {&request, nullptr};
+      if (const abi::Code code = functions->set(client, list)) fail("QNN error {}", static_cast<uint16_t>(code));
+    }));
+  };
 
-  const std::vector<abi::Power> requests = power_requests(client, arch, settings);
-  std::vector<const abi::Power*> list(requests.size() + 1);
-  std::ranges::transform(requests, list.begin(), [](const abi::Power& request) { return &request; });
-  Library::check(kPurpose, functions->set(client, list.data()));
+  const PowerProfile& profile = kPowerProfiles[static_cast<size_t>(settings.performance)];
+  ask(Tuning::kClocks, {abi::Power::kClocks, {clocks_of(profile, client)}});
+  ask("rpc_latency", {.option = abi::Power::kRpcLatency, .microseconds = settings.rpc_latency_us});
+  const bool polls = profile.is_fast && arch != kArchWithoutPolling;
+  if (const uint32_t polling = settings.rpc_polling_us.value_or(polls ? kMostPollingMicroseconds : 0))
+    ask("rpc_polling", {.option = abi::Power::kRpcPolling, .microseconds = polling});
   return vote;
 }
 

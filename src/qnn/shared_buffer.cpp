@@ -5,7 +5,6 @@
 #include <climits>
 
 #include "qnn/skeleton.h"
-#include "support/failure.h"
 
 namespace hexport::qnn {
 namespace {
@@ -34,26 +33,31 @@ Owned register_memory(const Library& library, abi::Handle context, const abi::Me
 
 }  // namespace
 
-std::optional<SharedBuffer> SharedBuffer::create(const Library& library, const Context& context,
-                                                 const abi::Tensor& tensor, size_t bytes) {
+bool SharedBuffer::is_available() {
   const RpcMemory rpc;
-  if (rpc.allocate == nullptr || rpc.descriptor_of == nullptr || rpc.free == nullptr || bytes > INT_MAX)
-    return std::nullopt;
+  return rpc.allocate != nullptr && rpc.descriptor_of != nullptr && rpc.free != nullptr;
+}
+
+std::optional<SharedBuffer> SharedBuffer::allocate(size_t bytes) {
+  if (!is_available() || bytes > INT_MAX) return std::nullopt;
+  const RpcMemory rpc;
   SharedBuffer buffer;
   buffer.memory_ = {rpc.allocate(RpcMemory::kSystemHeap, RpcMemory::kCached, static_cast<int>(bytes)), rpc.free};
-  if (!buffer.memory_) return std::nullopt;
+  return buffer.memory_ ? std::optional(std::move(buffer)) : std::nullopt;
+}
+
+void SharedBuffer::bind(const Library& library, const Context& context, const abi::Tensor& tensor) {
+  if (std::exchange(tensor_, &tensor) == &tensor) return;
+  registration_ = nullptr;
   const abi::Memory memory{.rank = tensor.rank,
                            .dimensions = tensor.dimensions,
                            .data_type = tensor.data_type,
                            .kind = abi::Memory::kWholeBuffer,
-                           .descriptor = rpc.descriptor_of(buffer.data())};
-  try {
-    buffer.registration_ = context.npu->hold(
+                           .descriptor = RpcMemory().descriptor_of(data())};
+  try_tuning("", [&] {
+    registration_ = context.npu->hold(
         [&library, &context, memory] { return register_memory(library, context.handle->get(), memory); });
-  } catch (const Failure&) {
-    return std::nullopt;
-  }
-  return buffer;
+  });
 }
 
 }  // namespace hexport::qnn

@@ -6,18 +6,27 @@
 
 namespace hexport::qnn {
 
-/// Memory for one tensor that the NPU has mapped for good. FastRPC maps or copies a plain buffer at every call.
+/// Memory that the NPU can map for good. FastRPC maps or copies a plain buffer at every call.
 class SharedBuffer {
  public:
-  /// None where there is no such memory, or no more of it. The tensor and the context must outlive it.
-  static std::optional<SharedBuffer> create(const Library& library, const Context& context, const abi::Tensor& tensor,
-                                            size_t bytes);
+  /// Whether this machine has FastRPC's allocator.
+  static bool is_available();
+
+  /// None where there is no such memory, or no more of it.
+  static std::optional<SharedBuffer> allocate(size_t bytes);
 
   std::byte* data() const { return static_cast<std::byte*>(memory_.get()); }
+
+  /// Has the NPU map it as this tensor, in place of any other: the library takes a buffer only once. It stays unmapped
+  /// if the library refuses. The tensor and the context must outlive this.
+  void bind(const Library& library, const Context& context, const abi::Tensor& tensor);
+
+  bool is_bound() const { return registration_ != nullptr; }
   abi::Handle handle() const { return registration_->get(); }
 
  private:
   Owned memory_;
+  const abi::Tensor* tensor_ = nullptr;
   Held registration_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,13 +14,30 @@ struct LayerCost {
   void fields(auto&& visit) { visit(name, cycles); }
 };
 
+/// Something that only makes a run faster, and that a board is free to refuse.
+struct Tuning {
+  static constexpr const char* kClocks = "clocks";
+
+  std::string name;
+  std::string refusal;  ///< Empty if it took effect.
+
+  void fields(auto&& visit) { visit(name, refusal); }
+};
+
+/// Does the work, and takes a Failure for a refusal.
+Tuning try_tuning(std::string name, const std::function<void()>& work);
+
 /// How a model's runs have gone.
 struct Usage {
   bool shared_buffers = false;    ///< Whether all of its inputs and outputs have them.
   uint32_t recoveries = 0;        ///< From a lost link to its NPU.
   std::vector<LayerCost> layers;  ///< If the settings ask for them.
+  std::vector<Tuning> tuning;     ///< What was asked for.
 
-  void fields(auto&& visit) { visit(shared_buffers, recoveries, layers); }
+  /// Takes in another graph of the model. What one of them was refused has not taken effect.
+  void add(const Usage& graph);
+
+  void fields(auto&& visit) { visit(shared_buffers, recoveries, layers, tuning); }
 };
 
 }  // namespace hexport::qnn

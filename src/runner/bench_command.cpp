@@ -21,7 +21,7 @@ Answer bench_command(const BenchOptions& options, Reporter& reporter) {
   Answer answer;
   answer.text = fmt::format("{} on {}\n", sessions.file().name(), sessions.describe_backend(answer.json));
   describe_estimate(sessions.file(), entry, answer);
-  sessions.describe_usage(entry, answer);
+  sessions.describe_usage(entry, answer, reporter);
   describe_timing(sessions.timing(), answer);
   return answer;
 }

@@ -6,6 +6,7 @@
 
 #include "platform/cpu.h"
 #include "qnn/sdk.h"
+#include "runner/describe_npu_usage.h"
 #include "support/failure.h"
 #include "support/text.h"
 #include "text/open_decoder.h"
@@ -73,6 +74,10 @@ Answer bench_decoder(const BundleFile& file, const BenchOptions& options, double
   answer.row("load", fmt::format("{:.2f} ms", load));
   answer.row("prefill", fmt::format("{:.1f} tokens/s over {}", prefill, counted(prompt.size(), "token")));
   answer.row("decode", fmt::format("{:.1f} tokens/s over {}", decode, counted(reply.size(), "token")));
+  if (const std::optional<qnn::Usage> usage = decoder->npu_usage()) {
+    describe_npu_usage(*usage, false, answer);
+    warn_of_slow_clocks(*usage, reporter);
+  }
   return answer;
 }
 

@@ -24,14 +24,51 @@ void describe_layer_costs(const std::vector<qnn::LayerCost>& layers, bool emulat
   if (layers.size() > kLayersShown) answer.row("", fmt::format("and {} more, in --json", layers.size() - kLayersShown));
 }
 
+void describe_tuning(const std::vector<qnn::Tuning>& tuning, bool emulated, Answer& answer) {
+  std::vector<std::string> applied;
+  for (const auto& [name, refusal] : tuning) {
+    answer.json["tuning"][name] = {{"applied", refusal.empty()}};
+    if (refusal.empty()) {
+      applied.push_back(name);
+    } else {
+      answer.json["tuning"][name]["refusal"] = refusal;
+      answer.row("refused", fmt::format("{}{}: {}", name,
+                                        name == qnn::Tuning::kClocks ? ", SO THE TIMES MEAN LITTLE" : "", refusal));
+    }
+  }
+  if (!emulated && !applied.empty()) answer.row("in effect", join(applied));
+}
+
 }  // namespace
 
 void describe_npu_usage(const qnn::Usage& usage, bool emulated, Answer& answer) {
   answer.json.update({{"shared_buffers", usage.shared_buffers}, {"recoveries", usage.recoveries}});
+  describe_tuning(usage.tuning, emulated, answer);
   if (!emulated) answer.row("buffers", usage.shared_buffers ? "shared with the NPU" : "plain");
   if (usage.recoveries != 0)
     answer.row("link", fmt::format("lost and restored {}, which the times include", counted(usage.recoveries, "time")));
   if (!usage.layers.empty()) describe_layer_costs(usage.layers, emulated, answer);
+}
+
+void describe_remote_npu_usage(bool emulated, Answer& answer) {
+  const Json& json = answer.json;
+  qnn::Usage usage{json.at("shared_buffers"), json.at("recoveries")};
+  for (const Json& layer : json.value("layers", Json::array()))
+    usage.layers.push_back({layer.at("name"), layer.at("cycles")});
+  const Json tuning = json.value("tuning", Json::object());
+  for (const auto& [name, outcome] : tuning.items()) usage.tuning.push_back({name, outcome.value("refusal", "")});
+  Answer rows;
+  describe_npu_usage(usage, emulated, rows);
+  answer.text += rows.text;
+}
+
+void warn_of_slow_clocks(const qnn::Usage& usage, Reporter& reporter) {
+  const auto clocks = std::ranges::find(usage.tuning, qnn::Tuning::kClocks, &qnn::Tuning::name);
+  if (clocks == usage.tuning.end() || clocks->refusal.empty()) return;
+  reporter.warn(fmt::format(
+      "the NPU's clocks could not be set ({}): the results are right, but may take twice as long or more, so the times "
+      "mean little",
+      clocks->refusal));
 }
 
 }  // namespace hexport::cli

@@ -91,10 +91,16 @@ std::string DeviceSessions::describe_backend(Json& json) const {
   return session.describe_backend();
 }
 
-void DeviceSessions::describe_usage(uint32_t entry, Answer& answer) const {
-  const auto session = sessions_.find({entry, options_.npu.npu});
-  if (session != sessions_.end() && session->second.uses_npu())
-    describe_npu_usage(session->second.npu_usage(), qnn::kEmulated, answer);
+void DeviceSessions::describe_usage(uint32_t entry, Answer& answer, Reporter& reporter) const {
+  std::optional<qnn::Usage> usage;
+  for (const auto& [place, session] : sessions_) {
+    if (place.first != entry || !session.uses_npu()) continue;
+    if (!usage) usage = {.shared_buffers = true};
+    usage->add(session.npu_usage());
+  }
+  if (!usage) return;
+  describe_npu_usage(*usage, qnn::kEmulated, answer);
+  warn_of_slow_clocks(*usage, reporter);
 }
 
 }  // namespace hexport::cli

@@ -62,7 +62,7 @@ class DeviceSessions {
   virtual std::string describe_backend(Json& json) const;
 
   /// Adds how an entry's runs went, if they were on an NPU.
-  void describe_usage(uint32_t entry, Answer& answer) const;
+  void describe_usage(uint32_t entry, Answer& answer, Reporter& reporter) const;
 
  protected:
   const SessionOptions& options() const { return options_; }

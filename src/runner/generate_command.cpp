@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "platform/own_files.h"
+#include "runner/describe_npu_usage.h"
 #include "runner/transcript.h"
 #include "support/failure.h"
 #include "support/text.h"
@@ -50,7 +51,13 @@ class Generation {
       transcript_.add(session_.complete(with_embeddings(options_.tokens, next_.embeddings), options_.max_tokens,
                                         transcript_.on_text()));
     }
-    return transcript_.answer();
+    Answer answer = transcript_.answer(), described;  // The text is the reply alone.
+    if (const std::optional<qnn::Usage> usage = session_.model().decoder->npu_usage()) {
+      describe_npu_usage(*usage, session_.model().emulated, described);
+      answer.json.update(described.json);
+      warn_of_slow_clocks(*usage, reporter_);
+    }
+    return answer;
   }
 
  private:

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include <fstream>
 #include <set>
@@ -9,6 +10,7 @@
 #include "platform/cpu.h"
 #include "platform/environment.h"
 #include "platform/process.h"
+#include "qnn/skeleton.h"
 #include "runner/device_commands.h"
 #include "support/failure.h"
 
@@ -23,15 +25,20 @@ std::string first_line(const Path& file) {
   return line;
 }
 
+std::string android_property(const char* name) {
+  const std::string value = run_to_end({"getprop", name}).output;
+  return value.substr(0, value.find('\n'));
+}
+
 /// Empty unless it is Qualcomm's. Arm's firmware may register a SoC of its own first.
 std::string soc_name() {
   for (const Path folder : {"/sys/devices/soc0", "/sys/devices/soc1"}) {
     if (first_line(folder / "family") != "Snapdragon") continue;
-    if (!environment("ANDROID_DATA")) return first_line(folder / "machine");
-    const std::string model = run_to_end({"getprop", "ro.soc.model"}).output;  // There `machine` is a code name.
-    return model.substr(0, model.find('\n'));
+    return environment("ANDROID_DATA") ? android_property("ro.soc.model") : first_line(folder / "machine");
   }
-  return "";
+  // On Android `machine` is a code name, and the shell may not be allowed to read it.
+  const bool is_qualcomms = environment("ANDROID_DATA") && android_property("ro.soc.manufacturer").starts_with('Q');
+  return is_qualcomms ? android_property("ro.soc.model") : "";
 }
 
 /// By trying, as a security policy may refuse what the node's mode allows. A busy node is not a forbidden one.
@@ -84,17 +91,52 @@ Json library_errors() {
   return errors;
 }
 
-/// By FastRPC's query of a DSP's capabilities; 0 if that fails.
-uint32_t htp_arch() {
-  constexpr uint32_t kGetDspInfo = 2, kComputeDsp = 3, kArchVersion = 6;
+/// By FastRPC's query of the first NPU's capabilities; 0 if that fails.
+uint32_t capability(uint32_t attribute) {
+  constexpr uint32_t kGetDspInfo = 2, kComputeDsp = 3;
   struct {
-    uint32_t domain = kComputeDsp, attribute = kArchVersion, value = 0;
-  } query;
-  void* library = ::dlopen(kFastRpc, RTLD_LAZY | RTLD_LOCAL);
+    uint32_t domain, attribute, value;
+  } query{kComputeDsp, attribute, 0};
+  void* library = qnn::fastrpc_library();
   if (library == nullptr) return 0;
   const auto control = reinterpret_cast<int (*)(uint32_t, void*, uint32_t)>(::dlsym(library, "remote_handle_control"));
-  if (control == nullptr || control(kGetDspInfo, &query, sizeof query) != 0) return 0;
-  return (query.value >> 4 & 0xF) * 10 + (query.value & 0xF);  // Its low byte is 0x73 for v73.
+  return control != nullptr && control(kGetDspInfo, &query, sizeof query) == 0 ? query.value : 0;
+}
+
+uint32_t htp_arch() {
+  constexpr uint32_t kArchVersion = 6;
+  const uint32_t version = capability(kArchVersion);
+  return (version >> 4 & 0xF) * 10 + (version & 0xF);  // Its low byte is 0x73 for v73.
+}
+
+/// A graph takes one page, so this is the size of the largest.
+uint32_t vtcm_megabytes() {
+  constexpr uint32_t kVtcmPage = 4;
+  return capability(kVtcmPage) >> 20;
+}
+
+std::set<std::string> missing_npu_files() {
+  std::set<std::string> missing;
+  for (uint32_t npu = 0; npu < (paths_like("/dev/fastrpc-cdsp1").empty() ? 1 : 2); ++npu) {
+    for (const std::string& name : qnn::missing_system_files(npu)) missing.insert(name);
+  }
+  return missing;
+}
+
+std::string kernel_release() {
+  utsname names = {};
+  return ::uname(&names) == 0 ? names.release : "";
+}
+
+std::string system_name() {
+  if (environment("ANDROID_DATA")) return "Android " + android_property("ro.build.version.release");
+  constexpr std::string_view kKey = "PRETTY_NAME=";
+  std::ifstream file("/etc/os-release");
+  for (std::string line; std::getline(file, line);) {
+    std::erase(line, '"');
+    if (line.starts_with(kKey)) return line.substr(kKey.size());
+  }
+  return "";
 }
 
 }  // namespace
@@ -104,7 +146,11 @@ Answer probe_command() {
                  {"isa", name_of(best_isa())},
                  {"cores", available_cores()},
                  {"soc", soc_name()},
+                 {"system", system_name()},
+                 {"kernel", kernel_release()},
                  {"htp_arch", htp_arch()},
+                 {"vtcm_megabytes", vtcm_megabytes()},
+                 {"missing_npu_files", missing_npu_files()},
                  {"fastrpc_nodes", describe_nodes({"/dev/fastrpc-cdsp*", "/dev/adsprpc-smd*"})},
                  {"heap_nodes", describe_nodes({"/dev/dma_heap/system", "/dev/dma_heap/qcom,system"})},
                  {"library_errors", library_errors()}}};

@@ -64,7 +64,7 @@ class Runner {
     if (options_.runs > 0) sessions_.repeat(entry, options_.runs, reporter_);
     const std::string where = sessions_.describe_backend(answer_.json);
     answer_.text += fmt::format("ran {} on {}\n", counted(results_.size(), "input"), where);
-    sessions_.describe_usage(entry, answer_);
+    sessions_.describe_usage(entry, answer_, reporter_);
     if (sessions_.timing().first_run_ms) describe_timing(sessions_.timing(), answer_);
     answer_.json.update({{"results", results_}, {"files", written_}});
     return std::move(answer_);

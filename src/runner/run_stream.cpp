@@ -126,6 +126,7 @@ class Camera final : public PipelineStages {
                         {"frames", totals_.frames},
                         {"frames_per_s", totals_.frames_per_second()}});
     describe_ports(outputs_, "output", answer.json, answer);
+    sessions_.describe_usage(entry_, answer, reporter_);
     answer.row("frame rate", fmt::format("{:.1f} a second, end to end", totals_.frames_per_second()));
     describe_time("load_ms", "load", sessions_.timing().load_ms, answer);
     describe_time("preprocess_ms", "preprocess", totals_.mean(totals_.prepare_ms), answer);

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+#include <utility>
+
 namespace hexport {
 
 std::string to_string(const Shape& shape) {
@@ -32,6 +35,27 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return lower;
+}
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t at = 1; at < row.size(); ++at) {
+      const size_t replacing = diagonal + (letter == to[at - 1] ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({replacing, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::optional<std::string> likely_meant(std::string_view typed, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    const size_t slips = std::min<size_t>(name.size() / 4, 2);
+    if (typed.size() <= name.size() + slips && edit_distance(lower_case(typed), lower_case(name)) <= slips) return name;
+  }
+  return std::nullopt;
 }
 
 }  // namespace hexport

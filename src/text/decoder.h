@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 
+#include "qnn/usage.h"
 #include "text/sequence.h"
 
 namespace hexport {
@@ -42,6 +44,9 @@ class Decoder {
 
   /// From now on adds an adapter's update, `scale` times; with null, none. That empties the cache.
   void adapt(std::shared_ptr<const FittedAdapter> adapter, float scale);
+
+  /// How its runs on an NPU have gone, if that is where it runs.
+  virtual std::optional<qnn::Usage> npu_usage() const { return std::nullopt; }
 
  protected:
   explicit Decoder(const DecoderLimits& limits) : limits_(limits) {}

@@ -27,10 +27,18 @@ class KvCache {
     int64_t slot_bytes;
     int64_t context;  ///< The most slots that will be asked for.
 
+    size_t bytes() const { return rows * context * slot_bytes; }
+
     friend bool operator==(const Layout&, const Layout&) = default;
   };
 
   KvCache(Layout layout, KvUpdate update) : layout_(layout), update_(update) {}
+
+  /// In the caller's memory, of the layout's bytes, by kSmartMask. The tensor then always starts where that does.
+  KvCache(Layout layout, Span<std::byte> memory) : layout_(layout), is_lent_(true), memory_(memory) {}
+
+  KvCache(const KvCache&) = delete;
+  KvCache& operator=(const KvCache&) = delete;
 
   const Layout& layout() const { return layout_; }
 
@@ -47,12 +55,16 @@ class KvCache {
 
  private:
   void rearrange(int64_t length, int64_t slots);
+  void move_in_place(int64_t length, int64_t slots);
+  void move_to_new_memory(int64_t length, int64_t slots);
   size_t bytes(int64_t slots) const { return slots * layout_.slot_bytes; }
   std::byte* slot(int64_t row, int64_t index) { return memory_.data() + start_ + bytes(row * slots_ + index); }
 
   Layout layout_;
-  KvUpdate update_;
-  std::vector<std::byte> memory_;
+  KvUpdate update_ = KvUpdate::kSmartMask;
+  bool is_lent_ = false;
+  std::vector<std::byte> own_;
+  Span<std::byte> memory_;
   size_t start_ = 0;
   int64_t slots_ = 0, length_ = 0;
 };

@@ -53,8 +53,19 @@ int slot_axis(const TensorSpec& cache) {
 class NpuDecoder final : public Decoder {
  public:
   NpuDecoder(NpuModel model, std::unique_ptr<qnn::Driver> driver, KvUpdate update)
-      : Decoder(model.limits), model_(std::move(model)), driver_(std::move(driver)), update_(update) {
+      : Decoder(model.limits),
+        model_(std::move(model)),
+        driver_(std::move(driver)),
+        update_(driver_->lends_memory() ? KvUpdate::kSmartMask : update) {  // The others would move the whole cache.
     for (const NpuVariant& variant : model_.variants) costs_.push_back({variant.tokens, variant.cost});
+  }
+
+  std::optional<qnn::Usage> npu_usage() const override {
+    qnn::Usage total{.shared_buffers = true};
+    for (const auto& [variant, parts] : loaded_) {
+      for (const Loaded& part : parts) total.add(driver_->usage(part.graph));
+    }
+    return total;
   }
 
  private:
@@ -92,6 +103,7 @@ class NpuDecoder final : public Decoder {
   /// Matrices are inputs of each run, so only Qualcomm's sections need loading. Those cannot be taken off again: they
   /// are replaced by others, or silenced by alpha.
   void load_adapter(const FittedAdapter* adapter, float scale) override {
+    matrices_.clear();
     const bool has_sections = adapter != nullptr && !adapter->sections.empty();
     if (model_.alpha.empty() && (has_sections ? scale != 1 : !applied_.empty()))
       fail("without an alpha tensor an adapter can be neither scaled nor taken off\n  name one in alpha-tensor-name");
@@ -166,9 +178,20 @@ class NpuDecoder final : public Decoder {
       expect_tensor(input, input.shape[slot_axis(input)] >= step.past);
       return cache_for(name, input).past(step.past, input.shape[slot_axis(input)]);
     }
-    if (input.name != model_.alpha && is_adapter_tensor(input.name)) return matrix_for(input);
+    if (input.name != model_.alpha && is_adapter_tensor(input.name)) return resident_matrix(input);
     if (!step.made.contains(input.name)) step.made[input.name] = make_input(input, step).bytes();
     return step.made[input.name].span();
+  }
+
+  /// Where the NPU reads it in place, if it can, so that it is copied only when the adapter changes.
+  ByteSpan resident_matrix(const TensorSpec& input) {
+    if (const auto held = matrices_.find(input.name); held != matrices_.end()) return held->second;
+    const ByteSpan matrix = matrix_for(input);
+    Span<std::byte>& lent = lent_for_matrices_[input.name];
+    if (lent.empty()) lent = driver_->lend(matrix.size());
+    if (lent.size() != matrix.size()) return matrix;
+    std::ranges::copy(matrix, lent.begin());
+    return matrices_[input.name] = lent;
   }
 
   /// The NPU's product of zeros and a matrix is a step or so from zero, so at a scale of 0 the matrices are zeros too.
@@ -188,7 +211,11 @@ class NpuDecoder final : public Decoder {
     const auto element = static_cast<int64_t>(size_of(code_type(tensor)));
     const KvCache::Layout layout{tensor.shape.part(0, axis).count(), tensor.shape.count_after(axis) * element,
                                  context()};
-    KvCache& cache = caches_.try_emplace(name, layout, update_).first->second;
+    if (!caches_.contains(name)) {
+      const Span<std::byte> lent = driver_->lend(layout.bytes());
+      lent.empty() ? caches_.try_emplace(name, layout, update_) : caches_.try_emplace(name, layout, lent);
+    }
+    KvCache& cache = caches_.at(name);
     expect_tensor(tensor, cache.layout() == layout);
     return cache;
   }
@@ -240,6 +267,8 @@ class NpuDecoder final : public Decoder {
   std::map<size_t, std::vector<Loaded>> loaded_;
   std::map<std::string, KvCache> caches_;
   std::map<int64_t, Tensor> zero_matrices_;  // By their count.
+  std::map<std::string, Span<std::byte>> lent_for_matrices_;
+  std::map<std::string, ByteSpan> matrices_;  // Those of them that hold the present adapter's.
   std::vector<Bytes> applied_;
 };
 

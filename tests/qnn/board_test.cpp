@@ -25,7 +25,7 @@ class OnFakeBoard : public testing::Test {
     for (const char* name : {"libQnnHtpV73Skel.so", "libQnnHtpV73Stub.so"}) write_file(folder_.path() / name, {});
     ::setenv("FAKE_EMULATOR", (find_sdk() / "libQnnHtp.so").c_str(), 1);
     ::setenv("FAKE_RECORD", (folder_.path() / "record").c_str(), 1);
-    ::unsetenv("ADSP_LIBRARY_PATH");
+    for (const char* name : {"DSP_LIBRARY_PATH", "ADSP_LIBRARY_PATH"}) ::unsetenv(name);
     inject("");
   }
 
@@ -86,11 +86,29 @@ TEST_F(OnFakeBoard, OneBinaryIsLoadedOnce) {
 }
 
 TEST_F(OnFakeBoard, EverythingIsFreedInOrder) {
-  load();
+  expect_right_sum(*load());
   const std::vector<std::string> all = calls("");
   EXPECT_THAT(std::vector(std::ranges::find(all, "voteClose"), all.end()),
               ElementsAre("voteClose", "memDeregister", "rpcmem_free", "memDeregister", "rpcmem_free", "memDeregister",
                           "rpcmem_free", "contextFree 1", "deviceFree"));
+}
+
+TEST_F(OnFakeBoard, LentMemoryIsReadInPlaceByOneGraphAfterAnother) {
+  const auto driver = load();
+  const int other = driver->load(Bytes::copy_of(binary().span()), "sum");
+  const Span<std::byte> a = driver->lend(64).first(4);
+  const uint8_t b[] = {10, 20, 30, 40};
+  uint8_t y[4] = {};
+  const ByteSpan inputs[] = {a, std::as_bytes(std::span(b))};
+  const Span<std::byte> outputs[] = {std::as_writable_bytes(std::span(y))};
+  for (uint8_t x = 1; const int graph : {0, 0, other, 0}) {
+    std::ranges::fill(a, std::byte{++x});
+    driver->execute(graph, inputs, outputs);
+    EXPECT_EQ(y[1], 10 + x);
+    EXPECT_TRUE(driver->usage(graph).shared_buffers);
+  }
+  EXPECT_THAT(calls("memRegister 64"), SizeIs(3));
+  EXPECT_THAT(calls("rpcmem_alloc"), SizeIs(5));  // That one, and two of each graph's own.
 }
 
 TEST_F(OnFakeBoard, ASpillFillBufferOutlivesTheModelThatMadeIt) {
@@ -118,7 +136,7 @@ TEST_F(OnFakeBoard, OneRecoveryRestoresEveryModelOnTheNpu) {
   EXPECT_EQ(first->usage(0).recoveries, 1);
   EXPECT_EQ(calls("contextLoad").back(), "contextLoad 4 group 3 1048576");
   EXPECT_THAT(calls("execute"), ElementsAre("execute 2 shared 3", "execute 4 shared 3", "execute 3 shared 3"));
-  EXPECT_THAT(calls("vote "), SizeIs(4));
+  EXPECT_THAT(calls("voteOpen"), SizeIs(4));
 }
 
 TEST_F(OnFakeBoard, TheRunAfterAFailedRecoveryTriesAgain) {

@@ -73,9 +73,51 @@ TEST(ConfigFile, SaysWhatItCannotFollowExactly) {
   EXPECT_THAT(config.warnings, ElementsAre(HasSubstr("nearest that hexport has is balanced"), HasSubstr("is also 0")));
 }
 
+TEST(ConfigFile, PassesOverUnknownKeysWithANote) {
+  const ConfigFile config =
+      read_text(R"({"graphs": [{"vtcm_mb": 4, "vtcm_md": 2, "newer": {"a": [1]}}]})", ConfigUse::kCompile);
+  EXPECT_EQ(config.vtcm_megabytes, 4);
+  EXPECT_THAT(config.warnings, ElementsAre(EndsWith("passed over: graphs.newer, graphs.vtcm_md (vtcm_mb?)")));
+}
+
+TEST(ConfigFile, TakesTheValuesOfQualcommsOwnFiles) {
+  const auto profile = [](const char* name) {
+    return read_text(fmt::format(R"({{"devices": [{{"cores": [{{"perf_profile": "{}"}}]}}]}})", name))
+        .settings.performance;
+  };
+  EXPECT_EQ(profile("llm_decode_burst"), Performance::kBurst);
+  EXPECT_EQ(profile("llm_decode_power_saver"), Performance::kPowerSaving);
+  EXPECT_EQ(profile("llm_decode_default"), Performance::kBalanced);
+  EXPECT_EQ(read_text(R"({"context_configs": {"context_priority": "critical"}})").settings.priority, Priority::kHigh);
+  EXPECT_THAT(read_text(R"({"context": [{"group_id": 0}]})").warnings, ElementsAre());
+
+  const ConfigFile twin = read_text(R"({"devices": [{"soc_id": 35, "dsp_arch": "v68"}]})", ConfigUse::kCompile);
+  EXPECT_EQ(twin.target(), find_chip("qcs6490"));
+  const ConfigFile unknown = read_text(R"({"devices": [{"soc_id": 68, "dsp_arch": "v73"}]})", ConfigUse::kCompile);
+  EXPECT_EQ(unknown.target(), find_chip("htp-v73"));
+  EXPECT_TRUE(unknown.suits(find_chip("iq-9075")));
+  EXPECT_FALSE(unknown.suits(find_chip("sm8750")));
+}
+
+TEST(Chips, AreFoundWithTheirSuffixes) {
+  for (const char* name : {"SM8750", "SM8750P", "sm8750-ab", "SM8750-3-AB", "Snapdragon-8-Elite"})
+    EXPECT_EQ(find_chip(name), chip_numbered(69)) << name;
+  EXPECT_EQ(find_chip("QCM8550LA"), find_chip("qcs8550"));
+  EXPECT_EQ(find_chip("SA8775"), find_chip("sa8775p"));
+  for (const char* name : {"", "SM875", "SM87500", "SM8845", "snapdragon-8", "htp-v7"})
+    EXPECT_EQ(find_chip(name), nullptr) << name;
+}
+
+TEST(Chips, ThatAreUnknownGoByWhatTheyReport) {
+  EXPECT_EQ(flags_for({97, 81, 8}), "--target htp-v81 --vtcm 8");
+  EXPECT_EQ(flags_for({68, 73, 4}), "--target htp-v73 --vtcm 4");
+  EXPECT_EQ(flags_for({0, 73, 0}), "--target htp-v73");
+  EXPECT_EQ(flags_for({77, 73, 8}), "--target iq-9075");
+  EXPECT_EQ(flags_for({0, 66, 0}), "--target cpu");
+}
+
 TEST(ConfigFile, NamesWhatIsWrong) {
-  EXPECT_FAILURE(read_text(R"({"graphs": [{"vtcm": 4}]})"), "unknown key 'vtcm' in graphs");
-  EXPECT_FAILURE(read_text(R"({"graphs.O": 3})"), "unknown key 'graphs.O' in the top level");
+  EXPECT_FAILURE(read_text(R"({"dialog": {}})"), "is no backend-extension file");
   EXPECT_FAILURE(read_text(R"({"devices": {"device_id": [0]}})"), "devices.device_id takes one value");
   EXPECT_FAILURE(read_text(R"({"devices": 0})"), "devices must be an object");
   EXPECT_FAILURE(read_text(R"({"graphs": {"O": 4}})", ConfigUse::kCompile),

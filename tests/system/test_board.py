@@ -7,12 +7,14 @@ import subprocess
 from collections import OrderedDict
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
 
 import onnx_models
 from conftest import ROOT
+from onnx_graphs import runtime_outputs
 
 SKELETON = "libQnnHtpV73Skel.so"
 
@@ -51,6 +53,7 @@ def emulated_output(hexport, bundle):
 
 @pytest.fixture(scope="module")
 def fake_library(tmp_path_factory):
+    """The build's own is named libcdsprpc.so inside, so a board with it could not lack that."""
     path = tmp_path_factory.mktemp("fake") / "fake.so"
     source = ROOT / "tests/qnn/fake_board/fake_board.cpp"
     subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", source, "-o", path], check=True)
@@ -64,6 +67,7 @@ def board(hexport, sdk, bundle, fake_library, tmp_path):
 
         def environment(self, **variables):
             env = {"HEXPORT_QNN_DIR": self.folder, "LD_LIBRARY_PATH": self.folder, "ADSP_LIBRARY_PATH": None}
+            env["DSP_LIBRARY_PATH"] = None
             return env | {"FAKE_EMULATOR": sdk / "libQnnHtp.so", "FAKE_RECORD": tmp_path / "record", **variables}
 
         def run(self, *flags, status=0, command="run", **variables):
@@ -86,28 +90,53 @@ def board(hexport, sdk, bundle, fake_library, tmp_path):
     return Board()
 
 
-def clocks(scaling, mode, latency, corner):
+def clocks(scaling, latency, corner):
     corners = f"1 {corner} {corner} {corner}"
-    return f"[1 0 1 {scaling} {mode} 1 {latency} 0 0 {corners} {corners}]"
+    return f"[1 0 1 {scaling} 16 1 {latency} 0 0 {corners} {corners}]"
 
 
-BURST, POWER_SAVING = clocks(0, 0x10, 40, 0xA0), clocks(1, 4, 1000, 0x40)
+BURST, POWER_SAVING = clocks(0, 40, 0xA0), clocks(1, 1000, 0x40)
 
 
 @pytest.mark.parametrize(
-    ("flags", "vote"),
+    ("flags", "votes"),
     [
-        ("", BURST + "[2 100][3 9999]"),
-        ("--rpc-polling 0 --rpc-latency 7", BURST + "[2 7]"),
-        ("--performance high-performance", clocks(0, 0x10, 100, 0x80) + "[2 100][3 9999]"),
-        ("--performance balanced --rpc-polling 50", clocks(1, 1, 1000, 0x70) + "[2 100][3 50]"),
-        ("--performance power-saving", POWER_SAVING + "[2 100]"),
+        ("", [BURST, "[2 100]", "[3 9999]"]),
+        ("--rpc-polling 0 --rpc-latency 7", [BURST, "[2 7]"]),
+        ("--performance high-performance", [clocks(0, 100, 0x80), "[2 100]", "[3 9999]"]),
+        ("--performance balanced --rpc-polling 50", [clocks(1, 1000, 0x70), "[2 100]", "[3 50]"]),
+        ("--performance power-saving", [POWER_SAVING, "[2 100]"]),
     ],
 )
-def test_a_model_votes_for_its_clocks(hexport, board, bundle, flags, vote):
+def test_a_model_votes_for_its_clocks(hexport, board, bundle, flags, votes):
     board.run(*flags.split())
-    assert board.calls("vote") == [vote]
-    assert hexport("bench", bundle, *flags.split(), "--json").json["emulated"]  # The real library takes it too.
+    assert board.calls("vote") == votes
+    tuning = hexport("bench", bundle, *flags.split(), "--json").json["tuning"]  # The real library takes them too.
+    assert [outcome["applied"] for outcome in tuning.values()] == [True] * len(votes)
+
+
+@pytest.mark.parametrize(
+    ("lacks", "refused"),
+    [
+        ("polling", {"rpc_polling"}),
+        ("latency", {"rpc_latency"}),
+        ("clocks", {"clocks"}),
+        ("power", {"clocks", "rpc_latency", "rpc_polling"}),
+        ("priority", {"priority"}),
+        ("groups", {"shared_spill_fill"}),
+        ("priority groups", {"priority", "shared_spill_fill"}),
+        ("platform release", set()),
+    ],
+)
+def test_tuning_that_is_refused_stops_no_run(board, emulated_output, lacks, refused):
+    flags = "--priority", "high", "--share-spill-fill", 1
+    done = board.run(*flags, "--json", FAKE_REFUSES=lacks)
+    np.testing.assert_array_equal(board.output(), emulated_output)
+    assert len(done.json["tuning"]) == 5
+    assert {name for name, outcome in done.json["tuning"].items() if not outcome["applied"]} == refused
+    assert ("warning: the NPU's clocks could not be set" in done.stderr) == ("clocks" in refused)
+    text = board.run(*flags, command="bench", FAKE_REFUSES=lacks).stdout
+    assert set(re.findall(r"refused +(\w+)", text)) == refused
 
 
 @pytest.mark.parametrize(
@@ -118,11 +147,12 @@ def test_a_model_votes_for_its_clocks(hexport, board, bundle, flags, vote):
         ([], {"LD_LIBRARY_PATH": None}, 0),
         ([], {"FAKE_FAULTS": "memRegister 0 8003"}, 0),
         ([], {"FAKE_FAULTS": "rpcmem_alloc 2 1"}, 1),
+        ([], {"FAKE_REFUSES": "shared-runs"}, 0),
     ],
 )
 def test_buffers_are_shared_where_they_can_be(board, emulated_output, flags, variables, shared):
     done = board.run(*flags, "--json", **variables)
-    assert board.calls("execute") == [f"1 shared {shared}"]
+    assert board.calls("execute")[-1] == f"1 shared {shared}"
     assert done.json["shared_buffers"] == (shared == 2)
     np.testing.assert_array_equal(board.output(), emulated_output)
 
@@ -139,7 +169,7 @@ def test_placement_reaches_the_library(board):
     ("flags", "variables", "message"),
     [
         ([], {"FAKE_CHIP": "69 79 8 1"}, r"for QCS9075 \(HTP v73\), but this board is a SM8750 \(v79\)\n.*--target s"),
-        ([], {"FAKE_CHIP": "999 73 2 1"}, r"needs 8 MB of VTCM, but this board's NPU has 2\n.*--vtcm 2"),
+        ([], {"FAKE_CHIP": "999 73 2 1"}, r"needs 8 MB of VTCM, but this board's NPU has 2\n.*htp-v73 --vtcm 2"),
         ([], {"FAKE_RELEASE": "v2.9.0.240101"}, r"compiled by QAIRT 2.51, .* the older 2.9\n.*hexport deploy"),
         (["--vtcm", 4], {}, r"takes 8 MB of VTCM, but its budget is 4\n.*--vtcm 4"),
         (["--npu", 2], {}, "there is no NPU 2: this board has 2 NPUs"),
@@ -159,10 +189,49 @@ def test_a_newer_release_on_a_sister_chip_will_do(board, emulated_output):
     np.testing.assert_array_equal(board.output(), emulated_output)
 
 
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {},
+        {"ADSP_LIBRARY_PATH": "{system}"},
+        {"DSP_LIBRARY_PATH": "{system}"},
+        {"DSP_LIBRARY_PATH": ""},
+        {"DSP_LIBRARY_PATH": "/a:/b", "ADSP_LIBRARY_PATH": "{system};/c"},
+    ],
+)
+def test_our_skeleton_wins_whatever_the_environment_holds(board, emulated_output, tmp_path, variables):
+    (system := tmp_path / "system").mkdir()
+    (system / SKELETON).touch()
+    board.run(FAKE_SKELETONS=system, **{name: value.format(system=system) for name, value in variables.items()})
+    np.testing.assert_array_equal(board.output(), emulated_output)
+
+
+@pytest.mark.parametrize("variable", ["ADSP_LIBRARY_PATH", "DSP_LIBRARY_PATH"])
+def test_the_users_own_folders_are_still_searched(board, tmp_path, variable):
+    (own := tmp_path / "own").mkdir()
+    (board.folder / SKELETON).rename(own / SKELETON)
+    board.run(**{"ADSP_LIBRARY_PATH": "/nowhere", "DSP_LIBRARY_PATH": "/nowhere", variable: own})
+
+
+@pytest.mark.parametrize(("arch", "vtcm"), [(68, 2), (73, 4), (81, 8)])
+def test_a_chip_that_is_not_in_the_table_is_compiled_for_by_what_it_reports(
+    hexport, compile_model, model, board, tmp_path, arch, vtcm
+):
+    chip = {"FAKE_CHIP": f"999 {arch} {vtcm} 1"}
+    advice = re.search(r"compile it again with (.*)", board.run(status=1, **chip).stderr)[1]
+    assert advice == f"--target htp-v{arch} --vtcm {vtcm}"
+    npu = compile_model("generic.hxp", *advice.split()).json["npu"]
+    assert (npu["arch"], npu["vtcm_megabytes"]) == (arch, vtcm)
+
+    (board.folder / f"libQnnHtpV{arch}Skel.so").touch()
+    environment = board.environment(FAKE_CHIP=f"{npu['soc_model']} {arch} {vtcm} 1")  # The emulator needs a number.
+    hexport("run", model.with_name("generic.hxp"), model.with_name("x.npy"), "-o", tmp_path, env=environment)
+    expected = runtime_outputs(model, {onnx.load(model).graph.input[0].name: np.load(model.with_name("x.npy"))})["y"]
+    np.testing.assert_allclose(board.output(), expected, atol=0.02)
+
+
 def test_trouble_with_the_skeleton_is_named(board):
-    board.run(ADSP_LIBRARY_PATH=f"/nowhere;{board.folder}")
-    assert "joined by ':' where it must be ';'" in board.run(status=1, ADSP_LIBRARY_PATH=f"/a:{board.folder}").stderr
-    assert "unset it" in board.run(status=1, ADSP_LIBRARY_PATH="/nowhere").stderr
+    assert "were not found: fastrpc_shell_unsigned_3" in board.run(status=1, FAKE_FAULTS="deviceCreate 0 14001").stderr
     (board.folder / SKELETON).unlink()
     assert f"the skeleton library {SKELETON} is in no folder" in board.run(status=1).stderr
 
@@ -179,7 +248,7 @@ def test_trouble_with_the_skeleton_is_named(board):
 def test_a_lost_link_is_restored(board, emulated_output, code):
     assert board.run("--json", FAKE_FAULTS=f"execute 1 {code}").json["recoveries"] == 1
     assert board.calls("execute") == ["1 shared 2", "2 shared 2"]
-    assert len(board.calls("vote")) == 2
+    assert len(board.calls("voteOpen")) == 2
     np.testing.assert_array_equal(board.output(), emulated_output)
 
 
@@ -230,12 +299,12 @@ def config(tmp_path):
 
 def test_a_run_follows_the_extension_file_and_flags_override_it(board, config):
     done = board.run("--rpc-latency", 9, "--config", config)
-    assert board.calls("vote") == [POWER_SAVING + "[2 9]"]
+    assert board.calls("vote") == [POWER_SAVING, "[2 9]"]
     assert (board.calls("deviceCreate"), board.calls("contextLoad")) == (["1"], ["1 priority 150"])
     assert "matter only when compiling: devices.dsp_arch, devices.soc_model, graphs.O, graphs.vtcm_mb" in done.stderr
 
     config.write_text('{"devices": [{"cores": [{"perf_profle": "burst"}]}]}')
-    assert "unknown key 'perf_profle' in devices.cores" in board.run("--config", config, status=1).stderr
+    assert "passed over: devices.cores.perf_profle (perf_profile?)" in board.run("--config", config).stderr
 
 
 def test_a_compile_follows_the_extension_file(compile_model, config):

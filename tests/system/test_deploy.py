@@ -1,5 +1,6 @@
 """`deploy` and `doctor`, over a real sshd to the x86-64 runner, and to boards that are fakes."""
 
+import json
 import os
 import re
 import runpy
@@ -195,9 +196,33 @@ def test_only_what_is_damaged_is_sent_again(deploy, device):
 
 
 def test_a_file_that_arrives_damaged_is_not_kept(deploy, device):
-    device.replace_tool("head", f'{shutil.which("head")} "$@" | tr a b')
+    device.replace_tool("dd", f'{shutil.which("dd")} "$@" | tr a b')
     assert "it arrived damaged" in deploy(status=1).stderr
     assert [path for path in device.root.glob("kits/*/*")] == []
+
+
+def test_nothing_is_needed_that_yocto_or_android_7_lacks(deploy, device):
+    device.replace_tool("head", "echo head: invalid option >&2; exit 1")
+    (device.tools / "sha256sum").unlink()
+    assert_works(deploy, device)
+
+
+@pytest.mark.parametrize("tool", ["dd", "stat", "sha1sum"])
+def test_what_the_shell_complains_of_reaches_the_user(deploy, device, tool):
+    device.replace_tool(tool, f"echo {tool}: invalid option >&2; exit 1")
+    assert re.search(f"cannot send .*: {tool}: invalid option", deploy(status=1).stderr)
+    wait_until(lambda: device.jobs() == [])
+
+
+def test_the_last_words_of_a_shell_that_ends_reach_the_user(deploy, device):
+    device.replace_tool("mv", "echo mv: the flash is worn out >&2; kill $PPID")
+    assert re.search("was lost: mv: the flash is worn out", deploy(status=1).stderr)
+
+
+def test_an_adbd_without_raw_shells_is_explained(deploy, device):
+    device.become_android()
+    devices.write_script(device.folder / "bin/adb", 'echo "error: target doesn\'t support PTY args -Tt" >&2; exit 1')
+    assert re.search(r"older than Android 7's.*\n.*adb forward", deploy(status=1).stderr)
 
 
 def test_a_dropped_connection_does_no_harm(deploy, device, sshd):
@@ -350,6 +375,9 @@ def test_a_board_gets_one_release_its_paths_and_the_settings(deploy, device, sdk
             r"QCS9075 \(HTP v73\), but .* SM8750 \(v79\)\n.*--target snapdragon-8-elite",
         ),
         ({"soc": "QCS8300", "htp_arch": 75}, r"\(v75\)\n.*--target iq-8275"),
+        ({"soc": "SM8750P", "htp_arch": 0}, r"--target snapdragon-8-elite"),
+        ({"soc": "SM8845", "htp_arch": 81, "vtcm_megabytes": 8}, r"--target htp-v81 --vtcm 8"),
+        ({"soc": "SM8635", "vtcm_megabytes": 4}, r"needs 8 MB of VTCM.*\n.*--target htp-v73 --vtcm 4"),
         ({"soc": "", "htp_arch": 0, "fastrpc_nodes": []}, r"has no Snapdragon SoC\n.*--target cpu"),
         ({"fastrpc_nodes": []}, "there is no /dev/fastrpc-cdsp"),
         ({"fastrpc_nodes": [{"path": "/dev/fastrpc-cdsp", "group": "dsp", "readable": False}]}, "usermod -aG dsp"),
@@ -399,26 +427,54 @@ def test_android_takes_its_own_runner_and_libraries(deploy, doctor, device, sdk,
 def test_the_aarch64_runner_probes_a_board_and_runs_there(deploy, doctor, device, tmp_path):
     """QEMU looks for files under `board` first."""
     board = tmp_path / "board"
-    files = {"sys/devices/soc0/family": "Snapdragon\n", "sys/devices/soc0/machine": "QCS9100\n", "dev/fastrpc-cdsp": ""}
-    for name, text in files.items():
-        (board / name).parent.mkdir(parents=True, exist_ok=True)
-        (board / name).write_text(text)
-    device.become_arm(
-        f'exec {shutil.which("qemu-aarch64")} -L {board} -E LD_LIBRARY_PATH={board} {AARCH64_RUNNER} "$@"'
-    )
-    checks = doctor(status=1)
-    assert [name for name, check in checks.items() if check["status"] != "ok"] == ["SoC", "libcdsprpc.so"]
-    assert checks["FastRPC"]["detail"] == "/dev/fastrpc-cdsp"
 
-    source = """int remote_handle_control(unsigned request, unsigned* query, unsigned size) {
-        query[2] = 0x8c73;
-        return !(request == 2 && query[0] == 3 && query[1] == 6 && size == 12);
-    }"""
-    command = ["aarch64-linux-gnu-gcc", "-shared", "-fPIC", "-xc", "-", "-o", board / "libcdsprpc.so"]
-    subprocess.run(command, input=source, text=True, check=True)
+    def add(files):
+        for name, text in files.items():
+            (board / name).parent.mkdir(parents=True, exist_ok=True)
+            (board / name).write_text(text)
+
+    add({"sys/devices/soc0/family": "Snapdragon\n", "sys/devices/soc0/machine": "SM8635\n"})
+    add({"dev/fastrpc-cdsp": "", "dev/fastrpc-cdsp1": ""})
+    qemu = f"{shutil.which('qemu-aarch64')} -L {board} -E LD_LIBRARY_PATH={board} -E FAKE_CHIP='68 73 4 2'"
+    device.become_arm(f'exec {qemu} {AARCH64_RUNNER} "$@"')
+    checks = doctor(status=1)
+    assert [name for name, check in checks.items() if check["status"] != "ok"] == [
+        "SoC",
+        "libcdsprpc.so",
+        "NPU's files",
+    ]
+    assert checks["FastRPC"]["detail"].startswith("/dev/fastrpc-cdsp")
+
+    shutil.copy(AARCH64_RUNNER.parent / "tests/libcdsprpc.so", board)
+    firmware = "usr/share/qcom/sa8775p/Qualcomm/SA8775P-RIDE/dsp"
+    add({f"{firmware}/cdsp/{name}": "" for name in ("fastrpc_shell_unsigned_3", "libc++.so.1", "libc++abi.so.1")})
+    add({f"{firmware}/cdsp1/{name}": "" for name in ("libc++.so.1", "libc++abi.so.1")})
+    assert doctor(status=1)["NPU's files"]["detail"] == "not found: fastrpc_shell_unsigned_4"
+    add({f"{firmware}/cdsp1/fastrpc_shell_unsigned_4": ""})
+    assert doctor()["SoC"]["detail"] == "SM8635 (HTP v73): compile with --target htp-v73 --vtcm 4"
+
+    add({"sys/devices/soc0/machine": "QCS9100\n"})
     assert doctor()["SoC"]["detail"] == "QCS9100 (HTP v73): compile with --target iq-9075"
     assert_works(deploy, device)
     assert re.search(r"QNN error 4000(?s:.*)No Snapdragon SOC", deploy("npu.hxp", status=1).stderr)
+
+
+CAUSE = "fastrpc_apps_user.c:3800: Error 0x2: open_shell failed for domain 3"
+
+
+@pytest.mark.parametrize(
+    ("tool", "line"), [("journalctl", CAUSE), ("logcat", CAUSE), ("logread", f"Dec  1 10:00:00 secret-name {CAUSE}")]
+)
+def test_fastrpcs_log_is_fetched_when_something_fails(hexport, deploy, device, sdk, tool, line):
+    device.become_board(sdk, missing_npu_files=["fastrpc_shell_unsigned_3"])
+    device.replace_tool("dmesg", "exit 1")
+    device.replace_tool(tool, f"echo 'sshd: a login'; echo '{line}'")
+    answer = hexport("doctor", "--device", device.address, "--json", env=device.env, status=1).json
+    assert answer["fastrpc_log"] == [CAUSE]
+
+    failure = """printf '{\\n  "error": "cannot open the NPU"\\n}\\n'; exit 1"""
+    device.become_arm(f'[ "$1" != probe ] || exec cat {device.folder}/probe.json\n{failure}')
+    assert deploy("npu.hxp", status=1).stderr.endswith(f"FastRPC's log there ends with:\n  {CAUSE}\n")
 
 
 def test_the_aarch64_runner_reads_a_context_with_qualcomms_library(hexport, sdk, models, tmp_path):
@@ -430,11 +486,34 @@ def test_the_aarch64_runner_reads_a_context_with_qualcomms_library(hexport, sdk,
     assert "HTP v73" in text
 
 
-def test_the_self_test_passes_on_the_emulator(doctor, sdk):
-    checks = doctor("--self-test")
+def test_the_self_test_passes_on_the_emulator_and_writes_its_report(doctor, device, sdk, tmp_path):
+    device.env["HF_TOKEN"] = "hf_secret"
+    checks = doctor("--self-test", "--report", tmp_path / "report.json")
     assert {check["status"] for check in checks.values()} == {"ok"}
     assert checks["CPU"]["detail"].startswith("identical against this host")
     assert re.fullmatch(r"identical against the first run; .* emulated", checks["NPU 0 --plain-buffers"]["detail"])
+
+    text = (tmp_path / "report.json").read_text()
+    for secret in (device.home, Path.home(), "@board", "hf_secret", os.uname().nodename):
+        assert f"{secret}" not in text
+    report = json.loads(text)
+    assert report["versions"]["qairt"].startswith("v2.51") and report["versions"]["kernel"] == os.uname().release
+    assert [check["name"] for check in report["checks"]] == list(checks)
+    assert len(report["models"]) == 3
+    for model in report["models"]:
+        assert (model["time"], model["identical"]) == ("emulated", True)
+        assert 0 < model["estimate_ms"] < model["median_ms"]
+        assert model["first_outputs"]["device"] == model["first_outputs"]["emulator"] != [0] * 8
+
+
+def test_a_report_of_a_failure_names_no_machine_and_replaces_only_a_report(hexport, doctor, device, tmp_path):
+    devices.write_script(device.sshd.login, "echo alice at lab.example is barred >&2; exit 1")
+    for _ in range(2):
+        assert "alice" in doctor("--report", tmp_path / "report.json", status=1)["connection"]["detail"]
+    assert not re.search("alice|board", (tmp_path / "report.json").read_text())
+    (notes := tmp_path / "notes.json").write_text("{}")
+    hexport("doctor", "--report", notes, status=1)
+    assert notes.read_text() == "{}"
 
 
 def test_the_self_test_tries_every_setting_on_each_npu(hexport, doctor, device, sdk):

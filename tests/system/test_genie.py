@@ -191,7 +191,8 @@ def test_graphs_and_files_may_have_any_names_and_order_and_lie_in_the_working_fo
         ({ENCODING: None, HTP + "pos-id-dim": 8}, "pos-id-dim is 8, but the binaries have 16"),
         ({HTP + "rope-theta": 5}, "rope-theta cannot stand beside positional-encoding"),
         ({ENCODING + ".rope-scaling": {"rope-type": "longrope"}}, "rope-type is 'longrope'"),
-        ({HTP + "vtcm-size": 8}, "QnnHtp: unknown key 'vtcm-size'"),
+        ({HTP + "rope_theta": 8}, "QnnHtp: unknown key 'rope_theta'"),
+        ({"engine.longcontext": {"type": "sliding-window"}}, "unknown key 'longcontext', which may change the answer"),
         ({HTP + "kv-update-method": "NATIVE_KV"}, "kv-update-method must be"),
         ({HTP + "cpu-mask": "fast"}, "cpu-mask must have a bit"),
         ({"type": "ssd-q1"}, "dialog.type is 'ssd-q1'"),
@@ -204,6 +205,41 @@ def test_graphs_and_files_may_have_any_names_and_order_and_lie_in_the_working_fo
 )
 def test_a_config_that_cannot_be_honoured_is_refused_by_its_field(edited, generate, changes, message):
     assert message in generate(edited(changes, "parts"), status=1).stderr
+
+
+def test_keys_that_cannot_change_the_answer_are_passed_over(edited, expected, generate):
+    keys = {
+        HTP + "batch-size": 1,
+        HTP + "disable-kv-cache": False,
+        "engine.backend.device": "npu",
+        "context.n-embd": 64,
+    }
+    done = generate(edited(keys))
+    assert done.json["tokens"] == expected()
+    assert all(f"dialog.{key}" in done.stderr for key in keys)
+
+
+def test_a_config_may_state_too_few_tokens_and_name_some_beyond(hexport, edited, expected, generate):
+    """Qualcomm's own for Qwen2.5-7B does."""
+    config = edited({"context.n-vocab": 128, "context.bos-token": 380, "context.eos-token": 381})
+    done = generate(config)
+    assert done.json["tokens"] == expected()
+    assert "n-vocab is 128, but all the binaries' 384 tokens are used" in done.stderr
+    assert hexport("generate", "--config", config, "--prompt", "a", *GREEDY, "--json").json["prompt_ids"][0] == 380
+
+
+def test_an_export_sets_the_clocks_in_a_file_that_genie_takes(
+    hexport, sdk, built, edited, expected, generate, tmp_path
+):
+    hexport("export", built("whole") / "m.hxp", "--as", "genie", "-o", tmp_path / "board")
+    name = json.loads((tmp_path / "board/genie_config.json").read_text())["dialog"]["engine"]["backend"]["extensions"]
+    [device] = json.loads((tmp_path / "board" / name).read_text())["devices"]
+    assert (device["soc_model"], device["dsp_arch"], device["cores"][0]["perf_profile"]) == (77, "v73", "burst")
+
+    config = edited({"engine.backend.extensions": name})
+    shutil.copy(tmp_path / "board" / name, config.parent)
+    assert genie.generate(sdk, config, "--tokens", PROMPT, *REPLY)["tokens"] == expected()
+    assert generate(config).json["tokens"] == expected()
 
 
 def test_an_adapter_of_the_config_goes_to_qualcomms_library_which_may_refuse_it(hexport, edited, expected, tmp_path):
@@ -229,6 +265,7 @@ def test_the_extensions_are_read_and_their_chip_is_that_of_the_binaries(edited, 
 
     fitting = {"soc_id": 77, "dsp_arch": "v73", "cores": [{"perf_profile": "burst"}]}
     assert with_device(fitting, 0).json["tokens"] == expected()
+    assert with_device({"soc_id": 43, "cores": [{"perf_profile": "llm_decode_burst"}]}, 0).json["tokens"] == expected()
     assert "soc_id is 69, but the binaries have 77" in with_device({"soc_id": 69}, 1).stderr
     assert "dsp_arch is 79, but the binaries have 73" in with_device({"dsp_arch": "v79"}, 1).stderr
     assert "there is no NPU 3" in with_device({"device_id": 3}, 1).stderr

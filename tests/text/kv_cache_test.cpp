@@ -22,11 +22,8 @@ std::vector<std::byte> fresh_tensor(const std::vector<int>& tokens) {
   return bytes;
 }
 
-class KvMethods : public testing::TestWithParam<KvUpdate> {};
-
-TEST_P(KvMethods, HoldWhatAListWouldThroughChangesOfWidthAndRewinds) {
+void expect_what_a_list_would_hold(KvCache& cache, KvUpdate update) {
   std::mt19937 random(1);
-  KvCache cache(kLayout, GetParam());
   std::vector<int> held;
   for (int step = 0; step < 2000; ++step) {
     const int64_t width = std::array{1, 1, 1, 4, 9, 24}[random() % 6], slots = kLayout.context - width;
@@ -37,7 +34,7 @@ TEST_P(KvMethods, HoldWhatAListWouldThroughChangesOfWidthAndRewinds) {
     ASSERT_EQ(std::ssize(past), kLayout.rows * slots * kLayout.slot_bytes);
     std::vector<std::byte> used;
     for (int64_t row = 0; row < kLayout.rows; ++row) {
-      const int64_t first = row * slots + KvCache::first_slot(GetParam(), std::ssize(held), slots);
+      const int64_t first = row * slots + KvCache::first_slot(update, std::ssize(held), slots);
       std::ranges::copy(past.subspan(first * 2, held.size() * 2), std::back_inserter(used));
     }
     ASSERT_EQ(used, fresh_tensor(held)) << "at step " << step;
@@ -48,6 +45,20 @@ TEST_P(KvMethods, HoldWhatAListWouldThroughChangesOfWidthAndRewinds) {
     cache.append(fresh_tensor(fresh), count);
     held.insert(held.end(), fresh.begin(), fresh.begin() + count);
   }
+}
+
+class KvMethods : public testing::TestWithParam<KvUpdate> {};
+
+TEST_P(KvMethods, HoldWhatAListWouldThroughChangesOfWidthAndRewinds) {
+  KvCache cache(kLayout, GetParam());
+  expect_what_a_list_would_hold(cache, GetParam());
+}
+
+TEST(KvCache, StaysInLentMemory) {
+  std::vector<std::byte> memory(kLayout.bytes());
+  KvCache cache(kLayout, memory);
+  expect_what_a_list_would_hold(cache, KvUpdate::kSmartMask);
+  EXPECT_EQ(cache.past(0, 20).data(), memory.data());
 }
 
 INSTANTIATE_TEST_SUITE_P(All, KvMethods,

@@ -11,28 +11,52 @@ namespace {
 
 using Keys = std::vector<std::string>;
 
+/// What a section's keys are to hexport.
+struct Schema {
+  Keys known;
+  Keys harmless;  ///< Genie takes these, and in a basic dialog they do not change its tokens.
+
+  /// For a section that says how to run the graphs, and not what they compute: any other key is harmless too, unless it
+  /// looks like a slip for a known one.
+  bool is_open = false;
+
+  Schema(std::initializer_list<std::string> keys) : known(keys) {}
+  Schema(Keys keys, Keys others, bool open = false)
+      : known(std::move(keys)), harmless(std::move(others)), is_open(open) {}
+
+  bool passes_over(const std::string& key) const {
+    return std::ranges::count(harmless, key) != 0 || (is_open && !likely_meant(key, known));
+  }
+};
+
 /// An object of the config, which errors call by its dotted path.
 class DialogSection : public Settings {
  public:
-  DialogSection(const Path& file, Json object, const std::string& path, const Keys& known)
-      : Settings(std::move(object), path.empty() ? file.string() : fmt::format("{}: {}", file.string(), path)),
-        file_(file),
+  DialogSection(GenieDialog& dialog, Json object, const std::string& path, const Schema& schema)
+      : Settings(std::move(object),
+                 path.empty() ? dialog.config.string() : fmt::format("{}: {}", dialog.config.string(), path)),
+        dialog_(dialog),
+        file_(dialog.config),
         prefix_(path.empty() ? "" : path + ".") {
     for (const auto& [key, value] : json().items()) {
-      if (key != "version" && std::ranges::count(known, key) == 0)
-        fail("{}: unknown key '{}'\n  the keys that hexport knows there are {}", source(), key, join(known));
+      if (key == "version" || std::ranges::count(schema.known, key) != 0) continue;
+      if (!schema.passes_over(key)) {
+        fail("{}: unknown key '{}', which may change the answer\n  the keys that hexport knows there are {}", source(),
+             key, join(schema.known));
+      }
+      dialog.unknown_keys.push_back(field(key));
     }
     count("version", 1, 1);
   }
 
-  DialogSection open(const std::string& key, const Keys& known) const {
-    return {file_, get<Json>(key), field(key), known};
+  DialogSection open(const std::string& key, const Schema& schema) const {
+    return {dialog_, get<Json>(key), field(key), schema};
   }
 
-  std::vector<DialogSection> open_each(const std::string& key, const Keys& known) const {
+  std::vector<DialogSection> open_each(const std::string& key, const Schema& schema) const {
     std::vector<DialogSection> items;
     for (const Json& item : get<std::vector<Json>>(key))
-      items.emplace_back(file_, item, fmt::format("{}[{}]", field(key), items.size()), known);
+      items.emplace_back(dialog_, item, fmt::format("{}[{}]", field(key), items.size()), schema);
     return items;
   }
 
@@ -65,6 +89,7 @@ class DialogSection : public Settings {
   }
 
  private:
+  GenieDialog& dialog_;
   const Path& file_;
   std::string prefix_;
 };
@@ -133,16 +158,19 @@ class DialogReader {
   explicit DialogReader(const Path& config) : dialog_{.config = config} {}
 
   GenieDialog read() && {
-    const DialogSection dialog = DialogSection(dialog_.config, read_json(dialog_.config), "", {"dialog"})
-                                     .open("dialog", {"type", "max-num-tokens", "stop-sequence", "context", "sampler",
-                                                      "tokenizer", "engine", "embedding", "ssd-q1", "lade", "spd"});
+    const Schema schema({"type", "max-num-tokens", "stop-sequence", "context", "sampler", "tokenizer", "engine",
+                         "embedding", "ssd-q1", "lade", "spd"},
+                        {"accumulator-size", "debug", "multistream", "eaglet", "kv-share"});
+    const DialogSection dialog =
+        DialogSection(dialog_, read_json(dialog_.config), "", {"dialog"}).open("dialog", schema);
     dialog.require("type", "basic");
     if (dialog.has("embedding"))
       dialog_.embedding =
           read_embedding(dialog.open("embedding", {"type", "size", "datatype", "lut-path", "quant-param"}));
     dialog_.max_tokens = dialog.count("max-num-tokens", INT64_MAX, INT64_MAX);
     note_idle(dialog, {"stop-sequence", "ssd-q1", "lade", "spd"});
-    read_context(dialog.open("context", {"size", "n-vocab", "bos-token", "eos-token", "eot-token", "pad-token"}));
+    read_context(dialog.open("context", Schema({"size", "n-vocab", "bos-token", "eos-token", "eot-token", "pad-token"},
+                                               {"n-embd", "draft-n-vocab", "img-token"})));
     if (dialog.has("sampler"))
       read_sampler(dialog.open("sampler", {"type", "seed", "temp", "top-k", "top-p", "greedy", "token-penalty"}));
     read_engine(dialog.open("engine", {"n-threads", "backend", "model"}));
@@ -161,13 +189,13 @@ class DialogReader {
   }
 
   /// One token or a list, where a negative one is none.
-  void read_tokens(const DialogSection& context, const std::string& key, std::vector<Token>& tokens) const {
+  void read_tokens(const DialogSection& context, const std::string& key, std::vector<Token>& tokens) {
     if (!context.has(key)) return;
     const auto given = context.get<Json>(key);
     for (const Json& item : given.is_array() ? given : Json::array({given})) {
       const auto token = Settings(Json::object({{key, item}}), context.source()).get<Token>(key);
-      if (token >= dialog_.vocabulary.value) context.refuse(key, fmt::format("is {}, beyond n-vocab", token));
       if (token >= 0) tokens.push_back(token);
+      if (token > dialog_.highest_token.value) dialog_.highest_token = {context.field(key), token};
     }
   }
 
@@ -195,17 +223,21 @@ class DialogReader {
 
   void read_engine(const DialogSection& engine) {
     note_idle(engine, {"n-threads"});
-    const DialogSection backend = engine.open("backend", {"type", "QnnHtp", "QnnGenAiTransformer", "extensions"});
+    const DialogSection backend =
+        engine.open("backend", Schema({"type", "QnnHtp", "QnnGenAiTransformer", "extensions"}, {}, /*open=*/true));
     backend.require("type", "QnnHtp");
     if (const auto file = backend.get<std::string>("extensions", ""); !file.empty())
       read_extensions(backend.locate("extensions", file));
     const DialogSection htp = backend.open(
-        "QnnHtp", {"use-mmap", "mmap-budget", "spill-fill-bufsize", "poll", "cpu-mask", "kv-dim", "kv-update-method",
-                   "enable-graph-switching", "allow-async-init", "data-alignment-size", "rope-theta", "pos-id-dim",
-                   "shared-engine", "graph-switching-lora-policy", "skip-lora-validation", "weight-shared-lora"});
+        "QnnHtp",
+        Schema({"use-mmap", "mmap-budget", "spill-fill-bufsize", "poll", "cpu-mask", "kv-dim", "kv-update-method",
+                "enable-graph-switching", "allow-async-init", "data-alignment-size", "rope-theta", "pos-id-dim",
+                "shared-engine", "graph-switching-lora-policy", "skip-lora-validation", "weight-shared-lora"},
+               {}, /*open=*/true));
     read_htp(htp);
 
-    const DialogSection model = engine.open("model", {"type", "binary", "positional-encoding"});
+    const DialogSection model =
+        engine.open("model", Schema({"type", "binary", "positional-encoding"}, {"draft-token-map"}, false));
     model.require("type", "binary");
     if (model.has("positional-encoding")) {
       for (const char* key : {"rope-theta", "pos-id-dim"}) {
@@ -225,7 +257,7 @@ class DialogReader {
     dialog_.npu = running.settings;
     dialog_.warnings = std::move(running.warnings);
     const qnn::ConfigFile compiling = qnn::read_config_file(path, qnn::ConfigUse::kCompile);
-    dialog_.soc_model = {"soc_model or soc_id", compiling.chip != nullptr ? compiling.chip->soc_model : 0};
+    dialog_.chip = compiling.chip;
     dialog_.arch = {"dsp_arch", compiling.arch.value_or(0)};
   }
 

@@ -40,8 +40,10 @@ struct GenieDialog {
   std::vector<Path> binaries;
 
   Claim context, vocabulary, head_size, rope_pairs;
-  Claim soc_model, arch;  ///< From the extensions.
-  RopeSettings rope;      ///< But for its head size.
+  Claim highest_token;  ///< Of those that it names.
+  Claim arch;           ///< From the extensions, as is the chip.
+  const qnn::Chip* chip = nullptr;
+  RopeSettings rope;  ///< But for its head size.
 
   std::optional<GenieEmbedding> embedding;
 
@@ -58,11 +60,13 @@ struct GenieDialog {
   bool maps_binaries = true;
   std::vector<uint32_t> preferred_cpus;
 
-  std::vector<std::string> idle_keys;  ///< Those that ask for something that does not happen here.
-  std::vector<std::string> warnings;   ///< Of the extensions.
+  std::vector<std::string> idle_keys;     ///< Those that ask for something that does not happen here.
+  std::vector<std::string> unknown_keys;  ///< Those that were passed over.
+  std::vector<std::string> warnings;      ///< Of the extensions.
 };
 
-/// Fails on an unknown key, and on one that asks for a model other than the one that hexport would run.
+/// Fails on an unknown key that may change the answer, and on one that asks for a model other than the one that hexport
+/// would run.
 GenieDialog read_genie_dialog(const Path& config);
 
 }  // namespace hexport

@@ -30,6 +30,8 @@ void place_and_warn(const GenieDialog& dialog, Reporter& reporter) {
   }
   if (!idle.empty())
     reporter.warn(fmt::format("{}: these have no effect on this host: {}", dialog.config.string(), join(idle)));
+  if (!dialog.unknown_keys.empty())
+    reporter.warn(fmt::format("{}: these are passed over: {}", dialog.config.string(), join(dialog.unknown_keys)));
   for (const std::string& warning : dialog.warnings) reporter.warn(warning);
 }
 
@@ -54,12 +56,14 @@ class DialogLoader {
     }
   }
 
-  NpuModel model(const EmbeddingsFile& table) const {
-    NpuModel model{{dialog_.context.value, dialog_.vocabulary.value}, dialog_.rope};
+  NpuModel model(const EmbeddingsFile& table, Reporter& reporter) const {
+    const std::vector<Chain> chains = fitting_chains();
+    NpuModel model{{dialog_.context.value, vocabulary_of(chains.front(), reporter)}, dialog_.rope};
     model.alpha = dialog_.alpha_tensor;
-    for (const Chain& chain : fitting_chains()) {
+    for (const Chain& chain : chains) {
       check_claim(dialog_.config, dialog_.context, std::min(model.limits.context, chain.context));
-      check_claim(dialog_.config, dialog_.vocabulary, extent_of(chain, npu_tensor::kLogits));
+      check_claim(dialog_.config, {dialog_.vocabulary.field, model.limits.vocabulary},
+                  extent_of(chain, npu_tensor::kLogits));
       check_claim(dialog_.config, dialog_.head_size, extent_of(chain, npu_tensor::kValues));
       const int64_t pairs = extent_of(chain, npu_tensor::kCos);
       check_claim(dialog_.config, dialog_.rope_pairs, pairs);
@@ -77,6 +81,20 @@ class DialogLoader {
   }
 
  private:
+  /// The binaries know best: some of Qualcomm's own configs state too few tokens, and name some beyond those.
+  int64_t vocabulary_of(const Chain& chain, Reporter& reporter) const {
+    const int64_t found = extent_of(chain, npu_tensor::kLogits);
+    const std::string file = dialog_.config.string();
+    const auto& [field, stated] = dialog_.vocabulary;
+    const auto& [token_field, token] = dialog_.highest_token;
+    if (stated > found) check_claim(dialog_.config, dialog_.vocabulary, found);
+    if (token >= found)
+      fail("{}: {} is {}, beyond n-vocab: the binaries have {} tokens", file, token_field, token, found);
+    if (stated < found)
+      reporter.warn(fmt::format("{}: {} is {}, but all the binaries' {} tokens are used", file, field, stated, found));
+    return found;
+  }
+
   void take_embeddings(const qnn::TensorSpec& input, EmbeddingsFile table, NpuModel& model) const {
     if (input.shape.rank() == 0 || input.shape[-1] < 1 || input.scales.size() != 1)
       fail("{}: ctx-bins: '{}' is not rows in fixed point", dialog_.config.string(), input.name);
@@ -109,7 +127,8 @@ class DialogLoader {
   }
 
   void check_chip(const std::string& name, const qnn::ContextInfo& context, const qnn::Hardware& hardware) const {
-    check_claim(dialog_.extensions, dialog_.soc_model, context.soc_model);
+    if (dialog_.chip != nullptr && dialog_.chip->arch != context.arch)  // Chips of one version run each other's.
+      check_claim(dialog_.extensions, {"soc_model or soc_id", dialog_.chip->soc_model}, context.soc_model);
     check_claim(dialog_.extensions, dialog_.arch, context.arch);
     qnn::require_release(name, context.build_id, hardware.build_id);
     for (const qnn::GraphInfo& graph : context.graphs)
@@ -156,7 +175,7 @@ LoadedModel load_dialog(const GenieDialog& dialog, const EmbeddingsFile& table, 
                         Reporter& reporter) {
   place_and_warn(dialog, reporter);
   std::unique_ptr<qnn::Driver> driver = qnn::open_driver(dialog.npu);
-  NpuModel npu = DialogLoader(dialog, *driver).model(table);
+  NpuModel npu = DialogLoader(dialog, *driver).model(table, reporter);
   LoadedModel model{.name = dialog.config.string(),
                     .decoder = open_npu_decoder(std::move(npu), std::move(driver), dialog.kv_update),
                     .language = {map_file(dialog.tokenizer), "", dialog.stop_tokens},

@@ -7,6 +7,9 @@
 //   FAKE_CHIP      "SOC ARCH VTCM NPUS"; an IQ-9075 by default
 //   FAKE_RELEASE   a build id
 //   FAKE_FAULTS    "CALL N CODE ...": the Nth such call in this record fails, or with 0 each one
+//   FAKE_REFUSES   what this board lacks, of: platform release power clocks latency polling priority groups shared-runs
+//   FAKE_SKELETONS the folder of the system's own skeletons, which are of another release
+//   FAKE_MARKS     if set, each run marks the last byte of its caches, and the next counts the marks still there
 
 #include <dlfcn.h>
 #include <sched.h>
@@ -19,7 +22,9 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <set>
 #include <sstream>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -29,7 +34,7 @@ using Handle = void*;
 using List = const void* const*;
 using Tensor = std::array<uint64_t, 18>;
 
-constexpr Code kNpuRestarted = 1007, kBadDevice = 14001;
+constexpr Code kUnsupported = 1000, kNpuRestarted = 1007, kOtherRelease = 1008, kBadDevice = 14001;
 
 template <class T>
 T& at(const void* object, size_t offset) {
@@ -39,6 +44,10 @@ T& at(const void* object, size_t offset) {
 std::string variable(const char* name, const char* otherwise = "") {
   const char* value = std::getenv(name);
   return value != nullptr ? value : otherwise;
+}
+
+bool refuses(const std::string& feature) {
+  return (' ' + variable("FAKE_REFUSES") + ' ').find(' ' + feature + ' ') != std::string::npos;
 }
 
 struct Chip {
@@ -58,6 +67,7 @@ std::map<std::string, std::map<std::string, int>> call_counts;  // For each reco
 std::map<Handle, int> context_numbers;                          // Of those alive, from 1 in the order of loading.
 std::map<Handle, Handle> context_of;                            // Of each graph since the NPU last restarted.
 std::map<void*, Mapping> buffers;
+std::set<int> registered;  // Descriptors.
 
 template <class... Args>
 Code forward(int slot, Args... args) {
@@ -89,11 +99,13 @@ Code create_backend(Handle log, List options, Handle* backend) {
 }
 
 Code get_build_id(const char** id) {
+  if (refuses("release")) return kUnsupported;
   *id = std::getenv("FAKE_RELEASE");
   return *id != nullptr ? 0 : forward(4, id);
 }
 
 Code get_platform(Handle /*log*/, const void** result) {
+  if (refuses("platform")) return kUnsupported;
   static uint64_t platform[3], devices[2][5], details[4];
   const Chip chip;
   at<uint64_t>(details, 8) = chip.vtcm, at<uint32_t>(details, 16) = chip.soc, at<uint32_t>(details, 24) = chip.arch;
@@ -103,12 +115,15 @@ Code get_platform(Handle /*log*/, const void** result) {
   return 0;
 }
 
-bool finds_skeleton() {
-  std::istringstream folders(variable("ADSP_LIBRARY_PATH"));
+/// As FastRPC does: by DSP_LIBRARY_PATH if that is set at all, else by ADSP_LIBRARY_PATH, and then in its own folders.
+Code load_skeleton() {
+  const std::string own = variable("FAKE_SKELETONS");
+  std::istringstream folders(variable("DSP_LIBRARY_PATH", variable("ADSP_LIBRARY_PATH").c_str()) + ';' + own);
   for (std::string folder; std::getline(folders, folder, ';');) {
-    if (std::ifstream(folder + "/libQnnHtpV" + std::to_string(Chip().arch) + "Skel.so")) return true;
+    if (std::ifstream(folder + "/libQnnHtpV" + std::to_string(Chip().arch) + "Skel.so"))
+      return folder == own ? kOtherRelease : 0;
   }
-  return false;
+  return kBadDevice;
 }
 
 Code create_device(Handle log, List options, Handle* device) {
@@ -122,7 +137,8 @@ Code create_device(Handle log, List options, Handle* device) {
   const uint32_t soc[32] = {0, Chip().soc, Chip().soc};
   const void* const option[16] = {nullptr, soc};
   const void* const list[] = {static_cast<const void*>(option), nullptr};
-  return finds_skeleton() ? forward(40, log, list, device) : kBadDevice;
+  const Code fault = load_skeleton();
+  return fault != 0 ? fault : forward(40, log, list, device);
 }
 
 Code free_device(Handle device) { return record("deviceFree"), forward(43, device); }
@@ -141,6 +157,8 @@ Code load_context(Handle backend, Handle device, List options, const void* binar
     }
   }
   if (const Code fault = record("contextLoad", asked.str())) return fault;
+  const auto asks_for = [&](const char* word) { return asked.str().find(word) != std::string::npos; };
+  if ((asks_for("priority") && refuses("priority")) || (asks_for("group") && refuses("groups"))) return 5010;
   const Code code = forward(13, backend, device, List(), binary, size, context, profile);
   context_numbers[*context] = count_of("contextLoad");
   return code;
@@ -165,14 +183,25 @@ Code register_memory(Handle /*context*/, const void* memory, uint32_t count, Han
   const int descriptor = at<int>(memory, 32);
   const auto size = static_cast<size_t>(lseek(descriptor, 0, SEEK_END));
   if (const Code fault = record("memRegister", size)) return fault;
-  *handle = new Mapping{mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0), size};
+  const std::lock_guard lock(mutex);
+  if (!registered.insert(descriptor).second) return 8002;
+  *handle = new Mapping{mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0), size, descriptor};
   return 0;
 }
 
 Code deregister_memory(Mapping* const* handle, uint32_t /*count*/) {
+  const std::lock_guard lock(mutex);
+  registered.erase((*handle)->descriptor);
   munmap((*handle)->data, (*handle)->size);
   delete *handle;
   return record("memDeregister");
+}
+
+/// A buffer may be larger than its tensor.
+uint32_t bytes_of(const Tensor& tensor) {
+  uint32_t bytes = (at<uint32_t>(&tensor, 32) & 0xFF) == 0x08 ? 1 : (at<uint32_t>(&tensor, 32) & 0xFF) == 0x16 ? 2 : 4;
+  for (uint32_t axis = 0; axis < at<uint32_t>(&tensor, 80); ++axis) bytes *= at<uint32_t*>(&tensor, 88)[axis];
+  return bytes;
 }
 
 std::vector<Tensor> with_plain_buffers(const Tensor* given, uint32_t count, int& shared) {
@@ -180,10 +209,23 @@ std::vector<Tensor> with_plain_buffers(const Tensor* given, uint32_t count, int&
   for (Tensor& tensor : tensors) {
     if (at<uint32_t>(&tensor, 96) != 1) continue;
     const Mapping mapping = *at<Mapping*>(&tensor, 104);
-    at<uint32_t>(&tensor, 96) = 0, at<void*>(&tensor, 104) = mapping.data, at<uint32_t>(&tensor, 112) = mapping.size;
+    at<uint32_t>(&tensor, 96) = 0, at<void*>(&tensor, 104) = mapping.data,
+                          at<uint32_t>(&tensor, 112) = bytes_of(tensor);
     ++shared;
   }
   return tensors;
+}
+
+/// A cache's last slot is masked until it is full, so a mark there changes nothing, and only a whole copy wipes it.
+void mark_caches(const std::vector<Tensor>& inputs) {
+  constexpr uint8_t kMark = 0xA5;
+  int caches = 0, kept = 0;
+  for (const Tensor& tensor : inputs) {
+    if (!std::string_view(at<const char*>(&tensor, 16)).starts_with("past_")) continue;
+    ++caches;
+    kept += std::exchange(at<uint8_t*>(&tensor, 104)[bytes_of(tensor) - 1], kMark) == kMark ? 1 : 0;
+  }
+  record("marks", kept, "of", caches);
 }
 
 Code execute(Handle graph, const Tensor* inputs, uint32_t input_count, const Tensor* outputs, uint32_t output_count,
@@ -194,6 +236,8 @@ Code execute(Handle graph, const Tensor* inputs, uint32_t input_count, const Ten
   auto in = with_plain_buffers(inputs, input_count, shared), out = with_plain_buffers(outputs, output_count, shared);
   const Code fault = record("execute", context_numbers.at(context_of[graph]), "shared", shared);
   if (fault == kNpuRestarted) context_of.clear();
+  if (shared > 0 && refuses("shared-runs")) return 6000;
+  if (!variable("FAKE_MARKS").empty()) mark_caches(in);
   return fault != 0 ? fault : forward(21, graph, in.data(), input_count, out.data(), output_count, profile, signal);
 }
 
@@ -216,15 +260,19 @@ Code destroy_voter(uint32_t /*voter*/) { return record("voteClose"); }
 
 Code vote(uint32_t /*voter*/, const uint32_t* const* list) {
   std::ostringstream words;
+  bool refused = false;
   for (; *list != nullptr; ++list) {
+    refused |= refuses(**list == 1 ? "clocks" : **list == 2 ? "latency" : "polling");
     const int length = **list == 1 ? 17 : 2;
     for (int i = 0; i < length; ++i) words << (i == 0 ? "[" : " ") << (*list)[i];
     words << ']';
   }
-  return record("vote", words.str());
+  const Code fault = record("vote", words.str());
+  return refused ? kUnsupported : fault;
 }
 
 Code get_power_functions(const void** result) {
+  if (refuses("power")) return kUnsupported;
   static const void* const functions[5] = {nullptr, reinterpret_cast<void*>(create_voter),
                                            reinterpret_cast<void*>(destroy_voter), reinterpret_cast<void*>(vote)};
   *result = static_cast<const void*>(functions);
@@ -249,6 +297,14 @@ Code QnnInterface_getProviders(const void* const** providers, uint32_t* count) {
   replace(37, get_platform), replace(38, +[](Handle, const void*) { return Code(); });
   replace(39, get_power_functions), replace(40, create_device), replace(43, free_device), replace(61, apply_section);
   *providers = list;
+  return 0;
+}
+
+/// FastRPC's query of the first NPU: its largest page of VTCM, or its version in hexadecimal digits.
+int remote_handle_control(uint32_t request, uint32_t* query, uint32_t size) {
+  if (request != 2 || size != 12 || query[0] != 3 || (query[1] != 4 && query[1] != 6)) return -1;
+  const Chip chip;
+  query[2] = query[1] == 4 ? chip.vtcm << 20 : 0x8c00 | chip.arch / 10 << 4 | chip.arch % 10;
   return 0;
 }
 
