@@ -139,6 +139,19 @@ def test_some_random_models(program, tmp_path, flags):
     assert count_outcomes(program, range(10, 40), flags, tmp_path) == {"right": 30}
 
 
+def test_an_exponential_is_right_for_inputs_that_fill_their_range(hexport, tmp_path):
+    s = Sketch()
+    hidden = s.dense(s.Relu(s.dense(s.input("x", [1, 12]), 32)), 16)
+    onnx.save(s.model(s.dense(s.Div(s.Exp(hidden), s.Sqrt(s.Add(s.Mul(hidden, hidden), 1.0))), 8)), tmp_path / "m.onnx")
+    np.save(tmp_path / "data.npy", s.normal(32, 12).astype("f"))
+    np.save(tmp_path / "x.npy", corners := 3 * np.sign(s.normal(40, 12)).astype("f"))
+    hexport("compile", "m.onnx", *NPU, "--calibrate", "data.npy", "-o", "m.hxp", cwd=tmp_path)
+    results = hexport("run", "m.hxp", "x.npy", "-o", "out", "--json", cwd=tmp_path).json["results"]
+    for x, result in zip(corners, results, strict=True):
+        expected = runtime_outputs(tmp_path / "m.onnx", {"x": x[None]})["y"]
+        assert np.abs(np.load(tmp_path / result["outputs"]["y"]) - expected).max() < 0.03 * np.abs(expected).max()
+
+
 def test_attention_that_grows_faster_than_its_inputs_is_not_clipped(program, tmp_path):
     """In these, inputs half as wide again take some value far beyond its calibrated range."""
     assert count_outcomes(program, [2753, 3313], NPU, tmp_path) == {"right": 2}

@@ -1,6 +1,7 @@
 #include "compiler/tuning/npu_quantizer.h"
 
 #include "compiler/tuning/npu_ranges.h"
+#include "ops/elementwise.h"
 #include "quant/gptq.h"
 #include "support/failure.h"
 #include "targets/htp/legalize.h"
@@ -49,6 +50,15 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
   ranges_ = precision.activations == DType::kU16
                 ? fit_roomy_npu_ranges(referee, legal_, statistics_, precision, loss_with)
                 : fit_npu_ranges(referee, legal_, statistics_, precision);
+}
+
+bool NpuQuantizer::has_growing_exponential() const {
+  for (NodeId id = 0; id < legal_.size(); ++id) {
+    const Node& node = legal_[id];
+    if (node.op == Op(Unary{Unary::Function::kExp}) && !node.on_host && statistics_[node.inputs[0]].range.high > 0)
+      return true;
+  }
+  return false;
 }
 
 double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) const {

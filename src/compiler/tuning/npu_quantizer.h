@@ -18,6 +18,9 @@ class NpuQuantizer {
   const Recipe& recipe() const { return recipe_; }
   const htp::Formulation& formulation() const { return formulation_; }
 
+  /// Whether the NPU takes the exponential of a value that calibration saw above zero.
+  bool has_growing_exponential() const;
+
   /// With a precision for each node of the float graph.
   Graph quantize(const std::vector<htp::Precision>& precisions);
   Graph quantize(const htp::Precision& precision);

@@ -20,6 +20,8 @@ constexpr double kBestCaseShare = 0.3;
 // A mix is worth searching for only if this share of the layers could be narrow. Fewer would not repay the conversions.
 constexpr double kLeastNarrowShare = 0.15;
 
+constexpr double kSmall = 1e8;  // Multiplications.
+
 Tuned result_of(const NpuQuantizer& quantizer, Graph quantized, std::string precision) {
   Score score = quantizer.score(quantized);
   return {std::move(quantized), quantizer.float_graph(), quantizer.recipe(), std::move(precision), false,
@@ -113,15 +115,28 @@ class PrecisionSearch {
 
   Tuned run() {
     Tuned usual = uniform(usual_, htp::kW8A16, reporter_);
+    if (std::optional<Tuned> floating = spare_exponentials(usual)) return std::move(*floating);
     // A narrow pass is no reason to save time that nobody would feel.
     const bool is_doubtful = !gate_.is_safely_met(usual.score) && is_too_quick_to_gain(usual);
     return is_doubtful || gate_.shortfall(usual.score) ? widen(std::move(usual)) : narrow(std::move(usual));
   }
 
  private:
+  /// No fixed range holds both an exponential's usual results and those for an input a little wider. A small model
+  /// loses no time worth having in floating point.
+  std::optional<Tuned> spare_exponentials(const Tuned& usual) const try {
+    if (referee_.model().preprocessing || !htp::kFp16.runs_on(npu_.chip()) ||
+        count_multiplications(usual.reference) > kSmall || !usual_.has_growing_exponential()) {
+      return std::nullopt;
+    }
+    Tuned floating = tune_for_npu(referee_, htp::kFp16, npu_, reporter_);
+    return gate_.shortfall(floating.score) ? std::nullopt : std::optional(std::move(floating));
+  } catch (const Failure&) {  // Some value is beyond its range.
+    return std::nullopt;
+  }
+
   /// Only a small model can be, and its estimate is quickly had.
   bool is_too_quick_to_gain(const Tuned& usual) const {
-    constexpr double kSmall = 1e8;  // Multiplications.
     if (count_multiplications(usual.reference) > kSmall) return false;
     const std::optional<qnn::Estimate> estimate = npu_.estimate(usual.graph);
     return estimate && estimate->microseconds < least_saving_;
