@@ -297,6 +297,7 @@ class Parser : public CommandLine {
         ->needs(device);
     CLI::Option* report =
         command->add_option("--report", options->report, "Write what a bug report needs, as JSON with no secrets")
+            ->check([](const std::string& name) { return name.empty() ? "it needs a file's name" : ""; })
             ->type_name("FILE");
     command->add_option("--explain", options->explain, "Explain one of QNN's error codes, or `all`")
         ->type_name("CODE")

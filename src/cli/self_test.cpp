@@ -218,8 +218,12 @@ SelfTestResult self_test(device::Device& device, const device::Probe& probe, Rep
   SelfTest test(device, reporter);
   test.test_cpu();
   const qnn::NpuTraits npu = probe.npu();
-  if (const qnn::Chip* chip = qnn::target_for(npu))
+  if (const qnn::Chip* chip = qnn::target_for(npu)) {
     test.test_npus(*chip, npu.vtcm_megabytes != 0 ? npu.vtcm_megabytes : chip->vtcm_megabytes, probe.npu_count());
+  } else if (probe.has_npu()) {
+    test.result.findings.push_back({"NPU 0", device::Finding::Verdict::kFailed,
+                                    "not tested, since hexport has no target for it", "CPU bundles will run"});
+  }
   return std::move(test.result);
 }
 

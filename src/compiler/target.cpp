@@ -19,6 +19,9 @@ constexpr CpuTarget kCpuTargets[] = {{"cpu", "any CPU"},
                                      {"cortex-m4", "firmware, with no operating system", true}};
 
 std::string suggest_target(const std::string& mistyped) {
+  const size_t number = mistyped.find_first_of("0123456789");
+  if ((mistyped.starts_with('s') && number == 2) || (mistyped.starts_with("qc") && number == 3))
+    return ": `hexport doctor --device D` gives the flags for a chip that is not listed";  // Its neighbour may differ.
   std::vector<std::string_view> names;
   for (const CpuTarget& cpu : kCpuTargets) names.emplace_back(cpu.name);
   for (const qnn::Chip& chip : qnn::all_chips()) names.insert(names.end(), {chip.product, chip.name});

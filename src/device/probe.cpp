@@ -23,7 +23,8 @@ int Probe::npu_count() const {
 qnn::NpuTraits Probe::npu() const {
   const qnn::Chip* chip = qnn::find_chip(is_emulator() ? "iq-9075" : soc);
   if (chip == nullptr || (htp_arch != 0 && htp_arch != chip->arch)) return {0, htp_arch, vtcm_megabytes};
-  return {chip->soc_model, chip->arch, chip->vtcm_megabytes};
+  return {chip->soc_model, chip->arch,
+          std::min(chip->vtcm_megabytes, vtcm_megabytes != 0 ? vtcm_megabytes : UINT32_MAX)};
 }
 
 Probe probe(Device& device) {

@@ -32,8 +32,8 @@ struct Probe {
   bool has_npu() const { return is_emulator() || !soc.empty() || !fastrpc_nodes.empty(); }
   int npu_count() const;
 
-  /// By the table of chips if that has the SoC, and else by what FastRPC reports. The emulator, which runs any chip's
-  /// graphs, passes for an IQ-9075.
+  /// By the table of chips if that has the SoC, and else, or where it has less VTCM, by what FastRPC reports. The
+  /// emulator, which runs any chip's graphs, passes for an IQ-9075.
   qnn::NpuTraits npu() const;
 };
 

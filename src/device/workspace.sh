@@ -79,14 +79,16 @@ free_space() {
   df -Pk . | sed -n 's/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p'
 }
 
-# FastRPC logs under the name of the program that calls it, so its lines are known by its source files' names. What comes
-# before the message is dropped, since it names the machine.
+# FastRPC logs under the name of the program that calls it, so its lines are known by the "file.c:line:" that they start
+# with. Others that merely mention it, such as sudo's, are private. So is the machine's name, which syslog puts first.
 fastrpc_log() {
   {
-    dmesg
-    logcat -d -v raw -t 2000 || journalctl -b -q --no-pager -o cat -n 2000 ||
-      { logread || tail -n 2000 /var/log/messages; } | sed 's/^[A-Z][a-z][a-z] [ 0-9][0-9] [0-9:]* [^ ]* //'
-  } 2>/dev/null </dev/null | grep -e fastrpc_ -e 'fastrpc[-,:]' -e adsprpc -e apps_std | tail -n 20
+    dmesg | grep -e 'fastrpc[-,:]' -e adsprpc | grep -v audit
+    {
+      logcat -d -v raw -t 2000 || journalctl -b -q --no-pager -o cat -n 2000 ||
+        { logread || tail -n 2000 /var/log/messages; } | sed 's/^[A-Z][a-z][a-z] [ 0-9][0-9] [0-9:]* [^ ]* //'
+    } | grep -e 'fastrpc_[a-z_]*\.c:[0-9][0-9]*:' -e 'apps_std[a-z_]*\.c:[0-9][0-9]*:'
+  } 2>/dev/null </dev/null | tail -n 20
 }
 
 # Runs the command after $1 until it ends or the connection does. It reads $1, and writes the files stdout and stderr.

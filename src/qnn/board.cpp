@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "qnn/errors.h"
 #include "qnn/sdk.h"
 #include "qnn/skeleton.h"
 #include "support/failure.h"
@@ -25,17 +26,15 @@ std::shared_ptr<T> find_or_make(std::map<Key, std::weak_ptr<T>>& living, const s
   return found;
 }
 
-Owned create_context(const Library& library, const Npu& npu, const Bytes& binary, Priority priority,
-                     const std::optional<abi::SpillFillGroup>& group) {
+abi::Code create_context(const Library& library, const Npu& npu, const Bytes& binary, Priority priority,
+                         const std::optional<abi::SpillFillGroup>& group, abi::Handle& context) {
   std::vector<abi::HtpOption> options;
   if (group) std::memcpy(options.emplace_back(abi::HtpOption{abi::kSpillFillGroup}).payload, &*group, sizeof *group);
   std::vector<abi::Config> common;
   if (priority != Priority::kNormal)
     common.push_back({.option = abi::kContextPriority, .number = kPriorityNumbers[static_cast<size_t>(priority)]});
-  abi::Handle context = nullptr;
-  library.call("load the context binary", abi::kContextCreateFromBinary, library.backend(), npu.device(),
-               OptionList(options, common).get(), binary.data(), binary.size(), &context, nullptr);
-  return library.own(context, abi::kContextFree);
+  return library.try_call(abi::kContextCreateFromBinary, library.backend(), npu.device(),
+                          OptionList(options, common).get(), binary.data(), binary.size(), &context, nullptr);
 }
 
 }  // namespace
@@ -100,45 +99,42 @@ std::shared_ptr<Context> Board::load(const Bytes& binary, uint32_t soc_model, ui
   hardware().npu(settings.npu);
   const bool grouped = settings.spill_fill_megabytes != 0;
   return find_or_make(contexts_, {binary.data(), settings.npu, settings.priority, grouped}, [&] {
-    const auto context = std::make_shared<Context>(Context{open_npu(settings.npu, hardware_.emulated ? soc_model : 0)});
+    const auto context = std::make_shared<Context>();
+    context->npu = open_npu(settings.npu, hardware_.emulated ? soc_model : 0);
     if (grouped)
       context->group = join_group(settings.npu, spill_fill_bytes, uint64_t{settings.spill_fill_megabytes} << 20);
     if (hardware_.emulated) context->group = nullptr;  // It has no groups.
-    create_tuned(*context, binary, settings.priority);
+    const Owned* first = context->group ? context->group->first_context.get() : nullptr;
+    const auto create = [this, &made = *context, binary, priority = settings.priority, first] {
+      return create_tuned(made, binary, priority, first);
+    };
+    context->handle = context->npu->hold(create);
+    const std::lock_guard steady(context->tuning_mutex);
+    if (context->group && !context->tuning.back().refusal.empty()) context->group = nullptr;
+    if (context->group && first == nullptr) context->group->first_context = context->handle;
     return context;
   });
 }
 
 /// The library does not say which option it objects to, so each is left out in turn, and then both.
-void Board::create_tuned(Context& context, const Bytes& binary, Priority priority) {
+Owned Board::create_tuned(Context& context, const Bytes& binary, Priority priority, const Owned* first_of_group) const {
+  const std::lock_guard lock(context.tuning_mutex);
   const bool wants_priority = priority != Priority::kNormal, wants_group = context.group != nullptr;
-  std::string refusal;
+  abi::Code code = 0;
   for (const auto& [ranked, grouped] : {std::pair{true, true}, {false, true}, {true, false}, {false, false}}) {
-    if ((ranked && !wants_priority) || (grouped && !wants_group)) continue;
-    const auto attempt = std::bind_front(&Board::create, this, std::ref(context), binary,
-                                         ranked ? priority : Priority::kNormal, grouped);
-    if (!ranked && !grouped) {
-      attempt();
-    } else if (const Tuning tried = try_tuning("", attempt); !context.handle) {
-      refusal = tried.refusal;
-      continue;
-    }
+    if ((ranked && !wants_priority) || (grouped && !wants_group) || is_link_error(code)) continue;
+    const std::string refusal = fmt::format("QNN error {}", static_cast<uint16_t>(code));
+    std::optional<abi::SpillFillGroup> group;
+    if (grouped) group = {first_of_group != nullptr ? first_of_group->get() : nullptr, context.group->bytes};
+    abi::Handle handle = nullptr;
+    code = create_context(library_, *context.npu, binary, ranked ? priority : Priority::kNormal, group, handle);
+    if (code != 0) continue;
+    context.tuning.clear();
     if (wants_priority) context.tuning.push_back({"priority", ranked ? "" : refusal});
     if (wants_group) context.tuning.push_back({"shared_spill_fill", grouped ? "" : refusal});
-    return;
+    return library_.own(handle, abi::kContextFree);
   }
-}
-
-void Board::create(Context& context, const Bytes& binary, Priority priority, bool grouped) {
-  const SpillFillGroup* group = grouped ? context.group.get() : nullptr;
-  const Owned* first = group != nullptr ? group->first_context.get() : nullptr;
-  context.handle = context.npu->hold([this, npu = context.npu.get(), binary, priority, group, first] {
-    std::optional<abi::SpillFillGroup> shared;
-    if (group != nullptr) shared = {first != nullptr ? first->get() : nullptr, group->bytes};
-    return create_context(library_, *npu, binary, priority, shared);
-  });
-  if (!grouped) context.group = nullptr;
-  if (grouped && first == nullptr) context.group->first_context = context.handle;
+  Library::fail_with_log("cannot load the context binary: " + explain(code));
 }
 
 std::shared_ptr<Npu> Board::open_npu(uint32_t index, uint32_t soc_model) {

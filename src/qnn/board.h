@@ -23,6 +23,7 @@ struct Context {
   std::shared_ptr<Npu> npu;
   std::shared_ptr<SpillFillGroup> group;  ///< Null if it has a buffer of its own.
   Held handle;
+  mutable std::mutex tuning_mutex;  ///< Another model's thread loads it again when it restores the link.
   std::vector<Tuning> tuning;
 };
 
@@ -50,8 +51,7 @@ class Board {
 
  private:
   void survey();
-  void create_tuned(Context& context, const Bytes& binary, Priority priority);
-  void create(Context& context, const Bytes& binary, Priority priority, bool grouped);
+  Owned create_tuned(Context& context, const Bytes& binary, Priority priority, const Owned* first_of_group) const;
   std::shared_ptr<Npu> open_npu(uint32_t index, uint32_t soc_model);
   Owned create_device(uint32_t index, uint32_t soc_model) const;
   std::shared_ptr<SpillFillGroup> join_group(uint32_t npu, uint64_t needed, uint64_t offered);

@@ -61,7 +61,8 @@ Span<const Chip> generic_chips() { return kGenericChips; }
 
 const Chip* find_chip(std::string_view name) {
   const std::string whole = plain(name), stem = plain(stem_of(name));
-  if (whole.empty()) return nullptr;
+  if (whole.empty() || !std::ranges::all_of(whole, [](unsigned char c) { return std::isalnum(c) != 0; }))
+    return nullptr;
   for (const auto& [twin, known] : kTwins) {
     if (stem == twin) return find_chip(known);
   }

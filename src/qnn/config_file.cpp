@@ -113,7 +113,9 @@ class ConfigReader {
     const std::string source = fmt::format("{}: {}", file_.string(), key.path);
     if (key.path == kInnerFileKey) {
       if (const std::string inner = text_of(value, source); !inner.empty()) inner_ = inner;
-    } else if (key.use && key.use != use_) {
+    } else if (use_ == ConfigUse::kDialog && key.use == ConfigUse::kCompile) {
+      if (key.apply != nullptr) apply(key, text_of(value, source), source);
+    } else if (key.use && use_ != ConfigUse::kDialog && key.use != use_) {
       unused_[use_ == ConfigUse::kRun ? "these matter only when compiling" : "these matter only when running"].emplace(
           key.path);
     } else if (key.apply == nullptr) {

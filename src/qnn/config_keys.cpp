@@ -75,14 +75,22 @@ void set_arch(Text value, Text source, ConfigFile& config) {
   config.arch = whole_number(value.substr(lower_case(value).starts_with('v') ? 1 : 0), source);
 }
 
-void set_chip(Text value, Text source, ConfigFile& config) {
-  if (value == "0") return;  // QNN's "unknown".
-  config.chip = find_chip(value);
-  if (config.chip == nullptr && value.find_first_not_of("0123456789") == std::string::npos)
-    config.chip = chip_numbered(whole_number(value, source));
-  if (config.chip == nullptr)
+const Chip* chip_in(Text value, Text source, ConfigFile& config) {
+  if (value == "0") return nullptr;  // QNN's "unknown".
+  const bool is_number = value.find_first_not_of("0123456789") == std::string::npos;
+  const Chip* chip = is_number ? chip_numbered(whole_number(value, source)) : find_chip(value);
+  if (chip == nullptr)
     config.warnings.push_back(fmt::format("{} is {}, which is no chip that hexport knows", source, value));
-  config.names_chip = true;
+  return chip;
+}
+
+void set_chip(Text value, Text source, ConfigFile& config) {
+  if (const Chip* chip = chip_in(value, source, config)) config.chip = chip;
+}
+
+/// The older key yields to the newer.
+void set_chip_by_id(Text value, Text source, ConfigFile& config) {
+  if (config.chip == nullptr) config.chip = chip_in(value, source, config);
 }
 
 /// For a key that asks for what hexport does anyway.
@@ -132,7 +140,7 @@ constexpr ConfigKey kConfigKeys[] = {
     {"graphs.monolithic_lstm", kCompile},
     {"devices.device_id", kRun, set_npu},
     {"devices.soc_model", kCompile, set_chip},
-    {"devices.soc_id", kCompile, set_chip},
+    {"devices.soc_id", kCompile, set_chip_by_id},
     {"devices.dsp_arch", kCompile, set_arch},
     {"devices.core_id"},
     {"devices.core_type"},

@@ -31,7 +31,10 @@ std::pair<int, int> release_of(std::string_view build_id) {
 const NpuTraits& Hardware::npu(uint32_t index) const {
   if (index < npus.size()) return npus[index];
   fail("there is no NPU {}: {} has {}, numbered from 0\n  give a lower --npu, or none", index,
-       emulated ? "Qualcomm's emulator" : "this board", counted(npus.size(), "NPU"));
+       emulated            ? "Qualcomm's emulator"
+       : npus[0].arch == 0 ? "as far as Qualcomm's library tells, this board"
+                           : "this board",
+       counted(npus.size(), "NPU"));
 }
 
 void require_chip(std::string_view name, const NpuTraits& needed, const NpuTraits& board) {

@@ -18,9 +18,11 @@ void check_sizes(const std::vector<TensorSpec>& specs, Span<const Buffer> buffer
 }
 
 void attach(abi::Tensor& tensor, const SharedBuffer* shared, ByteSpan plain) {
-  tensor.memory_kind = shared != nullptr ? abi::kRegisteredMemory : abi::kPlainBuffer;
-  tensor.data = shared != nullptr ? shared->handle() : static_cast<const void*>(plain.data());
-  tensor.data_size = shared != nullptr ? 0 : static_cast<uint32_t>(plain.size());
+  if (shared != nullptr) plain = {shared->data(), plain.size()};
+  const bool is_mapped = shared != nullptr && shared->is_bound();
+  tensor.memory_kind = is_mapped ? abi::kRegisteredMemory : abi::kPlainBuffer;
+  tensor.data = is_mapped ? shared->handle() : static_cast<const void*>(plain.data());
+  tensor.data_size = is_mapped ? 0 : static_cast<uint32_t>(plain.size());
 }
 
 }  // namespace
@@ -134,6 +136,7 @@ abi::Code LoadedGraph::call(Span<const ByteSpan> inputs, Span<const Span<std::by
 Usage LoadedGraph::usage() const {
   const auto all_shared = [](const Ports& ports) { return std::ranges::count(ports.shared, nullptr) == 0; };
   const bool shared = has_run_ ? all_shared(inputs_) && all_shared(outputs_) : shares_ && SharedBuffer::is_available();
+  const std::lock_guard lock(context_->tuning_mutex);
   return {shared, npu().recoveries(), layers_, context_->tuning};
 }
 

@@ -27,7 +27,7 @@ struct RpcMemory {
 
 Owned register_memory(const Library& library, abi::Handle context, const abi::Memory& memory) {
   abi::Handle handle = nullptr;
-  library.call("share memory with the NPU", abi::kMemoryRegister, context, &memory, 1, &handle);
+  if (library.try_call(abi::kMemoryRegister, context, &memory, 1, &handle) != 0) return nullptr;
   return {handle, [&library](abi::Handle registered) { library.try_call(abi::kMemoryDeregister, &registered, 1); }};
 }
 
@@ -54,9 +54,10 @@ void SharedBuffer::bind(const Library& library, const Context& context, const ab
                            .data_type = tensor.data_type,
                            .kind = abi::Memory::kWholeBuffer,
                            .descriptor = RpcMemory().descriptor_of(data())};
-  try_tuning("", [&] {
-    registration_ = context.npu->hold(
-        [&library, &context, memory] { return register_memory(library, context.handle->get(), memory); });
+  registration_ = context.npu->hold([&library, &context, memory, is_bound = is_bound_] {
+    Owned handle = register_memory(library, context.handle->get(), memory);
+    *is_bound = handle != nullptr;
+    return handle;
   });
 }
 

@@ -21,12 +21,14 @@ class SharedBuffer {
   /// if the library refuses. The tensor and the context must outlive this.
   void bind(const Library& library, const Context& context, const abi::Tensor& tensor);
 
-  bool is_bound() const { return registration_ != nullptr; }
+  /// A recovery of the link, in any thread, may lose the mapping. The handle is then null.
+  bool is_bound() const { return *is_bound_; }
   abi::Handle handle() const { return registration_->get(); }
 
  private:
   Owned memory_;
   const abi::Tensor* tensor_ = nullptr;
+  std::shared_ptr<std::atomic<bool>> is_bound_ = std::make_shared<std::atomic<bool>>(false);
   Held registration_;
 };
 

@@ -109,10 +109,9 @@ uint32_t htp_arch() {
   return (version >> 4 & 0xF) * 10 + (version & 0xF);  // Its low byte is 0x73 for v73.
 }
 
-/// A graph takes one page, so this is the size of the largest.
 uint32_t vtcm_megabytes() {
-  constexpr uint32_t kVtcmPage = 4;
-  return capability(kVtcmPage) >> 20;
+  constexpr uint32_t kVtcmPageBytes = 4, kVtcmPages = 5;
+  return uint64_t{capability(kVtcmPageBytes)} * std::max(capability(kVtcmPages), 1U) >> 20;
 }
 
 std::set<std::string> missing_npu_files() {

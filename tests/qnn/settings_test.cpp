@@ -95,6 +95,9 @@ TEST(ConfigFile, TakesTheValuesOfQualcommsOwnFiles) {
   EXPECT_EQ(twin.target(), find_chip("qcs6490"));
   const ConfigFile unknown = read_text(R"({"devices": [{"soc_id": 68, "dsp_arch": "v73"}]})", ConfigUse::kCompile);
   EXPECT_EQ(unknown.target(), find_chip("htp-v73"));
+  for (const char* text :
+       {R"({"devices": {"soc_model": 43, "soc_id": 0}})", R"({"devices": {"soc_model": 0, "soc_id": 43}})"})
+    EXPECT_EQ(read_text(text, ConfigUse::kCompile).target(), find_chip("sm8550"));
   EXPECT_TRUE(unknown.suits(find_chip("iq-9075")));
   EXPECT_FALSE(unknown.suits(find_chip("sm8750")));
 }
@@ -104,7 +107,7 @@ TEST(Chips, AreFoundWithTheirSuffixes) {
     EXPECT_EQ(find_chip(name), chip_numbered(69)) << name;
   EXPECT_EQ(find_chip("QCM8550LA"), find_chip("qcs8550"));
   EXPECT_EQ(find_chip("SA8775"), find_chip("sa8775p"));
-  for (const char* name : {"", "SM875", "SM87500", "SM8845", "snapdragon-8", "htp-v7"})
+  for (const char* name : {"", "SM875", "SM87500", "SM8845", "sm8650,sm8750", "snapdragon-8", "htp-v7"})
     EXPECT_EQ(find_chip(name), nullptr) << name;
 }
 

@@ -252,6 +252,17 @@ def test_a_lost_link_is_restored(board, emulated_output, code):
     np.testing.assert_array_equal(board.output(), emulated_output)
 
 
+@pytest.mark.parametrize("refusal", ["memRegister 3 8003", "contextLoad 2 5010"])
+def test_tuning_that_is_refused_after_a_lost_link_stops_no_run(board, emulated_output, refusal):
+    done = board.run("--priority", "high", "--json", FAKE_FAULTS=f"execute 1 1007 {refusal}")
+    assert done.json["tuning"]["priority"]["applied"] == ("contextLoad" not in refusal)
+    np.testing.assert_array_equal(board.output(), emulated_output)
+
+
+def test_a_lost_link_is_not_taken_for_a_refusal(board):
+    assert "the NPU restarted" in board.run("--priority", "high", status=1, FAKE_FAULTS="contextLoad 1 1007").stderr
+
+
 @pytest.mark.parametrize(("code", "tries"), [(1007, 2), (1011, 1)])
 def test_a_link_that_stays_lost_is_an_error(board, code, tries):
     assert f"(QNN error {code})\n  " in board.run(status=1, FAKE_FAULTS=f"execute 0 {code}").stderr

@@ -378,6 +378,7 @@ def test_a_board_gets_one_release_its_paths_and_the_settings(deploy, device, sdk
         ({"soc": "SM8750P", "htp_arch": 0}, r"--target snapdragon-8-elite"),
         ({"soc": "SM8845", "htp_arch": 81, "vtcm_megabytes": 8}, r"--target htp-v81 --vtcm 8"),
         ({"soc": "SM8635", "vtcm_megabytes": 4}, r"needs 8 MB of VTCM.*\n.*--target htp-v73 --vtcm 4"),
+        ({"soc": "QCS8550", "vtcm_megabytes": 4}, r"--target qcs8550 --vtcm 4"),
         ({"soc": "", "htp_arch": 0, "fastrpc_nodes": []}, r"has no Snapdragon SoC\n.*--target cpu"),
         ({"fastrpc_nodes": []}, "there is no /dev/fastrpc-cdsp"),
         ({"fastrpc_nodes": [{"path": "/dev/fastrpc-cdsp", "group": "dsp", "readable": False}]}, "usermod -aG dsp"),
@@ -454,7 +455,7 @@ def test_the_aarch64_runner_probes_a_board_and_runs_there(deploy, doctor, device
     assert doctor()["SoC"]["detail"] == "SM8635 (HTP v73): compile with --target htp-v73 --vtcm 4"
 
     add({"sys/devices/soc0/machine": "QCS9100\n"})
-    assert doctor()["SoC"]["detail"] == "QCS9100 (HTP v73): compile with --target iq-9075"
+    assert doctor()["SoC"]["detail"] == "QCS9100 (HTP v73): compile with --target iq-9075 --vtcm 4"
     assert_works(deploy, device)
     assert re.search(r"QNN error 4000(?s:.*)No Snapdragon SOC", deploy("npu.hxp", status=1).stderr)
 
@@ -468,7 +469,7 @@ CAUSE = "fastrpc_apps_user.c:3800: Error 0x2: open_shell failed for domain 3"
 def test_fastrpcs_log_is_fetched_when_something_fails(hexport, deploy, device, sdk, tool, line):
     device.become_board(sdk, missing_npu_files=["fastrpc_shell_unsigned_3"])
     device.replace_tool("dmesg", "exit 1")
-    device.replace_tool(tool, f"echo 'sshd: a login'; echo '{line}'")
+    device.replace_tool(tool, f"echo 'sudo: alice : COMMAND=/usr/bin/chmod 666 /dev/fastrpc-cdsp'; echo '{line}'")
     answer = hexport("doctor", "--device", device.address, "--json", env=device.env, status=1).json
     assert answer["fastrpc_log"] == [CAUSE]
 
@@ -526,6 +527,11 @@ def test_the_self_test_tries_every_setting_on_each_npu(hexport, doctor, device, 
     for npu in ("--npu=0", "--npu=1"):
         tried = {word.split("=")[0] for line in device.asked() if npu in line for word in line.split()}
         assert settings - tried == {"--config"}
+
+
+def test_a_self_test_that_cannot_try_the_npu_fails(doctor, device, sdk):
+    device.become_board(sdk, soc="SM9999", htp_arch=85)
+    assert "not tested" in doctor("--self-test", status=1)["NPU 0"]["detail"]
 
 
 def test_doctor_checks_the_host(hexport, sdk, tmp_path):

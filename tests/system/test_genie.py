@@ -192,6 +192,8 @@ def test_graphs_and_files_may_have_any_names_and_order_and_lie_in_the_working_fo
         ({HTP + "rope-theta": 5}, "rope-theta cannot stand beside positional-encoding"),
         ({ENCODING + ".rope-scaling": {"rope-type": "longrope"}}, "rope-type is 'longrope'"),
         ({HTP + "rope_theta": 8}, "QnnHtp: unknown key 'rope_theta'"),
+        ({"engine.backend.rope-theta": 500}, "backend: unknown key 'rope-theta'"),
+        ({HTP + "positional-encoding": {"rope-theta": 500}}, "unknown key 'positional-encoding'"),
         ({"engine.longcontext": {"type": "sliding-window"}}, "unknown key 'longcontext', which may change the answer"),
         ({HTP + "kv-update-method": "NATIVE_KV"}, "kv-update-method must be"),
         ({HTP + "cpu-mask": "fast"}, "cpu-mask must have a bit"),
@@ -239,7 +241,8 @@ def test_an_export_sets_the_clocks_in_a_file_that_genie_takes(
     config = edited({"engine.backend.extensions": name})
     shutil.copy(tmp_path / "board" / name, config.parent)
     assert genie.generate(sdk, config, "--tokens", PROMPT, *REPLY)["tokens"] == expected()
-    assert generate(config).json["tokens"] == expected()
+    ours = generate(config)
+    assert (ours.json["tokens"], "warning" in ours.stderr) == (expected(), False)
 
 
 def test_an_adapter_of_the_config_goes_to_qualcomms_library_which_may_refuse_it(hexport, edited, expected, tmp_path):

@@ -17,7 +17,7 @@ struct Schema {
   Keys harmless;  ///< Genie takes these, and in a basic dialog they do not change its tokens.
 
   /// For a section that says how to run the graphs, and not what they compute: any other key is harmless too, unless it
-  /// looks like a slip for a known one.
+  /// looks like a slip for a known one, or like one that has strayed from another section.
   bool is_open = false;
 
   Schema(std::initializer_list<std::string> keys) : known(keys) {}
@@ -25,7 +25,11 @@ struct Schema {
       : known(std::move(keys)), harmless(std::move(others)), is_open(open) {}
 
   bool passes_over(const std::string& key) const {
-    return std::ranges::count(harmless, key) != 0 || (is_open && !likely_meant(key, known));
+    constexpr std::string_view kOfTheAnswer[] = {"rope",  "pos",  "theta",   "dim",   "token", "vocab", "mask",
+                                                 "embed", "lora", "context", "sampl", "temp",  "top-"};
+    const auto is_in_key = [&](std::string_view word) { return lower_case(key).find(word) != std::string::npos; };
+    return std::ranges::count(harmless, key) != 0 ||
+           (is_open && !likely_meant(key, known) && std::ranges::none_of(kOfTheAnswer, is_in_key));
   }
 };
 
@@ -253,12 +257,11 @@ class DialogReader {
 
   void read_extensions(const Path& path) {
     dialog_.extensions = path;
-    qnn::ConfigFile running = qnn::read_config_file(path, qnn::ConfigUse::kRun);
-    dialog_.npu = running.settings;
-    dialog_.warnings = std::move(running.warnings);
-    const qnn::ConfigFile compiling = qnn::read_config_file(path, qnn::ConfigUse::kCompile);
-    dialog_.chip = compiling.chip;
-    dialog_.arch = {"dsp_arch", compiling.arch.value_or(0)};
+    qnn::ConfigFile config = qnn::read_config_file(path, qnn::ConfigUse::kDialog);
+    dialog_.npu = config.settings;
+    dialog_.warnings = std::move(config.warnings);
+    dialog_.chip = config.chip;
+    dialog_.arch = {"dsp_arch", config.arch.value_or(0)};
   }
 
   /// What the extensions have set stays.

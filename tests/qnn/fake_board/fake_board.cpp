@@ -300,11 +300,12 @@ Code QnnInterface_getProviders(const void* const** providers, uint32_t* count) {
   return 0;
 }
 
-/// FastRPC's query of the first NPU: its largest page of VTCM, or its version in hexadecimal digits.
+/// FastRPC's query of the first NPU: its largest page of VTCM, how many such it has, or its version in hexadecimal
+/// digits.
 int remote_handle_control(uint32_t request, uint32_t* query, uint32_t size) {
-  if (request != 2 || size != 12 || query[0] != 3 || (query[1] != 4 && query[1] != 6)) return -1;
+  if (request != 2 || size != 12 || query[0] != 3 || query[1] < 4 || query[1] > 6) return -1;
   const Chip chip;
-  query[2] = query[1] == 4 ? chip.vtcm << 20 : 0x8c00 | chip.arch / 10 << 4 | chip.arch % 10;
+  query[2] = query[1] == 4 ? chip.vtcm << 20 : query[1] == 5 ? 1 : 0x8c00 | chip.arch / 10 << 4 | chip.arch % 10;
   return 0;
 }
 
