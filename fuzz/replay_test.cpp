@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "fuzz/targets.h"
-#include "platform/file.h"
+#include "support/platform/file.h"
 
 namespace hexport::fuzz {
 namespace {

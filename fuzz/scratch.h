@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/file.h"
+#include "support/platform/file.h"
 
 namespace hexport::fuzz {
 

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "runtime/bundle.h"
-#include "runtime/container.h"
-#include "support/bytes.h"
+#include "core/executor/bundle.h"
+#include "core/executor/container.h"
+#include "support/common/bytes.h"
 
 namespace hexport::fuzz {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/interpreter.h"
+#include "compiler/ir/interpreter.h"
 
 namespace hexport::fuzz {
 

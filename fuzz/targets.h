@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "support/failure.h"
+#include "support/common/failure.h"
 
 namespace hexport::fuzz {
 

@@ -11,7 +11,7 @@ target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(_native PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 
 # A wheel holds no links, so the module has the library within it.
-target_link_libraries(_native PRIVATE hexport_capi)
+target_link_libraries(_native PRIVATE hexport_c)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL,--as-needed)
 install(TARGETS _native DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 

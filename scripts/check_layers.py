@@ -7,6 +7,9 @@ from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parents[1] / "src"
 
+# The folders of src/, from the bottom up. Each may include only itself and those before it.
+ORDER = ["core", "support", "tasks", "runtime", "compiler", "models", "api", "apps"]
+
 # What a freestanding layer may include besides other layers: nothing that allocates, throws or calls an OS.
 FREESTANDING_HEADERS = {
     *("algorithm", "array", "bit", "cfloat", "cmath", "concepts", "cstddef", "cstdint", "cstring", "initializer_list"),
@@ -21,7 +24,7 @@ def read_layers() -> tuple[dict[str, set[str]], set[str]]:
     freestanding = set()
     for name, rest in re.findall(r"hexport_layer\((\S+)([^)]*)\)", (SOURCES / "CMakeLists.txt").read_text()):
         used = rest.partition("LIBRARIES")[0].partition("USES")[2].split()
-        reach[name] = {name}.union(*(reach[layer] for layer in used))
+        reach[name] = {name}.union(*(reach[layer] for layer in reach if Path(layer).name in used))
         if "FREESTANDING" in rest:
             freestanding.add(name)
     return reach, freestanding
@@ -32,6 +35,12 @@ def violations() -> Iterator[str]:
 
     def layer_of(path: str) -> str | None:
         return next((layer for layer in reach if path.startswith(layer + "/")), None)
+
+    for user, used in reach.items():
+        top = user.partition("/")[0]
+        below = ORDER[: ORDER.index(top) + 1] if top in ORDER else []
+        for other in sorted(other for other in used if other.partition("/")[0] not in below):
+            yield f"the layer {user} uses {other}, against the order {' < '.join(ORDER)}"
 
     for source in sorted([*SOURCES.rglob("*.h"), *SOURCES.rglob("*.cpp")]):
         name = source.relative_to(SOURCES).as_posix()

@@ -1,20 +1,20 @@
 find_package(GTest REQUIRED)
 
-# One test program for each folder here that is named after a layer: tests/graph makes graph_test.
+# One test program for each folder here that is named after a layer: tests/compiler/ir makes ir_test.
 file(GLOB_RECURSE all_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 if(NOT HEXPORT_TOOLCHAIN)
-  list(FILTER all_tests INCLUDE REGEX "^(base|kernels|steps|toolkit)/") # Those whose code depends on the CPU.
-  list(REMOVE_ITEM all_tests kernels/simde_test.cpp)
+  list(FILTER all_tests INCLUDE REGEX "/(base|kernels|steps|toolkit)/") # Those whose code depends on the CPU.
+  list(REMOVE_ITEM all_tests core/kernels/simde_test.cpp)
 endif()
 add_custom_target(unit_tests)
 foreach(source IN LISTS all_tests)
   cmake_path(GET source PARENT_PATH folder)
-  string(REPLACE "/" "_" name ${folder}_test)
+  cmake_path(GET folder FILENAME layer)
+  set(name ${layer}_test)
   if(NOT TARGET ${name})
     add_executable(${name})
     add_dependencies(unit_tests ${name})
-    hexport_layer_target(layer ${folder})
-    target_link_libraries(${name} PRIVATE ${layer} hexport_platform GTest::gmock GTest::gtest_main)
+    target_link_libraries(${name} PRIVATE hexport_${layer} hexport_platform GTest::gmock GTest::gtest_main)
     target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_compile_options(${name} PRIVATE -O0) # Tests take longer to optimize than to run.
     foreach(cpu IN LISTS HEXPORT_EMULATED_CPUS)
@@ -30,8 +30,8 @@ endforeach()
 
 # x86's VNNI kernels once more, under other names, with SIMDe in place of the compiler's intrinsics.
 if(HEXPORT_TOOLCHAIN)
-  add_library(simde_kernels OBJECT ../src/kernels/x86/avx_vnni.cpp ../src/kernels/x86/avx512_vnni.cpp)
-  target_include_directories(simde_kernels SYSTEM PRIVATE kernels/simde)
+  add_library(simde_kernels OBJECT ../src/core/kernels/x86/avx_vnni.cpp ../src/core/kernels/x86/avx512_vnni.cpp)
+  target_include_directories(simde_kernels SYSTEM PRIVATE core/kernels/simde)
   target_compile_definitions(simde_kernels PRIVATE avx_vnni=simde_avx_vnni avx512_vnni=simde_avx512_vnni)
   target_compile_options(simde_kernels PRIVATE -O0 -Wno-psabi)
   set_target_properties(simde_kernels PROPERTIES UNITY_BUILD OFF)
@@ -40,17 +40,17 @@ if(HEXPORT_TOOLCHAIN)
 endif()
 
 if(HEXPORT_TOOLCHAIN)
-  foreach(name compiler_test qnn_test targets_htp_test)
+  foreach(name bundle_test htp_test pipeline_test qnn_test)
     add_dependencies(${name} hexport-qnn-worker)
   endforeach()
   target_link_libraries(micro_test PRIVATE hexport_arrays)
-  foreach(name compiler_test micro_test)
+  foreach(name bundle_test micro_test)
     target_compile_definitions(${name} PRIVATE FORMAT_V1="${CMAKE_CURRENT_SOURCE_DIR}/format/v1/")
   endforeach()
 endif()
 
 # Once it is loaded as libQnnHtp.so, its name makes it the process's libcdsprpc.so too.
-add_library(fake_board SHARED qnn/fake_board/fake_board.cpp)
+add_library(fake_board SHARED runtime/qnn/fake_board/fake_board.cpp)
 set_target_properties(fake_board PROPERTIES OUTPUT_NAME cdsprpc)
 target_compile_options(fake_board PRIVATE -O0)
 if(HEXPORT_TOOLCHAIN)
@@ -58,6 +58,6 @@ if(HEXPORT_TOOLCHAIN)
   add_dependencies(qnn_test fake_board)
 endif()
 
-add_library(relay SHARED qnn/fake_board/relay.cpp)
+add_library(relay SHARED runtime/qnn/fake_board/relay.cpp)
 target_link_libraries(relay PRIVATE hexport_qnn)
 target_compile_options(relay PRIVATE -O0)

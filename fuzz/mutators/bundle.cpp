@@ -1,9 +1,9 @@
 // A program is refused unless each node has the type that its op infers, so a change to one number seldom gets as far
 // as a kernel. This changes a shape or an attribute, and then mends all the types and places that follow from it.
 
+#include "core/steps/step.h"
 #include "fuzz/mutators/mutator.h"
 #include "fuzz/seal.h"
-#include "steps/step.h"
 
 namespace hexport::fuzz {
 namespace {

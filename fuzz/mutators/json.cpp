@@ -1,4 +1,4 @@
-#include "json/json.h"
+#include "support/json/json.h"
 
 #include "fuzz/mutators/mutator.h"
 #include "fuzz/targets.h"

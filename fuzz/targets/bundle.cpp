@@ -1,17 +1,17 @@
 // The input is a bundle. All of it is read, and whatever loads is run, but for what Qualcomm's library would run.
 
-#include "compiler/bundle_reader.h"
-#include "device/strip.h"
-#include "engine/input_file.h"
-#include "engine/session.h"
+#include "api/device/strip.h"
+#include "apps/runner/describe_bundle.h"
+#include "compiler/bundle/bundle_reader.h"
+#include "core/executor/fixed_arena.h"
+#include "core/kernels/kernels.h"
 #include "fuzz/seal.h"
 #include "fuzz/small_graph.h"
 #include "fuzz/targets.h"
-#include "kernels/kernels.h"
-#include "platform/cpu.h"
-#include "runner/describe_bundle.h"
-#include "runtime/fixed_arena.h"
-#include "text/language_session.h"
+#include "runtime/generation/language_session.h"
+#include "runtime/sessions/input_file.h"
+#include "runtime/sessions/session.h"
+#include "support/platform/cpu.h"
 
 namespace hexport::fuzz {
 namespace {

@@ -3,11 +3,11 @@
 
 #include "fuzz/scratch.h"
 #include "fuzz/targets.h"
-#include "import/checkpoint/architectures.h"
-#include "import/decoder/import_decoder.h"
-#include "json/integers.h"
-#include "text/chat_families.h"
-#include "text/genie/dialog.h"
+#include "models/import/checkpoint/architectures.h"
+#include "models/import/decoder/import_decoder.h"
+#include "runtime/generation/genie/dialog.h"
+#include "support/json/integers.h"
+#include "tasks/text/chat_families.h"
 
 namespace hexport::fuzz {
 namespace {

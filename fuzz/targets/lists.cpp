@@ -1,9 +1,9 @@
 // The input is read as an input list, and as a table of labels.
 
-#include "engine/input_file.h"
-#include "formats/labels.h"
 #include "fuzz/scratch.h"
 #include "fuzz/targets.h"
+#include "runtime/sessions/input_file.h"
+#include "tasks/classes/labels.h"
 
 namespace hexport::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-#include "arrays/npy.h"
+#include "support/arrays/npy.h"
 
 #include "fuzz/targets.h"
 

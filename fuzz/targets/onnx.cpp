@@ -3,8 +3,8 @@
 #include "fuzz/scratch.h"
 #include "fuzz/small_graph.h"
 #include "fuzz/targets.h"
-#include "import/onnx/import.h"
-#include "import/onnx/summary.h"
+#include "models/import/onnx/import.h"
+#include "models/import/onnx/summary.h"
 
 namespace hexport::fuzz {
 

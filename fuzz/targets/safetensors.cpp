@@ -1,4 +1,4 @@
-#include "arrays/safetensors.h"
+#include "support/arrays/safetensors.h"
 
 #include "fuzz/scratch.h"
 #include "fuzz/targets.h"

@@ -1,9 +1,9 @@
 // The input is a tokenizer.json. It also serves as the text to encode, since it spells the tokenizer's own words.
 
-#include "text/tokenizer.h"
+#include "tasks/text/tokenizer.h"
 
 #include "fuzz/targets.h"
-#include "text/unicode.h"
+#include "tasks/text/unicode.h"
 
 namespace hexport::fuzz {
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "support/failure.h"
+#include "support/common/failure.h"
 
 /// Expects that the statement throws a Failure whose message holds `text`.
 #define EXPECT_FAILURE(statement, text) \

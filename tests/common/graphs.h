@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "common/tensors.h"
-#include "graph/interpreter.h"
-#include "graph/work.h"
+#include "compiler/ir/interpreter.h"
+#include "compiler/ir/work.h"
 
 namespace hexport {
 

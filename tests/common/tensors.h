@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include "support/tensor.h"
+#include "support/common/tensor.h"
 
 namespace hexport {
 

@@ -139,7 +139,7 @@ def blank_contexts(stored):
     (stored.work / "metadata.bin").write_bytes(metadata)
     flags = "--json", "--strict-json", "--defaults-json", "--raw-binary"
     subprocess.run(
-        ["flatc", *flags, ROOT / "src/runtime/bundle.fbs", "--", "metadata.bin"], cwd=stored.work, check=True
+        ["flatc", *flags, ROOT / "src/core/executor/bundle.fbs", "--", "metadata.bin"], cwd=stored.work, check=True
     )
     fields = json.loads(re.sub(r"\binf\b", "Infinity", (stored.work / "metadata.json").read_text()))
     for index in {callee["npu"]["section"] for callee in fields["callees"] if "npu" in callee}:

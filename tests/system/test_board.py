@@ -55,7 +55,7 @@ def emulated_output(hexport, bundle):
 def fake_library(tmp_path_factory):
     """The build's own is named libcdsprpc.so inside, so a board with it could not lack that."""
     path = tmp_path_factory.mktemp("fake") / "fake.so"
-    source = ROOT / "tests/qnn/fake_board/fake_board.cpp"
+    source = ROOT / "tests/runtime/qnn/fake_board/fake_board.cpp"
     subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", source, "-o", path], check=True)
     return path
 

@@ -11,7 +11,7 @@ import plugins
 from conftest import ROOT
 from references import relative_error
 
-SCHEMA, STORED = ROOT / "src/runtime/bundle.fbs", ROOT / "tests/format"
+SCHEMA, STORED = ROOT / "src/core/executor/bundle.fbs", ROOT / "tests/format"
 CASES = [
     pytest.param(path.parent, case, id=f"{path.parent.relative_to(STORED)}-{number}")
     for path in sorted(STORED.glob("*/*/cases.json"))

@@ -33,7 +33,7 @@ def test_it_exports_the_headers_functions_and_nothing_else():
 def test_its_binary_interface_is_the_recorded_one():
     run(ROOT / "scripts/abi", "check", LIBRARY)
     # abidiff passes over a type that it takes for a private one.
-    recorded = re.findall(r"<class-decl name='(\w+)' size-in-bits", (ROOT / "src/capi/libhexport.abi").read_text())
+    recorded = re.findall(r"<class-decl name='(\w+)' size-in-bits", (ROOT / "src/api/c/libhexport.abi").read_text())
     assert set(recorded) == set(re.findall(r"typedef struct (\w+) \{", HEADER))
 
 

@@ -95,7 +95,7 @@ def test_mksh_receives_the_rest_of_a_file_too_large_for_its_numbers(tmp_path, st
     upload.touch()
     os.truncate(upload, start)
     script = f'. "$1"; [ $((1 << 31)) -lt 0 ] && receive {start + len(rest)} && cat'
-    command = [tools / "sh", "-c", script, "sh", ROOT / "src/device/workspace.sh"]
+    command = [tools / "sh", "-c", script, "sh", ROOT / "src/api/device/workspace.sh"]
     done = subprocess.run(command, input=rest + b"next", cwd=tmp_path, env={"PATH": tools}, capture_output=True)
     with upload.open("rb") as file:
         upload.unlink()

@@ -1,0 +1,117 @@
+#include "api/c/bound_model.h"
+
+#include "api/c/boundary.h"
+#include "runtime/generation/open_decoder.h"
+#include "runtime/qnn/sdk.h"
+#include "runtime/sessions/input_file.h"
+#include "runtime/sessions/raw_pixels.h"
+#include "support/common/text.h"
+
+namespace hexport::capi {
+namespace {
+
+static_assert(HEXPORT_F32 == static_cast<int>(DType::kF32) && HEXPORT_BOOL + 1 == static_cast<int>(DType::kCount),
+              "the header numbers element types as bundles do");
+
+[[noreturn]] void refuse_name(const BundleFile& file, std::string_view role, std::string_view name,
+                              const std::vector<std::string>& names) {
+  refuse("{} has no {} '{}'\n  choose from {}", file.name(), role, name, join(names));
+}
+
+/// Binding may precede every run, so only a refusal allocates.
+size_t port_index(const std::vector<Port>& ports, std::string_view name, const BundleFile& file,
+                  std::string_view role) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  if (found != ports.end()) return found - ports.begin();
+  std::vector<std::string> names(ports.size());
+  std::ranges::transform(ports, names.begin(), &Port::name);
+  refuse_name(file, role, name, names);
+}
+
+uint32_t choose_entry(const BundleFile& file, const std::string& name) {
+  if (is_language_model(file)) fail("{} is a language model\n  load it as a chat", file.name());
+  if (name.empty()) return 0;
+  const std::vector<std::string> names = entry_names(file);
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) refuse_name(file, "entry", name, names);
+  return found - names.begin();
+}
+
+std::vector<HexportPort> describe_ports(const std::vector<Port>& ports) {
+  std::vector<HexportPort> described;
+  for (const auto& [name, type] : ports) {
+    described.push_back({name.c_str(), static_cast<HexportDType>(type.dtype), static_cast<size_t>(type.rank()),
+                         type.shape.begin(), type.bytes()});
+  }
+  return described;
+}
+
+}  // namespace
+
+BoundModel::BoundModel(BundleFile file, const LoadOptions& options, const Stopwatch& loading)
+    : file_(std::move(file)),
+      entry_(choose_entry(file_, options.entry)),
+      session_(file_, entry_, options.threads, options.extensions, options.npu),
+      signature_(file_.signature(entry_)),
+      outputs_(file_.outputs(entry_)),
+      given_(signature_.inputs.size()),
+      buffers_(outputs_.size()),
+      input_ports_(describe_ports(signature_.inputs)),
+      output_ports_(describe_ports(outputs_)) {
+  for (const flatbuffers::String* label : *file_->labels()) labels_.push_back(label->c_str());
+  const Preprocessing steps = signature_.preprocessing.value_or(Preprocessing());
+  info_ = {.target = file_->target()->c_str(),
+           .backend = backend_of(session_.uses_npu()),
+           .emulated = session_.uses_npu() && qnn::kEmulated ? 1 : 0,
+           .inputs = input_ports_.data(),
+           .input_count = input_ports_.size(),
+           .outputs = output_ports_.data(),
+           .output_count = output_ports_.size(),
+           .labels = labels_.data(),
+           .label_count = labels_.size(),
+           .image_width = static_cast<size_t>(steps.width),
+           .image_height = static_cast<size_t>(steps.height)};
+  timings_.load_ms = loading.milliseconds();
+}
+
+void BoundModel::bind_input(std::string_view name, ByteSpan buffer) {
+  const size_t index = port_index(signature_.inputs, name, file_, "input");
+  const Type& type = signature_.inputs[index].type;
+  require_just(buffer.size(), type, name);
+  given_[index] = Tensor(type, Bytes(nullptr, buffer));
+}
+
+void BoundModel::bind_output(std::string_view name, Span<std::byte> buffer) {
+  const size_t index = port_index(outputs_, name, file_, "output");
+  require_room(buffer.size(), outputs_[index].type.bytes(), "bytes", name);
+  buffers_[index] = buffer.data();
+}
+
+void BoundModel::unbind() {
+  std::ranges::fill(given_, Tensor());
+  std::ranges::fill(buffers_, nullptr);
+}
+
+void BoundModel::set_image(const HexportImage* image) {
+  if (!signature_.preprocessing) refuse("{} has no preprocessing for images\n  give it arrays", file_.name());
+  const Stopwatch stopwatch;
+  given_.at(0) = InputFile(image_of(image)).load(signature_, 0).front();
+  timings_.preprocess_ms = stopwatch.milliseconds();
+}
+
+void BoundModel::run() {
+  const Stopwatch stopwatch;
+  for (size_t index = 0; index < given_.size(); ++index) {
+    if (!given_[index].present()) refuse("the input '{}' has not been given", signature_.inputs[index].name);
+  }
+  refuse_raw_pixels(signature_, given_, "the array");
+  session_.set_inputs(given_);
+  session_.run();
+  for (size_t index = 0; index < buffers_.size(); ++index) {
+    const View output = session_.output(index);
+    if (buffers_[index] != nullptr) std::copy_n(output.data, output.bytes(), buffers_[index]);
+  }
+  timings_.run_ms = stopwatch.milliseconds();
+}
+
+}  // namespace hexport::capi

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "api/jobs/compile.h"
+#include "compiler/pipeline/audit/kernel_audit.h"
+#include "compiler/pipeline/quantize_model.h"
+
+namespace hexport {
+
+/// Builds an entry for the NPU from its quantized graph, which scored `held_out` in the simulator, and adds its callees
+/// to the contents. Each distinct piece is checked on the emulator, and the whole entry too unless that would take
+/// minutes. An op that departs is written another way, so what is built agrees with the simulator, or this fails.
+Check build_audited(BundleEntry& entry, BundleContents& contents, const Score& held_out, const Referee& referee,
+                    const Goal& goal, const NpuBuild& npu, const CompileOptions& options, Reporter& reporter);
+
+}  // namespace hexport

@@ -1,0 +1,60 @@
+#include "api/jobs/read_decoder.h"
+
+#include <cmath>
+
+#include "compiler/decoder/float_decoder.h"
+#include "compiler/pipeline/host_machine.h"
+#include "core/ops/gather.h"
+#include "models/import/decoder/import_decoder.h"
+#include "models/import/decoder/onnx_decoder.h"
+#include "support/common/failure.h"
+
+namespace hexport {
+namespace {
+
+/// Sums in another order differ by a thousandth of this, and an export in half precision, whose constants are rounded,
+/// by a tenth.
+constexpr double kMostRelativeError = 0.005;
+
+Tensor logits_of_trial(const OnnxDecoder& trial, const Machine& machine) {
+  const DecoderModel& model = trial.model;
+  const int64_t tokens = std::ssize(trial.tokens);
+  std::vector<Tensor> inputs = opening_positions(model.rope, trial.positions.back() + 1);
+  const Tensor positions = Tensor::of({tokens}, trial.positions);
+  for (Tensor& table : std::span(inputs).first(2)) table = evaluate(Gather{}, {table, positions.to(DType::kI32)});
+  inputs.insert(inputs.begin(), embed(model.embedding, sequence_of(trial.tokens)));
+  return float_logits(model, std::move(inputs), tokens, machine);
+}
+
+double relative_error(Span<const float> found, Span<const float> expected) {
+  double error = 0, size = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    error += std::pow(double{found[i]} - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  return std::sqrt(error / size);
+}
+
+DecoderModel proven_decoder(const Path& path, Reporter& reporter) {
+  const HostMachine machine(0);
+  OnnxDecoder trial = import_onnx_decoder(path, machine, reporter);
+  const Tensor ours = logits_of_trial(trial, machine);
+  if (trial.logits.count() != ours.count() && trial.logits.count() != trial.model.vocabulary())
+    refuse_onnx_decoder(path, "its logits are not those of each token, or of the last");
+  const double error = relative_error(ours.values().last(trial.logits.count()), trial.logits.values());
+  if (error <= kMostRelativeError) return std::move(trial.model);
+  refuse_onnx_decoder(path, fmt::format("its logits differ by {:.1f}% from those of the decoder that its weights and "
+                                        "config.json describe\n  check that config.json is the export's own",
+                                        100 * error));
+}
+
+}  // namespace
+
+std::optional<DecoderModel> read_decoder(const std::string& model, const ImportOptions& options, Reporter& reporter) {
+  const std::optional<Path> onnx = options.shapes.empty() ? find_onnx_decoder(model) : std::nullopt;
+  std::optional<DecoderModel> decoder = onnx ? proven_decoder(*onnx, reporter) : import_decoder(model, reporter);
+  if (decoder && decoder->vision && !options.outputs.empty()) return std::nullopt;
+  return decoder;
+}
+
+}  // namespace hexport

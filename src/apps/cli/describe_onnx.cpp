@@ -1,0 +1,49 @@
+#include "apps/cli/describe_onnx.h"
+
+#include <fmt/core.h>
+
+#include "models/import/onnx/summary.h"
+#include "support/common/text.h"
+
+namespace hexport::cli {
+namespace {
+
+/// In JSON a dimension is a number, a symbol, or null.
+Json describe_onnx_ports(const std::vector<OnnxSummary::Port>& ports, const char* role, Answer& answer) {
+  Json list = Json::array();
+  for (const auto& [name, dtype, dimensions] : ports) {
+    Json shape = dimensions ? Json::array() : Json();
+    std::vector<std::string> parts;
+    for (const auto& [extent, symbol] : dimensions.value_or(std::vector<OnnxSummary::Dimension>())) {
+      shape.push_back(extent ? Json(*extent) : symbol.empty() ? Json() : Json(symbol));
+      parts.push_back(extent ? std::to_string(*extent) : symbol.empty() ? "?" : symbol);
+    }
+    list.push_back({{"name", name}, {"dtype", dtype}, {"shape", shape}});
+    answer.row(role, fmt::format("{} {}[{}]", name, dtype, dimensions ? join(parts) : "..."));
+  }
+  return list;
+}
+
+}  // namespace
+
+Answer describe_onnx_file(const Path& path) {
+  const OnnxSummary summary = describe_onnx(path);
+  Answer answer{{{"kind", "onnx"},
+                 {"file", path},
+                 {"opset", summary.opset},
+                 {"producer", summary.producer},
+                 {"weight_bytes", summary.weight_bytes},
+                 {"operators", summary.operators}},
+                fmt::format("{}: an ONNX model of opset {}\n", path.string(), summary.opset)};
+  if (!summary.producer.empty()) answer.row("producer", summary.producer);
+  answer.json["inputs"] = describe_onnx_ports(summary.inputs, "input", answer);
+  answer.json["outputs"] = describe_onnx_ports(summary.outputs, "output", answer);
+  answer.row("weights", format_size(summary.weight_bytes));
+  std::vector<std::string> counts;
+  counts.reserve(summary.operators.size());
+  for (const auto& [type, count] : summary.operators) counts.push_back(fmt::format("{} {}", count, type));
+  answer.row("operators", join(counts));
+  return answer;
+}
+
+}  // namespace hexport::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "apps/runner/console.h"
+#include "runtime/qnn/usage.h"
+
+namespace hexport::cli {
+
+/// Adds what tuning took effect, the buffers, recoveries and layers' costs to the JSON, and rows to the text.
+void describe_npu_usage(const qnn::Usage& usage, bool emulated, Answer& answer);
+
+/// The same rows, for JSON that a device's runner has filled.
+void describe_remote_npu_usage(bool emulated, Answer& answer);
+
+/// If the NPU refused its clocks, says what its times are then worth.
+void warn_of_slow_clocks(const qnn::Usage& usage, Reporter& reporter);
+
+}  // namespace hexport::cli

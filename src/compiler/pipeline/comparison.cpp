@@ -1,0 +1,167 @@
+#include "compiler/pipeline/comparison.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "compiler/quant/agreement.h"
+#include "compiler/quant/masks.h"
+#include "support/common/text.h"
+
+namespace hexport {
+namespace {
+
+constexpr size_t kWorstRows = 5;
+
+constexpr int64_t kShortestTellingRow = 8;
+
+/// Classes and indices are right or wrong. This is the cosine that they would have as one-hot vectors.
+double share_equal(const Tensor& a, const Tensor& b, const Counted& counted) {
+  double equal = 0, all = 0;
+  for (int64_t at = 0; at < a.count(); ++at) {
+    if (counted.empty() || counted[at]) all += 1, equal += a.values()[at] == b.values()[at];
+  }
+  return all == 0 ? 1 : equal / all;
+}
+
+/// Only tokens are compared one by one.
+int64_t row_width(const Shape& shape) { return shape.rank() == 3 && shape[2] > 1 ? shape[2] : shape.count(); }
+
+int prefix_of(const SourceModel& model, size_t output) {
+  const auto grid = model.grids.find(model.graph.outputs()[output].name);
+  return grid == model.grids.end() ? 0 : grid->second.prefix;
+}
+
+/// An infinite element of the float model's, such as a masked logit, is no part of how the rest varies.
+bool is_ordinary(float x) { return std::abs(x) < 1e30f; }
+
+void summarize(std::vector<Agreement::Row> rows, size_t samples, Agreement& agreement) {
+  const auto count = static_cast<double>(rows.size());
+  for (const Agreement::Row& row : rows) agreement.cosine += row.cosine / count;
+  std::vector<double> departures(samples);  // Of each sample's mean. With padding, some have more rows than others.
+  for (const Agreement::Row& row : rows) departures[row.sample] += (row.cosine - agreement.cosine) * samples / count;
+  const double squares = std::inner_product(departures.begin(), departures.end(), departures.begin(), 0.0);
+  agreement.standard_error = samples > 1 ? std::sqrt(squares / (samples - 1) / samples) : 0;
+
+  std::ranges::stable_sort(rows, {}, &Agreement::Row::cosine);
+  agreement.first_percentile = rows[(rows.size() - 1) / 100].cosine;
+  rows.resize(std::min(rows.size(), kWorstRows));
+  agreement.worst_rows = std::move(rows);
+}
+
+}  // namespace
+
+bool is_classifier(const SourceModel& model) {
+  const GraphOutput& first = model.graph.outputs().front();
+  const Shape& shape = model.graph[first.node].type.shape;
+  return !model.labels.empty() || (first.name == "logits" && shape.rank() == 2 && shape[0] == 1 && shape[1] > 1);
+}
+
+int64_t top_class(const Tensor& logits) { return std::ranges::max_element(logits.values()) - logits.values().begin(); }
+
+const Agreement* Score::worst_agreement() const {
+  const Agreement* worst = nullptr;
+  for (const Agreement& each : agreements) {
+    if (each.telling && (worst == nullptr || each.cosine < worst->cosine)) worst = &each;
+  }
+  return worst;
+}
+
+const OutputError* Score::worst_error() const {
+  const auto worst = std::ranges::max_element(errors, {}, [](const OutputError& each) { return each.part.error; });
+  return worst == errors.end() ? nullptr : &*worst;
+}
+
+double Score::loss() const {
+  const double tangent = worst_error() != nullptr ? worst_error()->part.error / kErrorPerTangent : 0;
+  return std::max(worst_agreement() != nullptr ? 1 - worst_agreement()->cosine : 0, tangent * tangent / 2);
+}
+
+std::string Score::summary() const {
+  std::vector<std::string> figures;
+  if (worst_agreement() != nullptr) figures.push_back(fmt::format("cosine {:.5f}", worst_agreement()->cosine));
+  if (worst_error() != nullptr) figures.push_back(fmt::format("error {:.1f}%", 100 * worst_error()->part.error));
+  return join(figures);
+}
+
+Expected expected_of(const SourceModel& model, const std::vector<Tensor>& inputs, const Machine& machine) {
+  PaddingWatcher padding(model.graph);
+  Expected expected{interpret(model.graph, inputs, machine, std::bind_front(&PaddingWatcher::observe, &padding))};
+  for (size_t output = 0; output < expected.outputs.size(); ++output) {
+    Counted& counted = expected.counted.emplace_back(padding.real_elements(model.graph.outputs()[output].node));
+    const Tensor values = expected.outputs[output].to(DType::kF32);
+    const int64_t width = row_width(values.shape()), registers_end = prefix_of(model, output) * width;
+    if (registers_end <= width && std::ranges::all_of(values.values(), is_ordinary)) continue;
+    counted.resize(values.count(), true);
+    for (int64_t at = 0; at < values.count(); ++at) {
+      // Registers are the model's scratch, which nobody reads.
+      if ((at >= width && at < registers_end) || !is_ordinary(values.values()[at])) counted[at] = false;
+    }
+  }
+  return expected;
+}
+
+Comparison::Comparison(const SourceModel& model) : model_(&model) {
+  for (size_t output = 0; output < model.graph.outputs().size(); ++output) {
+    const NodeId node = model.graph.outputs()[output].node;
+    const Type& type = model.graph[node].type;
+    if (type.dtype == DType::kF32 && type.count() > 0) deviations_.try_emplace(output, model.graph, node);
+  }
+}
+
+void Comparison::observe(const Expected& expected) {
+  for (auto& [output, deviation] : deviations_) deviation.observe(expected.outputs[output], expected.counted[output]);
+}
+
+void Comparison::add(const std::vector<Tensor>& actual, const Expected& expected) {
+  for (size_t output = 0; output < actual.size(); ++output) {
+    const Tensor ours = actual[output].to(DType::kF32), theirs = expected.outputs[output].to(DType::kF32);
+    const Counted& counted = expected.counted[output];
+    if (deviations_.contains(output)) deviations_.at(output).compare(ours, theirs, counted);
+    if (is_float(actual[output].dtype())) {
+      add_rows(output, ours, theirs, counted);
+    } else {
+      rows_[{output, ""}].push_back({samples_, 0, share_equal(ours, theirs, counted)});
+    }
+  }
+  if (is_classifier(*model_))
+    same_answers_ += top_class(actual[0].to(DType::kF32)) == top_class(expected.outputs[0].to(DType::kF32));
+  ++samples_;
+}
+
+void Comparison::add_rows(size_t output, Tensor ours, Tensor theirs, const Counted& counted) {
+  if (ours.count() == 0) return;
+  const int64_t width = row_width(ours.shape());
+  const Shape rows{ours.count() / width, width};
+  if (!counted.empty()) {
+    ours = ours.clone(), theirs = theirs.clone();
+    for (int64_t at = 0; at < ours.count(); ++at) {
+      if (!counted[at]) ours.writable()[at] = theirs.writable()[at] = 0;
+    }
+  }
+  const std::vector<double> cosines = row_cosines(ours.reshaped(rows), theirs.reshaped(rows));
+  for (int row = 0, prefix = prefix_of(*model_, output); row < rows[0]; ++row) {
+    if (!counted.empty() && std::count(counted.begin() + row * width, counted.begin() + (row + 1) * width, true) == 0)
+      continue;
+    const char* part = prefix == 0 ? "" : row == 0 ? "class" : "patches";
+    rows_[{output, part}].push_back({samples_, std::max(row - prefix, 0), cosines[row]});
+  }
+}
+
+Score Comparison::score() const {
+  const Graph& graph = model_->graph;
+  Score score{samples_};
+  for (const auto& [key, rows] : rows_) {
+    const auto& [name, node] = graph.outputs()[key.first];
+    Agreement& agreement = score.agreements.emplace_back(Agreement{name, key.second});
+    agreement.telling = !deviations_.contains(key.first) || row_width(graph[node].type.shape) >= kShortestTellingRow;
+    summarize(rows, samples_, agreement);
+  }
+  for (const auto& [output, deviation] : deviations_)
+    score.errors.push_back({graph.outputs()[output].name, deviation.worst()});
+  if (is_classifier(*model_) && samples_ > 0) score.top1 = static_cast<double>(same_answers_) / samples_;
+  return score;
+}
+
+}  // namespace hexport

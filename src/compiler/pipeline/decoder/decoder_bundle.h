@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/bundle/bundle_writer.h"
+#include "compiler/model/decoder_model.h"
+
+namespace hexport {
+
+/// What a bundle says of a decoder, with no entries yet.
+BundleContents describe_decoder_bundle(const DecoderModel& model, std::string target, std::string precision,
+                                       int64_t context);
+
+}  // namespace hexport

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compiler/ir/interpreter.h"
+#include "compiler/model/decoder_model.h"
+#include "compiler/model/source_model.h"
+#include "runtime/generation/conversation.h"
+
+namespace hexport {
+
+/// What a language model is calibrated or verified on.
+struct DecoderData {
+  std::vector<Path> texts, photos, embeddings;
+
+  /// By their names. A folder stands for the photos and arrays in it. Fails on photos for a model that takes none.
+  DecoderData(const std::vector<Path>& sources, const DecoderModel& model, Reporter& reporter);
+};
+
+/// With the float encoder. It and the machine are borrowed.
+Sight float_sight(const Vision& vision, const SourceModel& encoder, const Machine& machine);
+
+/// The model's own chat template, if it has one.
+Conversation::Style own_style(const DecoderModel& model, const Sampling& sampling);
+
+}  // namespace hexport

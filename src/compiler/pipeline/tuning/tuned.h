@@ -1,0 +1,33 @@
+#pragma once
+
+#include "compiler/pipeline/gate.h"
+#include "compiler/pipeline/npu_build.h"
+#include "compiler/pipeline/tuning/referee.h"
+#include "compiler/quant/transforms/transform.h"
+#include "compiler/targets/htp/formulation.h"
+#include "compiler/targets/htp/precision.h"
+
+namespace hexport {
+
+/// A model quantized as well as its calibration data allows.
+struct Tuned {
+  Graph graph;            ///< Quantized for the NPU, or lowered for the CPU.
+  Graph reference;        ///< The float graph just before that.
+  Recipe recipe;          ///< What made the reference from the source.
+  std::string precision;  ///< Its name, or a mix in words.
+  bool mixed = false;
+  Score score;  ///< On the held-out data: simulated for the NPU, measured for the CPU.
+  htp::Formulation formulation;
+};
+
+/// In int8, but for the layers that must stay in f32 if it is to meet the gate.
+Tuned tune_for_cpu(const Referee& referee, const Gate& gate, Reporter& reporter);
+
+Tuned tune_for_npu(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter);
+
+/// The precision, or mix of two, with the lowest estimate that meets the gate; if none does, the most accurate.
+/// Accuracy is given up only to save `least_saving` microseconds or more.
+Tuned tune_for_gate(const Referee& referee, const Gate& gate, uint64_t least_saving, const NpuBuild& npu,
+                    Reporter& reporter);
+
+}  // namespace hexport

@@ -1,0 +1,76 @@
+#include "compiler/quant/transforms/streams.h"
+
+#include "compiler/quant/transforms/layers.h"
+#include "core/ops/conv.h"
+#include "core/ops/gather.h"
+#include "core/ops/layout.h"
+#include "core/ops/normalize.h"
+
+namespace hexport {
+namespace {
+
+/// How many of an op's first inputs hold whole tokens that it passes on; 0 if it is not such an op.
+size_t carried_inputs(const Node& node) {
+  const auto across_tokens = [&](const auto& op) { return op && op->axis != node.type.rank() - 1; };
+  const auto binary = node.op.as<Binary>();
+  if ((binary && binary->function == Binary::Function::kAdd) || across_tokens(node.op.as<Concat>()))
+    return node.inputs.size();
+  const auto transposition = node.op.as<Transpose>();
+  const bool keeps_channels = transposition && transposition->order[-1] == node.type.rank() - 1;
+  const bool picks_rows = node.op.is<Gather>() && node.op.as<Gather>()->axis == 0;
+  return node.op.is<Reshape>() || across_tokens(node.op.as<Slice>()) || keeps_channels || picks_rows ? 1 : 0;
+}
+
+bool writes_freely(const Graph& graph, NodeId id) {
+  const auto conv = graph[id].op.as<Conv>();
+  return is_plain_layer(graph, id) && (!conv || conv->groups == 1);
+}
+
+/// Collects all that is connected to `start`. Returns whether it makes a stream.
+bool grow(const Graph& graph, const std::vector<std::vector<NodeId>>& readers, NodeId start, Stream& stream) {
+  bool closed = true;
+  const auto has_width = [&](const Node& node) { return node.type.rank() > 0 && node.type.shape[-1] == stream.width; };
+  for (std::vector<NodeId> pending = {start}; !pending.empty();) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    const Node& node = graph[id];
+    closed = closed && has_width(node) && !node.encoding;
+    if (node.role == Node::Role::kConstant || !stream.values.insert(id).second) continue;
+
+    const size_t carried = carried_inputs(node);
+    closed = closed && (carried > 0 || writes_freely(graph, id));
+    pending.insert(pending.end(), node.inputs.begin(), node.inputs.begin() + carried);
+    for (const NodeId reader : readers[id]) {
+      if (reader != kNoNode && graph[reader].op.is<Norm>() && graph[reader].inputs[0] == id) {
+        stream.norms.insert(reader);
+      } else if (reader != kNoNode && carried_inputs(graph[reader]) > 0) {
+        pending.push_back(reader);
+      } else {
+        closed = false;
+      }
+    }
+  }
+  return closed;
+}
+
+}  // namespace
+
+bool Stream::takes_constant(const Graph& graph, NodeId value, size_t input) {
+  return input < carried_inputs(graph[value]) && graph[graph[value].inputs[input]].role == Node::Role::kConstant;
+}
+
+std::vector<Stream> find_streams(const Graph& graph) {
+  const std::vector<std::vector<NodeId>> readers = readers_of(graph);
+  std::vector<Stream> streams;
+  std::vector<bool> visited(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!graph[id].op.is<Norm>() || visited[graph[id].inputs[0]]) continue;
+    Stream stream{graph[id].type.shape[-1]};
+    const bool closed = grow(graph, readers, graph[id].inputs[0], stream);
+    for (const NodeId value : stream.values) visited[value] = true;
+    if (closed && stream.norms.size() > 1) streams.push_back(std::move(stream));
+  }
+  return streams;
+}
+
+}  // namespace hexport

@@ -1,0 +1,143 @@
+#include "compiler/targets/htp/decoder/join_stages.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "compiler/ir/append.h"
+#include "compiler/ir/build.h"
+#include "compiler/targets/htp/partition.h"
+#include "compiler/targets/htp/placement.h"
+#include "core/ops/product.h"
+#include "runtime/generation/npu_tensors.h"
+#include "support/common/failure.h"
+
+namespace hexport::htp {
+namespace {
+
+bool encodes_mask(const Graph& stage, NodeId id) {
+  return is_conversion(stage, id) && stage[stage[id].inputs[0]].name == npu_tensor::kMask;
+}
+
+/// All blocks read one mask, which must silence the widest scores among them.
+Encoding deepest_mask(Span<const Graph> stages) {
+  Encoding deepest;
+  for (const Graph& stage : stages) {
+    for (NodeId id = 0; id < stage.size(); ++id) {
+      if (encodes_mask(stage, id) && (!deepest || stage[id].encoding.scale() > deepest.scale()))
+        deepest = stage[id].encoding;
+    }
+  }
+  return deepest;
+}
+
+Value encoded_as(Value like, Value value) {
+  value.node().encoding = like.node().encoding;
+  return value;
+}
+
+class Joiner {
+ public:
+  Joiner(Span<const Graph> stages, int64_t tokens, int64_t context)
+      : stages_(stages), tokens_(tokens), context_(context), mask_encoding_(deepest_mask(stages)) {}
+
+  Graph join(size_t first, size_t end) && {
+    for (number_ = first; number_ < end; ++number_) add(stages_[number_]);
+    const std::string name(end == stages_.size() ? npu_tensor::kLogits : stream_name());
+    graph_.add_output(name, encoded_as(stream_, reshape(stream_, {1, tokens_, stream_.shape()[-1]})));
+    return graph_.pruned();
+  }
+
+ private:
+  std::string stream_name() const { return fmt::format("hidden_{}", number_); }
+
+  void add(const Graph& stage) {
+    int products = 0;
+    const std::vector<Value> values = append_graph(graph_, stage, [&](Graph&, NodeId id, std::vector<Value> inputs) {
+      const Node& node = stage[id];
+      if (node.role == Node::Role::kInput) return input_for(node);
+      if (node.role == Node::Role::kState) return shared_input(node, node.type.shape);
+      if (node.op.is<MatMul>() && stage[node.inputs[1]].role != Node::Role::kState)
+        inputs[1] = after_the_past(inputs[1], products++ == 0);
+      return encodes_mask(stage, id) ? inputs[0] : graph_.add_copy(node, inputs);
+    });
+    stream_ = values[stage.outputs().at(0).node];
+  }
+
+  Value shared_input(const Node& node, const Shape& shape) {
+    Value& shared = shared_inputs_[node.name];
+    return shared ? shared : shared = graph_.add_input(node.name, {DType::kF32, shape}, node.encoding);
+  }
+
+  Value input_for(const Node& node) {
+    const Shape& shape = node.type.shape;
+    if (node.name == npu_tensor::kTokens) return graph_.add_input(node.name, {DType::kI32, {1, tokens_}});
+    if (shape.rank() != 4 || shape.count() == 0) fail("a decoder's stage has the malformed input '{}'", node.name);
+    if (node.name == "x" || node.name == npu_tensor::kEmbeddings) {
+      if (stream_) return stream_;
+      const Type type{DType::kF32, {1, tokens_, shape[3]}};
+      const Value stream = graph_.add_input(node.name == "x" ? stream_name() : node.name, type, node.encoding);
+      return encoded_as(stream, reshape(stream, shape.with(2, tokens_)));
+    }
+    if (node.name != npu_tensor::kMask) return shared_input(node, shape.with(2, tokens_));
+    Value& shared = shared_inputs_[node.name];
+    if (shared) return shared;
+    const Value mask = graph_.add_input(node.name, {DType::kF32, {1, 1, tokens_, context_}}, mask_encoding_);
+    return shared = encoded_as(mask, concat(std::vector(std::max<int64_t>(shape[2] / shape[3], 1), mask), 2));
+  }
+
+  Value after_the_past(Value fresh, bool keys) {
+    const std::string name = fmt::format("{}{}", keys ? npu_tensor::kKeys : npu_tensor::kValues, number_ - 1);
+    graph_.add_output(name + std::string(npu_tensor::kOut), fresh);
+    if (tokens_ == context_) return fresh;
+    const int axis = keys ? 3 : 2;
+    const Type type{DType::kF32, fresh.shape().with(axis, context_ - tokens_)};
+    return encoded_as(
+        fresh,
+        concat({graph_.add_input(name + std::string(npu_tensor::kIn), type, fresh.node().encoding), fresh}, axis));
+  }
+
+  Span<const Graph> stages_;
+  int64_t tokens_, context_;
+  Encoding mask_encoding_;
+  Graph graph_;
+  size_t number_ = 0;
+  Value stream_;
+  std::map<std::string, Value> shared_inputs_;
+};
+
+uint64_t weight_bytes(const Graph& stage) {
+  uint64_t bytes = 0;
+  for (NodeId id = 0; id < stage.size(); ++id)
+    bytes += stage[id].stored.bytes().size() / (stage[id].encoding.block != 0 ? 2 : 1);
+  return bytes;
+}
+
+}  // namespace
+
+Graph join_stages(Span<const Graph> stages, size_t first, size_t end, int64_t tokens, int64_t context) {
+  return Joiner(stages, tokens, context).join(first, end);
+}
+
+std::vector<int32_t> split_stages(Span<const Graph> stages, uint64_t most_bytes) {
+  std::vector<int32_t> ends;
+  uint64_t held = 0;
+  for (int32_t index = 0; index < std::ssize(stages); ++index) {
+    const uint64_t bytes = weight_bytes(stages[index]);
+    if (index > 0 && held + bytes > most_bytes) ends.push_back(index), held = 0;
+    held += bytes;
+  }
+  ends.push_back(static_cast<int32_t>(stages.size()));
+  return ends;
+}
+
+uint64_t cache_bytes_per_token(Span<const Graph> stages) {
+  const Graph step = join_stages(stages, 0, stages.size(), 1, 1);
+  uint64_t bytes = 0;
+  for (const auto& [name, node] : step.outputs()) {
+    if (name != npu_tensor::kLogits) bytes += step[node].type.count() * size_of(stored_dtype(step[node]));
+  }
+  return bytes;
+}
+
+}  // namespace hexport::htp

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace hexport::htp {
+
+/// Makes one graph of a decoder's quantized stages from `first` up to `end`, for `tokens` new tokens in a context of
+/// `context`, with the inputs and outputs of runtime/generation/npu_tensors.h. If the two are equal it takes no past.
+///
+/// `stages` are all of them: the embedding, the blocks and the head. Every graph made from them has their encodings, so
+/// all can share weights and a cache. Their states, which are an adapter's, become inputs.
+Graph join_stages(Span<const Graph> stages, size_t first, size_t end, int64_t tokens, int64_t context);
+
+/// Where each part ends, if none is to hold more than `most_bytes` of weights. A stage is never divided.
+std::vector<int32_t> split_stages(Span<const Graph> stages, uint64_t most_bytes);
+
+/// Of the keys and values of all blocks.
+uint64_t cache_bytes_per_token(Span<const Graph> stages);
+
+}  // namespace hexport::htp

@@ -1,0 +1,86 @@
+#include "compiler/targets/htp/decoder/legalize_stage.h"
+
+#include "compiler/ir/build.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/rules.h"
+#include "compiler/quant/range.h"
+#include "compiler/targets/htp/legalize.h"
+#include "core/ops/attention.h"
+#include "core/ops/gather.h"
+#include "core/ops/normalize.h"
+#include "core/ops/product.h"
+#include "runtime/generation/npu_tensors.h"
+
+namespace hexport::htp {
+namespace {
+
+/// [..., n, heads * depth] as [1, heads, n, depth].
+Value heads_apart(Value x, int64_t depth) {
+  return transpose(reshape(x, {1, -1, x.shape()[-1] / depth, depth}), {0, 2, 1, 3});
+}
+
+Value turn_heads(Value x, Value cos, Value sin) {
+  const int64_t half = cos.shape()[3];
+  const Value heads = heads_apart(x, 2 * half), a = slice(heads, 3, 0, half), b = slice(heads, 3, half, half);
+  const Value a_cos = a * cos, b_sin = b * sin, a_sin = a * sin, b_cos = b * cos;
+  return concat({a_cos - b_sin, a_sin + b_cos}, 3);
+}
+
+/// The heads that share a key are rows of one product, so the cache is neither copied nor read twice.
+Value attend_in_groups(float scale, Value queries, Value keys, Value values, Value mask) {
+  const int64_t heads = queries.shape()[1], depth = queries.shape()[3];
+  const Shape grouped{keys.shape()[1], 1, -1, depth};
+  const Value key_columns = transpose(reshape(keys, grouped), {0, 1, 3, 2});
+  const Value scores = add_op(MatMul{}, {reshape(queries, grouped), key_columns});
+  const Value weights = add_op(Softmax{scale}, {scores + mask});
+  const Value mixed = add_op(MatMul{}, {weights, reshape(heads_apart(values, depth), grouped)});
+  return reshape(transpose(reshape(mixed, {1, heads, -1, depth}), {0, 2, 1, 3}), {1, 1, -1, heads * depth});
+}
+
+int64_t heads_to_a_key(const Graph& block) {
+  NodeId id = 0;
+  while (!block[id].op.is<Attention>()) ++id;
+  return block[block[id].inputs[0]].type.count() / block[block[id].inputs[1]].type.count();
+}
+
+Value add_encoded_input(Graph& into, std::string_view name, const Shape& shape, Encoding encoding) {
+  return into.add_input(std::string(name), {DType::kF32, shape}, std::move(encoding));
+}
+
+}  // namespace
+
+Graph legalize_stage(const Graph& stage, const Encoding& stream) {
+  const int64_t tokens = stage[stage.inputs()[0]].type.shape[1];
+  Graph legal = translate(stage, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
+    const Node& node = stage[id];
+    if (node.op.is<Rope>()) return turn_heads(inputs[0], inputs[1], inputs[2]);
+    if (const auto attention = node.op.as<Attention>())
+      return attend_in_groups(attention->scale, inputs[0], inputs[1], inputs[2], inputs[4]);
+    if (node.role != Node::Role::kInput) return into.add_copy(node, inputs);
+    if (node.name == "x") return add_encoded_input(into, "x", Shape{1} + node.type.shape, stream);
+    if (node.name == "past")
+      return add_encoded_input(into, npu_tensor::kMask, {1, 1, heads_to_a_key(stage) * tokens, tokens}, {});
+    return add_encoded_input(into, node.name == "cos" ? npu_tensor::kCos : npu_tensor::kSin,
+                             {1, 1, tokens, node.type.shape[1] / 2}, fit_encoding({-1, 1}, DType::kU16));
+  });
+  rewrite(legal, {fold_constants, expand_missing_ops, expand_silu});
+  return legal;
+}
+
+Graph embedding_stage(const Tensor& table, int64_t tokens) {
+  Graph graph;
+  const Value ids = graph.add_input(std::string(npu_tensor::kTokens), {DType::kI32, {1, tokens}});
+  graph.set_scope("embed_tokens");
+  graph.add_output("x", reshape(add_op(Gather{}, {graph.add_constant(table), ids}), {1, 1, -1, table.shape()[1]}));
+  return graph;
+}
+
+Tensor causal_mask(int64_t tokens, int64_t copies) {
+  constexpr float kMasked = -1e7f;  // Below any score. The mask's encoding will reach only as far as the scores need.
+  Tensor mask = Tensor::filled({1, 1, copies * tokens, tokens}, kMasked);
+  for (int64_t row = 0; row < copies * tokens; ++row)
+    std::fill_n(&mask.writable()[row * tokens], row % tokens + 1, 0.0f);
+  return mask;
+}
+
+}  // namespace hexport::htp

@@ -1,0 +1,65 @@
+#include "compiler/targets/htp/legalize.h"
+
+#include "compiler/ir/build.h"
+#include "compiler/ir/edges.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/rules.h"
+#include "compiler/quant/masks.h"
+#include "core/ops/cast.h"
+#include "core/ops/gather.h"
+
+namespace hexport::htp {
+namespace {
+
+/// Activations are unsigned on the NPU. Moving a signed type's zero point with its codes changes no value.
+Value keep_source_encoding(Value root) {
+  const auto dequantize = root.as<Dequantize>();
+  const auto quantize = root.input(0).as<Quantize>();
+  if (!dequantize || !quantize || dequantize->scale != quantize->scale ||
+      dequantize->zero_point != quantize->zero_point)
+    return {};
+  const auto zero_point = static_cast<int32_t>(quantize->zero_point - Encoding{quantize->dtype}.lowest_code());
+  const Value cast = add_op(Cast{}, {root.input(0).input(0)});
+  cast.node().encoding = {size_of(quantize->dtype) == 1 ? DType::kU8 : DType::kU16, {quantize->scale}, zero_point};
+  return cast;
+}
+
+/// Indices are i32 on the NPU, and count from the start.
+Value narrow_indices(Value root) {
+  const auto gather = root.as<Gather>();
+  if (!gather || root.type().dtype != DType::kF32) return {};
+  const auto number = [&](int64_t value) {
+    return root.graph().add_constant(Tensor::of<int64_t>({}, {value}).to(DType::kI32));
+  };
+  const Value table = root.input(0), indices = add_op(Cast{DType::kI32}, {root.input(1)});
+  const Value negative = binary(Binary::Function::kLess, indices, number(0));
+  return add_op(*gather, {table, add_op(Select{}, {negative, indices + number(table.shape()[gather->axis]), indices})});
+}
+
+/// On the way to a mask, values span more than any encoding holds.
+void prepare_masks_on_host(Graph& graph) {
+  const std::vector<bool> prepares = find_ancestors(graph, find_masks(graph));
+  for (NodeId id = 0; id < graph.size(); ++id) graph[id].on_host |= prepares[id] && graph[id].op;
+}
+
+}  // namespace
+
+Graph legalize(Graph graph, const Formulation& formulation) {
+  rewrite_once(graph, {keep_source_encoding, narrow_indices, tame_attention});
+  rewrite(graph, {fold_constants, fold_into_weights});
+  rewrite(graph, {fold_constants, expand_missing_ops, reduce_rank, merge_layout_ops});
+  if (formulation.host_cuts_patches) rewrite_once(graph, {cut_patches});
+  rewrite(graph, {fold_constants, std::bind_front(split_heads, formulation.heads)});
+  rewrite_once(graph, {std::bind_front(expand_rope, formulation.rotation)});
+  graph = fold_tokens(graph, formulation);
+  rewrite_once(graph, {expand_silu});
+  prepare_masks_on_host(graph);
+  share_duplicates(graph);  // All blocks then read one copy of RoPE's tables.
+  rewrite(graph, {fold_constants, merge_layout_ops});
+  if (!formulation.merged_projections) return graph;
+  graph = merge_projections(graph);
+  rewrite(graph, {fold_constants, merge_layout_ops});
+  return graph;
+}
+
+}  // namespace hexport::htp

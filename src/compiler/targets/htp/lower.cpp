@@ -1,0 +1,189 @@
+#include "compiler/targets/htp/lower.h"
+
+#include "compiler/ir/interpreter.h"
+#include "compiler/passes/operands.h"
+#include "compiler/quant/block_grid.h"
+#include "compiler/quant/range.h"
+#include "compiler/targets/htp/op_names.h"
+#include "compiler/targets/htp/spec_writer.h"
+#include "core/ops/call.h"
+#include "core/ops/conv.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/gather.h"
+#include "core/ops/layout.h"
+#include "core/ops/normalize.h"
+#include "core/ops/pool.h"
+#include "core/ops/product.h"
+#include "core/ops/reduce.h"
+#include "core/ops/resize.h"
+
+namespace hexport::htp {
+namespace {
+
+using qnn::DataType;
+using Params = std::vector<qnn::ParamSpec>;
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, std::string name, const PackagedCalls& packaged)
+      : graph_(graph), packaged_(packaged), w_(std::move(name)), tensors_(graph.size(), -1) {}
+
+  qnn::GraphSpec run() && {
+    for (const NodeId id : graph_.inputs()) expose(id, graph_[id].name, qnn::TensorRole::kInput);
+    for (const GraphOutput& output : graph_.outputs()) expose(output.node, output.name, qnn::TensorRole::kOutput);
+    for (id_ = 0; id_ < graph_.size(); ++id_) {
+      if (!node().op || node().op.is<Part>()) continue;
+      w_.set_scope(node().name);
+      const bool has_params = lower_as<Clip, Transpose, Slice, Concat, Broadcast, Pad, Gather, Reduce, Linear, MatMul,
+                                       Conv, Pool, Resize, Norm, Softmax, Call>();
+      if (!has_params) emit();
+    }
+    return std::move(w_).finish();
+  }
+
+ private:
+  const Node& node() const { return graph_[id_]; }
+  const Node& operand(size_t index) const { return graph_[node().inputs[index]]; }
+  int input(size_t index) { return tensor(node().inputs[index]); }
+  int output() { return tensor(id_); }
+  int64_t last_axis() const { return node().type.rank() - 1; }
+
+  int tensor(NodeId id) {
+    if (tensors_[id] < 0) tensors_[id] = w_.tensor_for(graph_[id]);
+    return tensors_[id];
+  }
+
+  void expose(NodeId id, const std::string& name, qnn::TensorRole role) {
+    qnn::TensorSpec& exposed = w_[tensor(id)];
+    exposed.name = name;
+    exposed.role = role;
+  }
+
+  template <class... Ops>
+  bool lower_as() {
+    return ((node().op.is<Ops>() && (lower(*node().op.as<Ops>()), true)) || ...);
+  }
+
+  std::vector<int> all_inputs() {
+    std::vector<int> inputs;
+    inputs.reserve(node().inputs.size());
+    for (size_t index = 0; index < node().inputs.size(); ++index) inputs.push_back(input(index));
+    return inputs;
+  }
+
+  /// A QNN node with just the operands that ours has.
+  void emit(Params params = {}) {
+    std::vector<int> inputs = all_inputs();
+    w_.node(qnn_type_of(graph_, node()), std::move(inputs), output(), std::move(params));
+  }
+
+  void lower(const Call& op) {
+    std::map<int64_t, int> results;
+    for (NodeId id = id_ + 1; std::ssize(results) < graph_.uses(id_) && id < graph_.size(); ++id) {
+      const auto part = graph_[id].op.as<Part>();
+      if (part && graph_[id].inputs[0] == id_) results[part->offset] = tensor(id);
+    }
+    lower_packaged(packaged_.at(op.callee), all_inputs(), results, w_);
+  }
+
+  qnn::ParamSpec pad_amount(const Dims& before, const Dims& after) {
+    std::vector<int64_t> pairs;
+    for (int axis = 0; axis < before.rank(); ++axis) pairs.insert(pairs.end(), {before[axis], after[axis]});
+    return w_.param("pad_amount", {before.rank(), 2}, pairs);
+  }
+
+  void lower(const Transpose& op) { emit({w_.param("perm", op.order)}); }
+  void lower(const Concat& op) { emit({w_.param("axis", op.axis)}); }
+  void lower(const Gather& op) { emit({w_.param("axis", op.axis, DataType::kInt32)}); }
+  void lower(const Pad& op) { emit({w_.param("scheme", int64_t{0}), pad_amount(op.before, op.after)}); }
+  void lower(const Norm& op) { emit({w_.param("epsilon", op.epsilon), w_.param("axes", Dims{last_axis()})}); }
+  void lower(const Softmax& op) { emit({w_.param("axis", last_axis()), w_.param("beta", op.scale)}); }
+
+  // Without `transpose_in1` the validator can crash.
+  void lower(const MatMul& op) { emit({w_.param("transpose_in0", false), w_.param("transpose_in1", op.transposed)}); }
+
+  /// The bounds are kept to what the output can hold, as QNN quantizes them without saturating.
+  void lower(const Clip& op) {
+    const Range held = range_of(node().encoding);
+    emit({w_.param("min_value", std::max(op.low, held.low)), w_.param("max_value", std::min(op.high, held.high))});
+  }
+
+  void lower(const Slice& op) {
+    const Shape& shape = operand(0).type.shape;
+    std::vector<int64_t> ranges;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      const Slice along = axis == op.axis ? op : Slice{axis, 0, shape[axis]};
+      ranges.insert(ranges.end(), {along.start, along.start + (along.count - 1) * along.step + 1, along.step});
+    }
+    emit({w_.param("ranges", {shape.rank(), 3}, ranges, DataType::kInt32)});
+  }
+
+  void lower(const Broadcast& op) {
+    const Shape from = with_rank(operand(0).type.shape, op.shape.rank());
+    Dims multiples;
+    for (int axis = 0; axis < from.rank(); ++axis) multiples.push_back(op.shape[axis] / from[axis]);
+    w_.node("Tile", {w_.reshaped(input(0), from)}, output(), {w_.param("multiples", multiples)});
+  }
+
+  void lower(const Reduce& op) {
+    emit({w_.param("axes", Dims::iota(op.last + 1).part(op.first, op.last + 1)), w_.param("keep_dims", true)});
+  }
+
+  void lower(const Pool& op) {
+    Params params = {w_.param("filter_size", op.kernel), w_.param("stride", op.window.strides),
+                     pad_amount(op.window.pads_before, op.window.pads_after)};
+    if (op.function != Pool::Function::kMax) {
+      params.push_back(w_.param("count_pad_for_edges", op.function == Pool::Function::kMeanWithPadding));
+    }
+    emit(std::move(params));
+  }
+
+  void lower(const Resize& op) {
+    const ResizeMode mode = *resize_mode_of(op, operand(0).type.shape);
+    emit({w_.param("align_corners", mode.align_corners), w_.param("half_pixel_centers", mode.half_pixel_centers)});
+  }
+
+  void lower(const Linear& /*op*/) {
+    const Shape &from = operand(0).type.shape, &to = node().type.shape;
+    const Shape kernel{to[-1], 1, 1, from[-1]};
+    if (from.rank() == 4) return convolve({}, input(0), kernel, output());
+    const int result = w_.tensor_like(output(), {1, 1, to.rows(), to[-1]});
+    convolve({}, w_.reshaped(input(0), {1, 1, from.rows(), from[-1]}), kernel, result);
+    w_.node("Reshape", {result}, output());
+  }
+
+  void lower(const Conv& op) { convolve(op, input(0), operand(1).type.shape, output()); }
+
+  void convolve(const Conv& op, int from, const Shape& kernel, int to) {
+    Node weights = operand(1);
+    BlockFactors factors{weights.stored};
+    if (weights.encoding.block != 0) factors = factor_blocks(weights.stored, weights.encoding.block);
+    // QNN has the output channel last.
+    weights.stored = evaluate(Transpose{{1, 2, 3, 0}}, {factors.codes.reshaped(kernel)});
+    weights.type.shape = weights.stored.shape();
+    std::vector<int> inputs = {from, w_.tensor_for(weights)};
+    w_[inputs[1]].axis = 3;
+    w_[inputs[1]].multipliers = factors.multipliers.bytes();
+    if (node().inputs.size() > 2) inputs.push_back(input(2));
+
+    const std::string type = qnn_type_of(graph_, node());
+    Params params = {w_.param("stride", op.window.strides), pad_amount(op.window.pads_before, op.window.pads_after),
+                     w_.param("dilation", op.window.dilations)};
+    if (type == "Conv2d") params.push_back(w_.param("group", op.groups));
+    w_.node(type, inputs, to, std::move(params));
+  }
+
+  const Graph& graph_;
+  const PackagedCalls& packaged_;
+  SpecWriter w_;
+  std::vector<int> tensors_;
+  NodeId id_ = 0;
+};
+
+}  // namespace
+
+qnn::GraphSpec lower(const Graph& graph, std::string name, const PackagedCalls& packaged) {
+  return Lowering(graph, std::move(name), packaged).run();
+}
+
+}  // namespace hexport::htp

@@ -1,0 +1,95 @@
+#include "compiler/targets/htp/placement.h"
+
+#include <fmt/core.h>
+
+#include "compiler/ir/edges.h"
+#include "compiler/targets/htp/op_names.h"
+#include "compiler/targets/htp/packaged_calls.h"
+#include "core/ops/call.h"
+#include "core/ops/cast.h"
+#include "core/ops/conv.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/gather.h"
+#include "core/ops/layout.h"
+#include "core/ops/reduce.h"
+
+namespace hexport::htp {
+namespace {
+
+/// Whether the op may be part of turning integer inputs into masks, indices or pixels.
+bool prepares(const Node& node) {
+  const Op& op = node.op;
+  if (node.type.dtype != DType::kF32) return !op.is<Call>();
+  return rearranges(op) || op.is<Cast>() || op.is<Binary>() || op.is<Select>() || op.is<Clip>() || op.is<Broadcast>() ||
+         op.is<Concat>() || op.is<Reduce>();
+}
+
+/// Whether the op may be part of putting results together as outputs, or of turning them into classes or indices.
+bool finishes(const Node& node, bool stays_float) {
+  if (node.op.is<Call>() || node.op.is<Part>()) return false;
+  return rearranges(node.op) || node.op.is<Concat>() || node.type.dtype != DType::kF32 ||
+         (node.op.is<Reduce>() && !stays_float);
+}
+
+}  // namespace
+
+bool is_conversion(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  return node.op.is<Cast>() && node.type.dtype == DType::kF32 && graph[node.inputs[0]].type.dtype == DType::kF32;
+}
+
+std::optional<std::string> why_not_on_npu(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (is_packaged(graph, id)) return std::nullopt;
+  if (node.op.is<Call>() || node.op.is<Part>()) return "it is a custom operator";
+  if (qnn_type_of(graph, node) == nullptr) return fmt::format("the NPU has no {}", to_string(node.op));
+  const bool compares = node.op.is<Binary>() && node.type.dtype == DType::kBool;
+  if (node.type.dtype != DType::kF32 && !compares)
+    return fmt::format("the NPU computes no {}", name_of(node.type.dtype));
+  if (node.type.count() == 0) return "its result is empty";
+  if (node.type.rank() > kMaxNpuRank) return fmt::format("it has more than {} axes", kMaxNpuRank);
+
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    if (node.inputs[index] == kNoNode) continue;
+    const Node& input = graph[node.inputs[index]];
+    const bool selects = (node.op.is<Gather>() && index == 1) || (node.op.is<Select>() && index == 0);
+    if (input.type.dtype != DType::kF32 && !selects)
+      return fmt::format("the NPU computes with no {}", name_of(input.type.dtype));
+    if (input.type.rank() > kMaxNpuRank) return fmt::format("its input has more than {} axes", kMaxNpuRank);
+    if (node.op.is<Conv>() && index > 0 && input.role != Node::Role::kConstant) return "its weights are not constant";
+  }
+  return std::nullopt;
+}
+
+std::vector<Place> place_nodes(const Graph& graph) {
+  std::vector<Place> places(graph.size(), Place::kHost);
+  std::vector<bool> from_integers(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (!node.op) {
+      from_integers[id] = node.role == Node::Role::kConstant || node.type.dtype != DType::kF32;
+      continue;
+    }
+    from_integers[id] = prepares(node) && std::ranges::all_of(node.inputs, [&](NodeId input) {
+                          return input == kNoNode || from_integers[input];
+                        });
+    const bool follows_input = rearranges(node.op) || is_conversion(graph, id);
+    if (node.on_host || from_integers[id] || (follows_input && places[node.inputs[0]] != Place::kNpu)) continue;
+    places[id] = why_not_on_npu(graph, id) ? Place::kFallback : Place::kNpu;
+  }
+
+  std::vector<bool> reaches_npu(graph.size()), stays_float(graph.size());
+  for (const GraphOutput& output : graph.outputs()) stays_float[output.node] = true;
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const Node& node = graph[id];
+    if (!reaches_npu[id] && finishes(node, stays_float[id])) places[id] = Place::kHost;
+    for (const NodeId input : node.inputs) {
+      if (input == kNoNode) continue;
+      if (reaches_npu[id] || places[id] == Place::kNpu) reaches_npu[input] = true;
+      if (node.type.dtype == DType::kF32 && stays_float[id]) stays_float[input] = true;
+    }
+  }
+  return places;
+}
+
+}  // namespace hexport::htp

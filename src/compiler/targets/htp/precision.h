@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/base/dtype.h"
+#include "runtime/qnn/chips.h"
+
+namespace hexport::htp {
+
+struct Precision {
+  std::string_view name;
+  DType weights;
+  DType activations;
+  int32_t weight_block = 0;  ///< If the weights have 4 bits, the inputs that share a multiplier.
+
+  constexpr bool runs_on(const qnn::Chip& chip) const {
+    return weights == DType::kF16 ? chip.has_fp16 : weights != DType::kI16 || chip.has_16_bit_operands();
+  }
+};
+
+inline constexpr Precision kW8A16{"w8a16", DType::kI8, DType::kU16};
+inline constexpr Precision kW8A8{"w8a8", DType::kI8, DType::kU8};
+inline constexpr Precision kW16A16{"w16a16", DType::kI16, DType::kU16};
+inline constexpr Precision kFp16{"fp16", DType::kF16, DType::kF16};
+inline constexpr Precision kPrecisions[] = {kW8A16, kW8A8, kW16A16, kFp16};
+
+/// For decoders alone: a vision model does not survive it. Blocks of 64 compile too, but crash the emulator.
+inline constexpr Precision kW4A16{"w4a16", DType::kI8, DType::kU16, 32};
+
+/// Fails if there is none.
+const Precision& precision_named(std::string_view name);
+
+/// Fails, saying what to use instead, if the chip cannot run it.
+void check_supported(const Precision& precision, const qnn::Chip& chip);
+
+}  // namespace hexport::htp

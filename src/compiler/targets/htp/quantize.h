@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include "compiler/ir/graph.h"
+#include "compiler/quant/fit_ranges.h"
+#include "compiler/quant/weights.h"
+#include "compiler/targets/htp/precision.h"
+
+namespace hexport::htp {
+
+/// What is decided for each node of a legalized graph before it is quantized.
+struct Choices {
+  FittedRanges ranges;  ///< Empty if there was no data, which will do for fp16 and for a quantized source.
+  std::vector<Precision> precisions;
+
+  /// Rounds the weights of a Linear or Conv. Without it they are rounded to nearest.
+  std::function<RoundedLayer(NodeId layer, const WeightGrid& grid)> round;
+
+  bool narrow_operands = false;  ///< The second operands of products have 8 bits, even on a chip that has 16.
+  bool guards_inputs =
+      false;  ///< The runtime will refuse what an encoding would clip (runtime/sessions/input_ranges.h).
+};
+
+/// Whether the op only moves elements. On the NPU its output must have its input's encoding: given another, Transpose
+/// and Reshape pass every check and do not requantize.
+bool keeps_encoding(const Op& op);
+
+/// Gives each f32 value that the NPU touches an encoding that the chip computes correctly with, and turns its constants
+/// into codes. Encodings that the graph already has are kept.
+Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip);
+
+/// With made-up ranges: for Qualcomm's validator and its estimate, which go by types and shapes.
+Graph quantize_blindly(const Graph& graph, const Precision& precision, const qnn::Chip& chip);
+
+}  // namespace hexport::htp

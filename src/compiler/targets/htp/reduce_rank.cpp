@@ -1,0 +1,96 @@
+#include "compiler/ir/build.h"
+#include "compiler/targets/htp/legalize.h"
+#include "compiler/targets/htp/placement.h"
+#include "core/ops/layout.h"
+#include "core/ops/normalize.h"
+#include "core/ops/product.h"
+#include "core/ops/reduce.h"
+
+namespace hexport::htp {
+namespace {
+
+/// Three axes: all before `first`, those up to `last`, and all after.
+Value around(Value x, int64_t first, int64_t last) {
+  const Shape& shape = x.shape();
+  return reshape(x, {shape.count_before(first), shape.part(first, last + 1).count(), shape.count_after(last)});
+}
+
+/// Brings each run of axes to its place in turn, by swapping it with all that lies between.
+Value transpose_in_steps(Value x, const Dims& order) {
+  const Shape extents = x.shape();
+  Dims now = Dims::iota(x.rank());
+  const auto count = [&](int64_t from, int64_t to) {
+    int64_t product = 1;
+    for (const int64_t axis : now.part(from, to)) product *= extents[axis];
+    return product;
+  };
+  for (int64_t place = 0, rank = now.rank(); place < rank;) {
+    const int64_t first = std::ranges::find(now, order[place]) - now.begin();
+    int64_t end = first + 1;
+    while (end < rank && now[end] == order[place + end - first]) ++end;
+    const Shape blocks{count(0, place), count(place, first), count(first, end), count(end, rank)};
+    if (blocks[1] > 1 && blocks[2] > 1) x = transpose(reshape(x, blocks), {0, 2, 1, 3});
+    now = now.part(0, place) + now.part(first, end) + now.part(place, first) + now.part(end, rank);
+    place += end - first;
+  }
+  return x;
+}
+
+/// Neighbouring axes merge where each operand repeats along both or along neither.
+Value broadcast_with_fewer_axes(Value root) {
+  const std::vector<Value> operands = root.inputs();
+  std::vector<Shape> shapes(operands.size());
+  Shape result;
+  unsigned previous = ~0u;
+  for (int back = root.rank(); back >= 1; --back) {
+    const int64_t extent = root.shape()[-back];
+    if (extent == 1) continue;
+    unsigned varying = 0;
+    for (size_t i = 0; i < operands.size(); ++i)
+      varying |= unsigned{back <= operands[i].rank() && operands[i].shape()[-back] > 1} << i;
+    if (std::exchange(previous, varying) != varying) {
+      for (Shape& shape : shapes) shape.push_back(1);
+      result.push_back(1);
+    }
+    for (size_t i = 0; i < operands.size(); ++i) shapes[i][-1] *= (varying >> i & 1) != 0 ? extent : 1;
+    result[-1] *= extent;
+  }
+  if (result.rank() > kMaxNpuRank) return {};
+  std::vector<Value> merged;
+  merged.reserve(operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) merged.push_back(reshape(operands[i], shapes[i]));
+  return add_op(root.is<Broadcast>() ? Broadcast{result} : root.op(), merged);
+}
+
+Value with_fewer_axes(Value root) {
+  std::vector<Value> inputs = root.inputs();
+  const Value x = inputs[0];
+  if (const auto op = root.as<Transpose>()) return transpose_in_steps(x, op->order);
+  if (const auto op = root.as<Slice>())
+    return add_op(Slice{1, op->start, op->count, op->step}, {around(x, op->axis, op->axis)});
+  if (const auto op = root.as<Reduce>()) return add_op(Reduce{op->function, 1, 1}, {around(x, op->first, op->last)});
+  if (const auto op = root.as<Concat>()) {
+    for (Value& part : inputs) part = around(part, op->axis, op->axis);
+    return concat(inputs, 1);
+  }
+  if (root.is<Binary>() || root.is<Select>() || root.is<Broadcast>()) return broadcast_with_fewer_axes(root);
+  if (root.is<MatMul>() && x.shape().part(0, x.rank() - 2) == inputs[1].shape().part(0, inputs[1].rank() - 2)) {
+    for (Value& operand : inputs) operand = around(operand, x.rank() - 2, x.rank() - 2);
+    return add_op(root.op(), inputs);
+  }
+  if (root.is<Unary>() || root.is<Clip>() || root.is<Linear>() || root.is<Norm>() || root.is<Softmax>()) {
+    inputs[0] = around(x, x.rank() - 2, x.rank() - 2);
+    return add_op(root.op(), inputs);
+  }
+  return {};
+}
+
+}  // namespace
+
+Value reduce_rank(Value root) {
+  if (root.rank() <= kMaxNpuRank || root.type().count() == 0) return {};
+  const Value result = with_fewer_axes(root);
+  return result ? reshape(result, root.shape()) : Value();
+}
+
+}  // namespace hexport::htp

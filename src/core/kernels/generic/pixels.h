@@ -1,0 +1,69 @@
+#pragma once
+
+// Kernels that move pixels, or make one from several with a channel in each lane.
+
+#include "core/kernels/generic/vector.h"
+
+namespace hexport::generic {
+
+/// In the largest pieces that fit, the last of which may overlap the one before.
+template <class S, int64_t Piece = sizeof(Floats<S>)>
+void copy_runs(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t bytes,
+               int64_t count) {
+  if (bytes < Piece) {
+    if constexpr (Piece > 1) copy_runs<S, Piece / 2>(from, from_stride, to, to_stride, bytes, count);
+    return;
+  }
+  using Bytes [[gnu::vector_size(Piece)]] = uint8_t;
+  const int64_t last = bytes - Piece;
+  for (int64_t run = 0; run < count; ++run) {
+    const auto copy = [&](int64_t at) {
+      store<S>(to + run * to_stride + at, load<S, Bytes>(from + run * from_stride + at));
+    };
+    for (int64_t at = 0; at < last; at += Piece) copy(at);
+    copy(last);
+  }
+}
+
+/// Joins each row apart, which lets rows overlap in time and keeps a long sum accurate.
+template <class S, class At, class Join>
+Floats<S> join_pixels(const Pixels& pixels, At at, float identity, const Join& join) {
+  Floats<S> total = splat<S>(identity);
+  for (int64_t row = 0; row < pixels.rows; ++row) {
+    Floats<S> part = splat<S>(identity);
+    for (int64_t column = 0; column < pixels.columns; ++column) {
+      part = join(at.read(pixels.data + row * pixels.row_stride + column * pixels.column_stride), part);
+    }
+    total = join(part, total);
+  }
+  return total;
+}
+
+template <class S>
+[[gnu::flatten]] void pool_largest(const Pixels& pixels, float* y) {
+  for_each_place<S>(pixels.channels, [=](auto at) {
+    at.write(y, join_pixels<S>(pixels, at, -kInfinity, [](Floats<S> a, Floats<S> b) { return max<S>(a, b); }));
+  });
+}
+
+template <class S>
+[[gnu::flatten]] void pool_sum(const Pixels& pixels, float divisor, float* y) {
+  for_each_place<S>(pixels.channels, [=](auto at) {
+    at.write(y, join_pixels<S>(pixels, at, 0, [](Floats<S> a, Floats<S> b) { return a + b; }) / divisor);
+  });
+}
+
+template <class S>
+[[gnu::flatten]] void interpolate(const Pixels& corners, float down, float across, float* y) {
+  const auto mix = [](Floats<S> a, Floats<S> b, float fraction) {
+    return fraction == 0 ? a : S::fma(b, splat<S>(fraction), a * (1 - fraction));
+  };
+  for_each_place<S>(corners.channels, [=](auto at) {
+    const auto along = [&](const float* row) {
+      return mix(at.read(row), at.read(row + corners.column_stride), across);
+    };
+    at.write(y, mix(along(corners.data), along(corners.data + corners.row_stride), down));
+  });
+}
+
+}  // namespace hexport::generic

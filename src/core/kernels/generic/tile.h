@@ -1,0 +1,130 @@
+#pragma once
+
+// The loop in which nearly all time is spent: a few rows times a few panels, with the sums in registers. A word of the
+// left side is broadcast and meets a line of each panel, so the left side needs no packing.
+
+#include "core/kernels/generic/vector.h"
+
+namespace hexport::generic {
+
+inline constexpr int kSecondLevel = 2;  // The locality with which a prefetch spares the first-level cache.
+
+template <class S>
+struct FloatWords {
+  using Word = float;
+  using Vector = Floats<S>;
+  static consteval int at_once() { return 1; }
+  static consteval TileSize tile() { return S::kFloatTile; }
+
+  static Vector resume(const float* sums) { return load<S>(sums); }
+  static Vector add(Vector sum, const Vector* left, const Vector* right) { return S::fma(*left, *right, sum); }
+  static Floats<S> result(Vector sum) { return sum; }
+};
+
+template <class S>
+struct Int8Words {
+  using Word = uint32_t;
+  using Vector = typename S::I;
+  static consteval int at_once() { return S::kDotWords; }
+  static consteval TileSize tile() { return S::kInt8Tile; }
+
+  static Vector add(Vector sum, const Vector* left, const Vector* right) { return S::dot(sum, left, right); }
+  static Floats<S> result(Vector sum) { return S::to_float(sum); }
+};
+
+/// Strides are in bytes, but for that of the sums.
+struct Tiles {
+  const std::byte* left;
+  int64_t row_stride, word_stride;
+  const std::byte* panels;
+  int64_t panel_stride;
+  int64_t words;
+
+  float* sums;  ///< Written as panels, a line for each row.
+  int64_t sums_stride;
+  bool resume = false;  ///< Whether to add to the sums that are there. For f32 alone.
+
+  /// Memory to bring into the second-level cache meanwhile, and how far it advances with each turn of the loop.
+  const std::byte* ahead = nullptr;
+  int64_t ahead_stride = 0;
+};
+
+template <class S, class Words, int Rows, int Panels>
+[[gnu::flatten, gnu::noinline]] void multiply_tile(Tiles& tiles, int64_t first_row, int64_t first_panel) {
+  using Vector = typename Words::Vector;
+  constexpr int kPerLine = kPanelColumns / S::kLanes, kVectors = Panels * kPerLine;
+  constexpr int kAtOnce = Words::at_once();
+  const Tiles t = tiles;
+  const auto sum_at = [&](int row, int v) {
+    return t.sums + (first_panel + v / kPerLine) * t.sums_stride + (first_row + row) * kPanelColumns +
+           v % kPerLine * S::kLanes;
+  };
+
+  Vector sums[Rows * kVectors];
+#pragma GCC unroll 32
+  for (int i = 0; i < Rows * kVectors; ++i) {
+    sums[i] = Vector{};
+    if constexpr (requires { &Words::resume; }) {
+      if (t.resume) sums[i] = Words::resume(sum_at(i / kVectors, i % kVectors));
+    }
+  }
+
+  const std::byte* left = t.left + first_row * t.row_stride;
+  const std::byte* lines = t.panels + first_panel * t.panel_stride;
+  const std::byte* ahead = t.ahead;
+  for (const std::byte* end = lines + t.words * kLineBytes; lines != end;) {
+    Vector right[kVectors][kAtOnce];
+#pragma GCC unroll 32
+    for (int i = 0; i < kVectors * kAtOnce; ++i) {
+      const int v = i / kAtOnce, w = i % kAtOnce;
+      right[v][w] =
+          load<S, Vector>(lines + v / kPerLine * t.panel_stride + w * kLineBytes + v % kPerLine * sizeof(Vector));
+    }
+#pragma GCC unroll 16
+    for (int row = 0; row < Rows; ++row) {
+      Vector words[kAtOnce];
+#pragma GCC unroll 2
+      for (int w = 0; w < kAtOnce; ++w) {
+        words[w] = load<S, typename Words::Word>(left + row * t.row_stride + w * kWordBytes) - Vector{};
+      }
+#pragma GCC unroll 16
+      for (int v = 0; v < kVectors; ++v)
+        sums[row * kVectors + v] = Words::add(sums[row * kVectors + v], words, right[v]);
+    }
+    __builtin_prefetch(ahead, 0, kSecondLevel);
+    ahead += t.ahead_stride;
+    left += kAtOnce * t.word_stride;
+    lines += kAtOnce * kLineBytes;
+  }
+  tiles.ahead = ahead;
+
+#pragma GCC unroll 32
+  for (int i = 0; i < Rows * kVectors; ++i) store<S>(sum_at(i / kVectors, i % kVectors), Words::result(sums[i]));
+}
+
+/// Panels [first_panel, end_panel) of some rows of the sums, in the widest tiles that fit.
+template <class S, class Words, int Rows, int Panels = Words::tile().panels>
+void multiply_across(Tiles& tiles, int64_t first_row, int64_t first_panel, int64_t end_panel) {
+  for (; first_panel + Panels <= end_panel; first_panel += Panels) {
+    multiply_tile<S, Words, Rows, Panels>(tiles, first_row, first_panel);
+  }
+  if constexpr (Panels > 1) {
+    if (first_panel < end_panel) multiply_across<S, Words, Rows, Panels - 1>(tiles, first_row, first_panel, end_panel);
+  }
+}
+
+/// Rows [first_row, end_row) of the sums, in the tallest tiles that fit.
+template <class S, class Words, int Rows = Words::tile().rows>
+void multiply_tiles(Tiles& tiles, int64_t first_row, int64_t end_row, int64_t panels) {
+  for (; first_row + Rows <= end_row; first_row += Rows) multiply_across<S, Words, Rows>(tiles, first_row, 0, panels);
+  if constexpr (Rows > 1) {
+    if (first_row < end_row) multiply_tiles<S, Words, Rows - 1>(tiles, first_row, end_row, panels);
+  }
+}
+
+template <class S>
+int64_t panels_for(int64_t columns) {
+  return (columns + kPanelColumns - 1) / kPanelColumns;
+}
+
+}  // namespace hexport::generic

@@ -1,0 +1,34 @@
+// As in avx512_vnni.cpp, this and the inline assembly keep GCC 12 from moving the sums between registers.
+#ifndef __clang__
+#pragma GCC optimize("no-tree-coalesce-vars")
+#endif
+
+#include "core/kernels/generic/table.h"
+#include "core/kernels/tables.h"
+#include "core/kernels/x86/avx_vectors.h"
+
+namespace hexport::avx_vnni {
+namespace {
+
+struct Simd : AvxVectors<Simd> {
+  static constexpr int kDotWords = 1;
+  static constexpr generic::TileSize kInt8Tile = kFloatTile;
+
+  static I dot(I sum, const I* left, const I* right) {
+#ifdef __AVXVNNI__
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(*left), "x"(*right));
+    return sum;
+#else  // Under SIMDe, in the tests.
+    return reinterpret_cast<I>(_mm256_dpbusd_epi32(raw(sum), raw(*left), raw(*right)));
+#endif
+  }
+};
+
+}  // namespace
+
+const Kernels& kernels() {
+  static constexpr Kernels kTable = generic::table<Simd>(Isa::kAvxVnni);
+  return kTable;
+}
+
+}  // namespace hexport::avx_vnni

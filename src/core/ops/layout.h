@@ -1,0 +1,85 @@
+#pragma once
+
+// Ops that move elements of any type without looking at them.
+
+#include "core/ops/op.h"
+
+namespace hexport {
+
+/// One extent may be -1, for whatever is left: that is the one that shrinks when fewer rows are run.
+struct Reshape {
+  static constexpr OpId kId{3};
+  static constexpr const char* kName = "Reshape";
+
+  Shape shape;
+
+  void fields(auto& visit) { visit("shape", shape); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+/// Axis i of the output is axis order[i] of the input.
+struct Transpose {
+  static constexpr OpId kId{4};
+  static constexpr const char* kName = "Transpose";
+
+  Dims order;
+
+  void fields(auto& visit) { visit("order", order); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+/// Takes `count` entries of one axis: start, start + step...
+struct Slice {
+  static constexpr OpId kId{5};
+  static constexpr const char* kName = "Slice";
+
+  int64_t axis = 0;
+  int64_t start = 0;
+  int64_t count = 0;
+  int64_t step = 1;
+
+  void fields(auto& visit) { visit("axis", axis), visit("start", start), visit("count", count), visit("step", step); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+struct Concat {
+  static constexpr OpId kId{6};
+  static constexpr const char* kName = "Concat";
+
+  int64_t axis = 0;
+
+  void fields(auto& visit) { visit("axis", axis); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+/// Repeats its input up to a shape that it broadcasts to.
+struct Broadcast {
+  static constexpr OpId kId{23};
+  static constexpr const char* kName = "Broadcast";
+
+  Shape shape;
+
+  void fields(auto& visit) { visit("shape", shape); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+/// Surrounds its input with a constant, on each axis.
+struct Pad {
+  static constexpr OpId kId{24};
+  static constexpr const char* kName = "Pad";
+
+  Dims before;
+  Dims after;
+  float value = 0;
+
+  void fields(auto& visit) { visit("before", before), visit("after", after), visit("value", value); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+}  // namespace hexport

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "core/ops/op.h"
+
+namespace hexport {
+
+/// Normalizes the last axis, then applies an optional gain and bias. Without `center` this is RMSNorm.
+struct Norm {
+  static constexpr OpId kId{10};
+  static constexpr const char* kName = "Norm";
+
+  float epsilon = 1e-5f;
+  bool center = true;
+
+  void fields(auto& visit) { visit("epsilon", epsilon), visit("center", center); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+/// The softmax of scale * x along the last axis. The scale is positive.
+struct Softmax {
+  static constexpr OpId kId{11};
+  static constexpr const char* kName = "Softmax";
+
+  float scale = 1;
+
+  void fields(auto& visit) { visit("scale", scale); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
+}  // namespace hexport

@@ -1,0 +1,63 @@
+#include "models/import/checkpoint/architectures.h"
+
+#include <fnmatch.h>
+
+#include "compiler/model/decoder_model.h"
+#include "support/common/text.h"
+
+namespace hexport {
+namespace {
+
+struct Architecture {
+  const char* name;  ///< May have a shell's wildcards.
+  SourceModel (*import)(Checkpoint&, const ImportOptions&);
+};
+
+constexpr Architecture kTransformersArchitectures[] = {
+    {"dinov3_vit", import_dinov3}, {"dinov3_convnext", import_dinov3_convnext},
+    {"dinov2", import_dinov2},     {"dinov2_with_registers", import_dinov2},
+    {"vit", import_vit},           {"resnet", import_resnet},
+    {"idefics3", import_idefics3}, {"smolvlm", import_idefics3},
+};
+
+// Other letters in a ResNet's name, as in resnet50d, stand for other stems and shortcuts.
+constexpr Architecture kTimmArchitectures[] = {
+    {"vit_*_dinov3", import_timm_dinov3},     {"vit_*_dinov3_qkvb", import_timm_dinov3},
+    {"resnet[0-9][0-9]", import_timm_resnet}, {"resnet[0-9][0-9][0-9]", import_timm_resnet},
+    {"wide_resnet*_2", import_timm_resnet},   {"resnext*[0-9]_*x*d", import_timm_resnet},
+};
+
+bool is_timm(const Checkpoint& checkpoint) { return checkpoint.config().has("pretrained_cfg"); }
+
+std::string architecture_name(const Checkpoint& checkpoint) {
+  return checkpoint.config().get<std::string>(is_timm(checkpoint) ? "architecture" : "model_type", "");
+}
+
+const Architecture& find_architecture(const Checkpoint& checkpoint) {
+  using Architectures = std::span<const Architecture>;
+  const std::string name = architecture_name(checkpoint);
+  std::vector<std::string> known;
+  for (const Architecture& architecture :
+       is_timm(checkpoint) ? Architectures(kTimmArchitectures) : Architectures(kTransformersArchitectures)) {
+    if (fnmatch(architecture.name, name.c_str(), 0) == 0) return architecture;
+    known.emplace_back(architecture.name);
+  }
+  if (std::ranges::count(kDecoderArchitectures, name) != 0)
+    fail("{} is a language model, which this command does not take", checkpoint.name());
+  fail(
+      "{} has the architecture '{}', which hexport does not know\n  it knows {}, and the language models {}\n"
+      "  export any other to ONNX, and compile that; but only those language models can generate text",
+      checkpoint.name(), name, join(known), join({std::begin(kDecoderArchitectures), std::end(kDecoderArchitectures)}));
+}
+
+}  // namespace
+
+SourceModel import_checkpoint(Checkpoint& checkpoint, const ImportOptions& options) {
+  SourceModel model = find_architecture(checkpoint).import(checkpoint, options);
+  model.architecture = architecture_name(checkpoint);
+  return model;
+}
+
+void check_architecture_is_known(const Checkpoint& checkpoint) { find_architecture(checkpoint); }
+
+}  // namespace hexport

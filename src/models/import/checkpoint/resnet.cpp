@@ -1,0 +1,126 @@
+#include "core/ops/pool.h"
+#include "core/ops/reduce.h"
+#include "models/import/checkpoint/architectures.h"
+#include "models/import/checkpoint/image_processor.h"
+#include "models/import/checkpoint/network.h"
+#include "models/import/checkpoint/timm.h"
+
+namespace hexport {
+namespace {
+
+/// The names of a convolution and of the batch norm after it.
+struct ConvAndNorm {
+  std::string conv, norm;
+};
+
+/// All that the weights do not show. Stages, blocks and their layers are numbered from 0.
+struct ResNetSettings {
+  ConvAndNorm stem;
+  std::string (*block)(int stage, int block);
+  ConvAndNorm (*layer)(const std::string& block, int layer);
+  ConvAndNorm (*shortcut)(const std::string& block);
+  std::string classifier;
+  Shape pooled;  ///< That of `pooler_output`.
+  Unary::Function activation = Unary::Function::kRelu;
+  bool first_stage_halves = false;
+  bool bottleneck_halves_first = false;  ///< As in the paper. Nearly all checkpoints stride in the 3x3 instead.
+};
+
+Value convolve_and_norm(Network& network, Value x, const ConvAndNorm& names, int64_t stride) {
+  constexpr float kEpsilon = 1e-5f;  // PyTorch's default, which both libraries leave alone.
+  const Shape kernel = network.shape_of(names.conv + ".weight", 4);
+  const Dims pads{kernel[2] / 2, kernel[3] / 2};
+  const Window window{.strides = {stride, stride}, .pads_before = pads, .pads_after = pads};
+  const Value y = network.convolve(x, names.conv, {window, x.shape()[3] / kernel[1]}, false);
+  const auto norm = [&](const char* part) { return network.weight(names.norm + part); };
+  const Value gain = norm(".weight") / unary(Unary::Function::kSqrt, norm(".running_var") + scalar(y, kEpsilon));
+  return y * gain + (norm(".bias") - norm(".running_mean") * gain);
+}
+
+Value resnet_block(Network& network, const ResNetSettings& settings, Value x, const std::string& block,
+                   int64_t stride) {
+  const bool is_bottleneck = network.has(settings.layer(block, 2).conv + ".weight");
+  const int strided = is_bottleneck && !settings.bottleneck_halves_first ? 1 : 0;
+  Value y = x;
+  for (int layer = 0; layer < (is_bottleneck ? 3 : 2); ++layer) {
+    if (layer > 0) y = unary(Unary::Function::kRelu, y);
+    y = convolve_and_norm(network, y, settings.layer(block, layer), layer == strided ? stride : 1);
+  }
+  const ConvAndNorm shortcut = settings.shortcut(block);
+  if (network.has(shortcut.conv + ".weight")) x = convolve_and_norm(network, x, shortcut, stride);
+  network.graph().set_scope(block);
+  return unary(settings.activation, y + x);
+}
+
+SourceModel build_resnet(Network& network, const ResNetSettings& settings, const ImportOptions& options) {
+  Value x = unary(settings.activation, convolve_and_norm(network, network.pixels(), settings.stem, 2));
+  network.graph().set_scope("maxpool");
+  x = add_op(Pool{.kernel = {3, 3}, .window = {.strides = {2, 2}, .pads_before = {1, 1}, .pads_after = {1, 1}}}, {x});
+
+  const auto first_weight = [&](int stage, int block) {
+    return settings.layer(settings.block(stage, block), 0).conv + ".weight";
+  };
+  std::vector<Value> stages(network.count_layers([&](int stage) { return first_weight(stage, 0); }));
+  for (int stage = 0; stage < std::ssize(stages); ++stage) {
+    for (int block = 0; network.has(first_weight(stage, block)); ++block) {
+      const bool halves = block == 0 && (stage > 0 || settings.first_stage_halves);
+      x = resnet_block(network, settings, x, settings.block(stage, block), halves ? 2 : 1);
+    }
+    stages[stage] = x;
+  }
+
+  network.graph().set_scope("pool");
+  const Value mean = add_op(Reduce{Reduce::Function::kMean, 1, 2}, {x});
+  if (network.has(settings.classifier + ".weight")) {
+    network.classify(reshape(mean, {1, x.shape()[3]}), settings.classifier);
+  } else {
+    network.graph().add_output("last_hidden_state", channel_first(x));
+    network.graph().add_output("pooler_output", reshape(mean, settings.pooled.with(1, x.shape()[3])));
+  }
+  network.output_stages(stages, options.layers);
+  return network.finish();
+}
+
+ConvAndNorm transformers_layer(const std::string& name) { return {name + ".convolution", name + ".normalization"}; }
+
+}  // namespace
+
+SourceModel import_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
+  Network network(checkpoint, {{"resnet.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kConvNext, options));
+  const ResNetSettings settings{
+      .stem = transformers_layer("embedder.embedder"),
+      .block = [](int stage, int block) { return fmt::format("encoder.stages.{}.layers.{}", stage, block); },
+      .layer = [](const std::string& block,
+                  int layer) { return transformers_layer(fmt::format("{}.layer.{}", block, layer)); },
+      .shortcut = [](const std::string& block) { return transformers_layer(block + ".shortcut"); },
+      .classifier = "classifier.1",
+      .pooled = {1, -1, 1, 1},
+      .activation = network.activation("hidden_act", "relu"),
+      .first_stage_halves = checkpoint.config().get("downsample_in_first_stage", false),
+      .bottleneck_halves_first = checkpoint.config().get("downsample_in_bottleneck", false)};
+  return build_resnet(network, settings, options);
+}
+
+SourceModel import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
+  const Settings& config = checkpoint.config();
+  const Settings arguments =
+      read_timm_arguments(config, {"layers", "channels", "cardinality", "base_width", "zero_init_last"});
+  if (const std::string pooling = timm_pooling(config, arguments); pooling != "avg") {
+    refuse_timm_setting(config, "global_pool", pooling);
+  }
+  Network network(checkpoint, {}, read_timm_preprocessing(config, options));
+  const ResNetSettings settings{
+      .stem = {"conv1", "bn1"},
+      .block = [](int stage, int block) { return fmt::format("layer{}.{}", stage + 1, block); },
+      .layer =
+          [](const std::string& block, int layer) {
+            return ConvAndNorm{fmt::format("{}.conv{}", block, layer + 1), fmt::format("{}.bn{}", block, layer + 1)};
+          },
+      .shortcut =
+          [](const std::string& block) { return ConvAndNorm{block + ".downsample.0", block + ".downsample.1"}; },
+      .classifier = "fc",
+      .pooled = {1, -1}};
+  return build_resnet(network, settings, options);
+}
+
+}  // namespace hexport

@@ -1,0 +1,51 @@
+#include "models/import/import_model.h"
+
+#include "compiler/ir/outputs.h"
+#include "models/import/checkpoint/architectures.h"
+#include "models/import/head.h"
+#include "models/import/onnx/import.h"
+#include "support/common/text.h"
+
+namespace hexport {
+namespace {
+
+void keep_outputs(SourceModel& model, const std::vector<std::string>& wanted) {
+  if (wanted.empty()) return;
+  std::vector<std::string> names;
+  std::ranges::transform(model.graph.outputs(), std::back_inserter(names), &GraphOutput::name);
+  std::vector<GraphOutput> kept;
+  for (const size_t index : find_outputs(names, wanted)) kept.push_back(model.graph.outputs()[index]);
+  model.graph = with_outputs(model.graph, kept);
+  std::erase_if(model.grids, [&](const auto& grid) { return std::ranges::count(wanted, grid.first) == 0; });
+}
+
+SourceModel import_backbone(const std::string& model, const ImportOptions& options, Reporter& reporter) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(model, ignored)) return import_onnx(model, options, reporter);
+  if (lower_case(model).ends_with(".onnx") && !std::filesystem::exists(model, ignored))
+    fail("cannot read {}: there is no such file", model);
+
+  if (!options.shapes.empty() || !options.mean.empty() || !options.std.empty() || !options.resize.empty()) {
+    throw UsageError(
+        "--shape, --mean, --std and --resize are for ONNX models\n  a checkpoint has its own preprocessing, and takes "
+        "--size");
+  }
+  Checkpoint checkpoint(model, reporter);
+  SourceModel source = import_checkpoint(checkpoint, with_layers_of_head(options));
+  source.graph = source.graph.pruned();
+  keep_outputs(source, options.outputs);
+  return source;
+}
+
+}  // namespace
+
+SourceModel import_model(const std::string& model, const ImportOptions& options, Reporter& reporter) {
+  if (options.head.empty()) return import_backbone(model, options, reporter);
+  ImportOptions whole = options;  // The outputs to keep are among the head's.
+  whole.outputs.clear();
+  SourceModel joined = join_head(import_backbone(model, whole, reporter), whole, reporter);
+  if (joined.obstacles.empty()) keep_outputs(joined, options.outputs);
+  return joined;
+}
+
+}  // namespace hexport

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/ops/window.h"
+#include "models/import/onnx/operation.h"
+
+namespace hexport::onnx {
+
+/// How a kernel slides along one spatial axis. The defaults leave that axis alone.
+struct Slide {
+  int64_t extent = 1;  ///< Of the input.
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+
+  int64_t reach() const { return (kernel - 1) * dilation + 1; }
+};
+
+enum class AutoPad : uint8_t { kExplicit, kValid, kSameUpper, kSameLower };
+
+AutoPad auto_pad_of(const Operation& op);
+
+/// For each axis of the first input after the channels, from "strides", "dilations" and "pads".
+std::vector<Slide> explicit_slides(const Operation& op, const Dims& kernel);
+
+/// The same, with "auto_pad" applied as convolutions and pools do.
+std::vector<Slide> slides_of(const Operation& op, const Dims& kernel);
+
+/// For one or two axes. One is the width.
+Window window_of(const std::vector<Slide>& slides);
+
+}  // namespace hexport::onnx

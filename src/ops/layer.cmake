@@ -1,2 +1,0 @@
-# These loops run over every frame at the edges of an NPU's graph, and GCC 12 leaves them scalar at -O2.
-set_source_files_properties(ops/cast.cpp PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")

@@ -1,0 +1,59 @@
+#include "runtime/generation/decoder.h"
+
+#include "support/common/failure.h"
+
+namespace hexport {
+
+int64_t DecoderLimits::embedding_width() const {
+  if (width == 0)
+    fail("this model's graphs take only tokens\n  compile it again, with an .npy of typical embeddings in --calibrate");
+  return width;
+}
+
+void Decoder::check_embedding(const Bytes& embedding, int64_t at) const {
+  constexpr double kMostClipped = 0.05;  // Of a row's length. 4-bit weights do more harm.
+  const Span<const float> row(reinterpret_cast<const float*>(embedding.data()), embedding.size() / sizeof(float));
+  if (std::ssize(row) != embedding_width())
+    fail("the embeddings have {} numbers each, but this model's have {}", row.size(), limits_.width);
+  double squares = 0, clipped = 0;
+  for (const float x : row) {
+    squares += double{x} * x;
+    clipped += std::pow(x - std::clamp(x, limits_.lowest, limits_.highest), 2);
+  }
+  if (!std::isfinite(squares)) fail("the embedding at position {} holds infinity or NaN", at);
+  if (clipped > kMostClipped * kMostClipped * squares) {
+    fail(
+        "the embedding at position {} reaches from {:.4g} to {:.4g}, but the model was compiled for {:.4g} to {:.4g}\n"
+        "  compile it again, with inputs like this one in --calibrate",
+        at, std::ranges::min(row), std::ranges::max(row), limits_.lowest, limits_.highest);
+  }
+}
+
+Tensor Decoder::feed(Span<const Position> positions, int64_t rows) {
+  if (positions.empty()) fail("the model needs at least one token");
+  if (std::ssize(positions) > context() - length_) {
+    fail("{} tokens do not fit a context of {}\n  compile with a larger --context", length_ + positions.size(),
+         context());
+  }
+  for (int64_t at = length_; const auto& [token, embedding] : positions) {
+    if (embedding.size() != 0) {
+      check_embedding(embedding, at);
+    } else if (token < 0 || token >= vocabulary()) {
+      fail("there is no token {}: the model has 0 to {}", token, vocabulary() - 1);
+    }
+    ++at;
+  }
+  Tensor logits = run(positions, rows);
+  length_ += std::ssize(positions);
+  return logits;
+}
+
+void Decoder::adapt(std::shared_ptr<const FittedAdapter> adapter, float scale) {
+  length_ = 0;
+  scale = adapter ? scale * adapter->gain : 0;
+  load_adapter(adapter.get(), scale);
+  adapter_ = std::move(adapter);
+  adapter_scale_ = scale;
+}
+
+}  // namespace hexport

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+
+#include "runtime/qnn/usage.h"
+#include "tasks/text/sequence.h"
+
+namespace hexport {
+
+struct FittedAdapter;
+
+/// The longest context: that of the longest models of these families.
+inline constexpr int64_t kMaxContext = 1 << 18;
+
+/// What a decoder takes.
+struct DecoderLimits {
+  int64_t context = 0;
+  int64_t vocabulary = 0;
+  int64_t width = 0;                               ///< Of an embedding; 0 if it takes only tokens.
+  float lowest = -HUGE_VALF, highest = HUGE_VALF;  ///< What an embedding's elements are clipped to.
+
+  /// Fails if it takes none.
+  int64_t embedding_width() const;
+};
+
+/// A language model, loaded, with its cache of what it has been fed. One thread uses it at a time.
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+
+  /// How many positions the cache can hold, and how many it does.
+  int64_t context() const { return limits_.context; }
+  int64_t length() const { return length_; }
+  int64_t vocabulary() const { return limits_.vocabulary; }
+  int64_t embedding_width() const { return limits_.embedding_width(); }
+
+  /// Appends one or more positions, and returns f32 [rows, vocabulary]: the logits of the token after each of the last
+  /// `rows`. Positions that do not suit the model, or do not fit, are refused and change nothing.
+  Tensor feed(Span<const Position> positions, int64_t rows = 1);
+
+  /// Forgets all but the first `length` positions.
+  void rewind(int64_t length) { length_ = std::clamp<int64_t>(length, 0, length_); }
+
+  /// From now on adds an adapter's update, `scale` times; with null, none. That empties the cache.
+  void adapt(std::shared_ptr<const FittedAdapter> adapter, float scale);
+
+  /// How its runs on an NPU have gone, if that is where it runs.
+  virtual std::optional<qnn::Usage> npu_usage() const { return std::nullopt; }
+
+ protected:
+  explicit Decoder(const DecoderLimits& limits) : limits_(limits) {}
+
+  const FittedAdapter* adapter() const { return adapter_.get(); }
+  float adapter_scale() const { return adapter_scale_; }
+
+ private:
+  /// Runs what `feed` has checked, after the first `length()` of the cache. The cache may hold stale positions beyond.
+  virtual Tensor run(Span<const Position> positions, int64_t rows) = 0;
+
+  /// For a decoder that keeps a copy of its adapter. If this fails, the one before stays.
+  virtual void load_adapter(const FittedAdapter* /*adapter*/, float /*scale*/) {}
+
+  void check_embedding(const Bytes& embedding, int64_t at) const;
+
+  DecoderLimits limits_;
+  int64_t length_ = 0;
+  std::shared_ptr<const FittedAdapter> adapter_;
+  float adapter_scale_ = 0;
+};
+
+}  // namespace hexport

@@ -1,0 +1,281 @@
+#include "runtime/generation/npu_decoder.h"
+
+#include <cmath>
+#include <map>
+
+#include "runtime/generation/npu_tensors.h"
+#include "runtime/generation/step_plan.h"
+#include "runtime/qnn/sdk.h"
+#include "support/common/failure.h"
+#include "support/common/text.h"
+
+namespace hexport {
+namespace {
+
+using namespace npu_tensor;
+using qnn::TensorSpec;
+
+void expect_tensor(const TensorSpec& tensor, bool holds) {
+  if (!holds) fail("the NPU's tensor '{}' is {}, which does not suit this model", tensor.name, to_string(tensor.shape));
+}
+
+DType code_type(const TensorSpec& tensor) {
+  const DType dtype = qnn::dtype_of(tensor.data_type);
+  if (tensor.scales.size() != 1 || (dtype != DType::kU8 && dtype != DType::kU16))
+    fail("the NPU's tensor '{}' is not in unsigned fixed point of 8 or 16 bits", tensor.name);
+  return dtype;
+}
+
+/// Genie rounds down. RoPE's tables do too, so that both give the same logits.
+enum class Rounding : uint8_t { kDown, kNearest };
+
+Tensor codes_for(const TensorSpec& tensor, Tensor values, Rounding rounding = Rounding::kDown) {
+  expect_tensor(tensor, values.count() == tensor.shape.count());
+  const DType dtype = code_type(tensor);
+  const double highest = dtype == DType::kU8 ? UINT8_MAX : UINT16_MAX;
+  const double offset = tensor.zero_point + (rounding == Rounding::kNearest ? 0.5 : 0);
+  for (float& x : values.writable())
+    x = static_cast<float>(std::clamp(std::floor(double{x} / tensor.scales[0] + offset), 0.0, highest));
+  return values.to(dtype);
+}
+
+/// The name that a cache's two tensors share; empty for any other tensor.
+std::string cache_name(const std::string& tensor, std::string_view suffix) {
+  const bool cached = (tensor.starts_with(kKeys) || tensor.starts_with(kValues)) && tensor.ends_with(suffix);
+  return cached ? tensor.substr(0, tensor.size() - suffix.size()) : "";
+}
+
+int slot_axis(const TensorSpec& cache) {
+  expect_tensor(cache, cache.shape.rank() == 4);
+  return cache.name.starts_with(kKeys) ? 3 : 2;
+}
+
+class NpuDecoder final : public Decoder {
+ public:
+  NpuDecoder(NpuModel model, std::unique_ptr<qnn::Driver> driver, KvUpdate update)
+      : Decoder(model.limits),
+        model_(std::move(model)),
+        driver_(std::move(driver)),
+        update_(driver_->lends_memory() ? KvUpdate::kSmartMask : update) {  // The others would move the whole cache.
+    for (const NpuVariant& variant : model_.variants) costs_.push_back({variant.tokens, variant.cost});
+  }
+
+  std::optional<qnn::Usage> npu_usage() const override {
+    qnn::Usage total{.shared_buffers = true};
+    for (const auto& [variant, parts] : loaded_) {
+      for (const Loaded& part : parts) total.add(driver_->usage(part.graph));
+    }
+    return total;
+  }
+
+ private:
+  struct Loaded {
+    int graph;
+    size_t file;
+    qnn::GraphInfo info;
+    std::vector<Tensor> outputs;
+  };
+
+  /// One run of a variant.
+  struct Step {
+    Span<const Position> positions;
+    int64_t width;  // The positions with their padding.
+    int64_t past;
+    std::map<std::string, Bytes> made;  // By the host or by earlier parts.
+  };
+
+  Tensor run(Span<const Position> positions, int64_t wanted) override {
+    const int64_t total = std::ssize(positions), first_wanted = total - wanted;
+    const std::vector<PlannedStep> plan = plan_steps(costs_, length(), total, context());
+    if (plan.empty()) fail("no graph of this model can add {} tokens to {}", total, length());
+    Tensor logits({DType::kF32, {wanted, vocabulary()}});
+    for (int64_t done = 0; const auto [variant, count] : plan) {
+      Step step{positions.subspan(done, count), costs_[variant].tokens, length() + done};
+      std::vector<Loaded>& parts = parts_of(variant);
+      for (Loaded& part : parts) run_part(part, step);
+      for (int64_t row = std::max<int64_t>(first_wanted - done, 0); row < count; ++row)
+        read_logits(parts.back(), row, logits.writable().subspan((done + row - first_wanted) * vocabulary()));
+      done += count;
+    }
+    return logits;
+  }
+
+  /// Matrices are inputs of each run, so only Qualcomm's sections need loading. Those cannot be taken off again: they
+  /// are replaced by others, or silenced by alpha.
+  void load_adapter(const FittedAdapter* adapter, float scale) override {
+    matrices_.clear();
+    const bool has_sections = adapter != nullptr && !adapter->sections.empty();
+    if (model_.alpha.empty() && (has_sections ? scale != 1 : !applied_.empty()))
+      fail("without an alpha tensor an adapter can be neither scaled nor taken off\n  name one in alpha-tensor-name");
+    if (!has_sections) return;
+    for (size_t variant = 0; variant < costs_.size(); ++variant) parts_of(variant);
+    try {
+      apply(adapter->sections);
+    } catch (const Failure&) {
+      apply(applied_);
+      throw;
+    }
+    applied_ = adapter->sections;
+  }
+
+  void apply(const std::vector<Bytes>& sections) {
+    for (const auto& [variant, parts] : loaded_) {
+      for (const Loaded& part : parts) {
+        if (part.file < sections.size() && sections[part.file].size() > 0)
+          driver_->apply_section(part.graph, sections[part.file]);
+      }
+    }
+  }
+
+  std::vector<Loaded>& parts_of(size_t variant) {
+    if (loaded_.contains(variant)) return loaded_[variant];
+    std::vector<Loaded> parts;
+    for (const auto& [binary, graph, file] : model_.variants[variant].parts()) {
+      const qnn::ContextInfo described = driver_->describe(binary);
+      Loaded& part = parts.emplace_back(Loaded{load(binary, graph, described), file});
+      part.info = *std::ranges::find(described.graphs, graph, &qnn::GraphInfo::name);
+      for (const TensorSpec& output : part.info.outputs)
+        part.outputs.emplace_back(Type{code_type(output), output.shape});
+    }
+    if (parts.empty()) fail("the model has no graph for {} tokens", costs_[variant].tokens);
+    return loaded_[variant] = std::move(parts);
+  }
+
+  /// A binary does not say whether its graphs share weights, and the emulator may refuse those or crash on them.
+  int load(const Bytes& binary, const std::string& graph, const qnn::ContextInfo& described) {
+    try {
+      return driver_->load(binary, graph);
+    } catch (const Failure& failure) {
+      if (!qnn::kEmulated || described.graphs.size() == 1) throw;
+      fail(
+          "{}\n  the emulator cannot load graphs that share weights: `hexport export --as genie --for-emulator` writes "
+          "some that do not",
+          failure.what());
+    }
+  }
+
+  void run_part(Loaded& part, Step& step) {
+    std::vector<ByteSpan> inputs;
+    for (const TensorSpec& input : part.info.inputs) inputs.push_back(input_for(input, step));
+    std::vector<Span<std::byte>> outputs;
+    for (Tensor& output : part.outputs) outputs.emplace_back(output.mutable_view().data, output.type().bytes());
+    driver_->execute(part.graph, inputs, outputs);
+
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const TensorSpec& output = part.info.outputs[index];
+      step.made[output.name] = part.outputs[index].bytes();
+      const std::string name = cache_name(output.name, kOut);
+      if (name.empty()) continue;
+      expect_tensor(output, output.shape[slot_axis(output)] == step.width);
+      KvCache& cache = cache_for(name, output);
+      if (step.width >= context()) cache.past(0, 0);  // Such a graph takes no past, which would have emptied it.
+      cache.append(outputs[index], std::ssize(step.positions));
+    }
+  }
+
+  ByteSpan input_for(const TensorSpec& input, Step& step) {
+    if (const std::string name = cache_name(input.name, kIn); !name.empty()) {
+      expect_tensor(input, input.shape[slot_axis(input)] >= step.past);
+      return cache_for(name, input).past(step.past, input.shape[slot_axis(input)]);
+    }
+    if (input.name != model_.alpha && is_adapter_tensor(input.name)) return resident_matrix(input);
+    if (!step.made.contains(input.name)) step.made[input.name] = make_input(input, step).bytes();
+    return step.made[input.name].span();
+  }
+
+  /// Where the NPU reads it in place, if it can, so that it is copied only when the adapter changes.
+  ByteSpan resident_matrix(const TensorSpec& input) {
+    if (const auto held = matrices_.find(input.name); held != matrices_.end()) return held->second;
+    const ByteSpan matrix = matrix_for(input);
+    Span<std::byte>& lent = lent_for_matrices_[input.name];
+    if (lent.empty()) lent = driver_->lend(matrix.size());
+    if (lent.size() != matrix.size()) return matrix;
+    std::ranges::copy(matrix, lent.begin());
+    return matrices_[input.name] = lent;
+  }
+
+  /// The NPU's product of zeros and a matrix is a step or so from zero, so at a scale of 0 the matrices are zeros too.
+  ByteSpan matrix_for(const TensorSpec& input) {
+    const int64_t count = input.shape.count();
+    Tensor matrix = matrix_of(adapter_scale() > 0 ? adapter() : nullptr, input.name);
+    if (!matrix.present()) {
+      Tensor& zeros = zero_matrices_[count];
+      matrix = zeros.present() ? zeros : zeros = Tensor::filled({count}, kAdapterZero).to(DType::kU16);
+    }
+    expect_tensor(input, matrix.count() == count && code_type(input) == matrix.dtype());
+    return matrix.bytes().span();
+  }
+
+  KvCache& cache_for(const std::string& name, const TensorSpec& tensor) {
+    const int axis = slot_axis(tensor);
+    const auto element = static_cast<int64_t>(size_of(code_type(tensor)));
+    const KvCache::Layout layout{tensor.shape.part(0, axis).count(), tensor.shape.count_after(axis) * element,
+                                 context()};
+    if (!caches_.contains(name)) {
+      const Span<std::byte> lent = driver_->lend(layout.bytes());
+      lent.empty() ? caches_.try_emplace(name, layout, update_) : caches_.try_emplace(name, layout, lent);
+    }
+    KvCache& cache = caches_.at(name);
+    expect_tensor(tensor, cache.layout() == layout);
+    return cache;
+  }
+
+  Tensor make_input(const TensorSpec& input, const Step& step) const {
+    if (input.name == kMask) return codes_for(input, mask_for(input, step));
+    if (input.name == kCos || input.name == kSin) {
+      const RopeAngles angles(model_.rope, step.past, step.width, 1);
+      return codes_for(input, input.name == kCos ? angles.cos : angles.sin);
+    }
+    if (input.name == model_.alpha)
+      return codes_for(input, Tensor::filled(input.shape, adapter_scale()), Rounding::kNearest);
+    Sequence padded(step.positions.begin(), step.positions.end());
+    padded.resize(step.width, step.positions.back());
+    if (input.name == kTokens) return Tensor::of({step.width}, tokens_of(padded));
+    if (input.name != kEmbeddings || !model_.embedding.present())
+      fail("nothing provides the NPU's input '{}'", input.name);
+    return codes_for(input, embed(model_.embedding, padded), Rounding::kNearest);
+  }
+
+  /// The highest code lets a token be seen and the lowest hides it, whether a graph adds the mask or selects by it.
+  Tensor mask_for(const TensorSpec& input, const Step& step) const {
+    const int64_t columns = input.shape.count() / step.width, slots = columns - step.width;
+    expect_tensor(input, slots >= step.past);
+    Tensor mask = Tensor::filled({step.width, columns}, -HUGE_VALF);
+    for (int64_t row = 0; row < step.width; ++row) {
+      float* const line = &mask.writable()[row * columns];
+      std::fill_n(line + KvCache::first_slot(update_, step.past, slots), step.past, HUGE_VALF);
+      std::fill_n(line + slots, row + 1, HUGE_VALF);
+    }
+    return mask;
+  }
+
+  void read_logits(const Loaded& part, int64_t row, Span<float> into) const {
+    const auto spec = std::ranges::find(part.info.outputs, kLogits, &TensorSpec::name);
+    if (spec == part.info.outputs.end()) fail("the NPU's last graph has no output named '{}'", kLogits);
+    expect_tensor(*spec, spec->shape.rank() > 0 && spec->shape[-1] == vocabulary() && spec->shape.rows() > row);
+    const Tensor& all = part.outputs[spec - part.info.outputs.begin()];
+    const Type line{all.dtype(), {vocabulary()}};
+    const Tensor codes = Tensor(line, all.bytes().part(row * line.bytes(), line.bytes())).to(DType::kF32);
+    std::ranges::transform(codes.values(), into.begin(),
+                           [&](float code) { return (code - spec->zero_point) * spec->scales[0]; });
+  }
+
+  NpuModel model_;
+  std::unique_ptr<qnn::Driver> driver_;
+  KvUpdate update_;
+  std::vector<StepCost> costs_;
+  std::map<size_t, std::vector<Loaded>> loaded_;
+  std::map<std::string, KvCache> caches_;
+  std::map<int64_t, Tensor> zero_matrices_;  // By their count.
+  std::map<std::string, Span<std::byte>> lent_for_matrices_;
+  std::map<std::string, ByteSpan> matrices_;  // Those of them that hold the present adapter's.
+  std::vector<Bytes> applied_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> open_npu_decoder(NpuModel model, std::unique_ptr<qnn::Driver> driver, KvUpdate update) {
+  return std::make_unique<NpuDecoder>(std::move(model), std::move(driver), update);
+}
+
+}  // namespace hexport

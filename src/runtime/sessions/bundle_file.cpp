@@ -1,0 +1,151 @@
+#include "runtime/sessions/bundle_file.h"
+
+#include <cstring>
+
+#include "core/executor/container.h"
+#include "core/ops/attributes.h"
+#include "core/ops/call.h"
+#include "support/common/failure.h"
+
+namespace hexport {
+namespace {
+
+/// 0 if there is no header.
+uint32_t version_of(const Bytes& bytes) {
+  if (!Bundle::has_magic(bytes.span()) || bytes.size() < sizeof(Header)) return 0;
+  Header header;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  return header.version;
+}
+
+Preprocessing preprocessing_of(const stored::Preprocessing& stored) {
+  Preprocessing steps{.width = stored.width(),
+                      .height = stored.height(),
+                      .resize_width = stored.resize_width(),
+                      .resize_height = stored.resize_height(),
+                      .shortest_edge = stored.shortest_edge(),
+                      .filter = static_cast<Filter>(stored.filter()),
+                      .resize_in_float = stored.resize_in_float(),
+                      .rescale = stored.rescale(),
+                      .crop_rounds_to_even = stored.crop_rounds_to_even()};
+  std::copy_n(stored.mean()->begin(), std::min(stored.mean()->size(), 3u), steps.mean.begin());
+  std::copy_n(stored.std()->begin(), std::min(stored.std()->size(), 3u), steps.std.begin());
+  validate(steps);
+  return steps;
+}
+
+bool takes_photos(const std::vector<Port>& inputs, const Preprocessing& steps) {
+  const Type planar{DType::kF32, {1, 3, steps.height, steps.width}};
+  const Type interleaved{DType::kF32, {1, steps.height, steps.width, 3}};
+  return inputs.size() == 1 && (inputs[0].type == planar || inputs[0].type == interleaved);
+}
+
+CustomOp::Attribute attribute_of(const stored::Attribute& kept) {
+  CustomOp::Attribute attribute{kept.is_list(),
+                                {kept.integers()->begin(), kept.integers()->end()},
+                                {kept.floats()->begin(), kept.floats()->end()}};
+  for (const flatbuffers::String* text : *kept.strings()) attribute.strings.push_back(text->str());
+  if (!attribute.integers.empty() + !attribute.floats.empty() + !attribute.strings.empty() > 1) {
+    fail("the bundle is damaged: the attribute '{}' has several types", kept.name()->string_view());
+  }
+  return attribute;
+}
+
+Type operand_type(const stored::TensorType& kept, const std::string& file) {
+  return unwrap(type_of(kept.dtype(), span_of(kept.shape())), file);
+}
+
+}  // namespace
+
+BundleFile::BundleFile(Bytes bytes, std::string name) : bytes_(std::move(bytes)), name_(std::move(name)) {
+  if (const uint32_t version = version_of(bytes_); version > kFormatVersion) {
+    fail(
+        "cannot load {}: its format is version {}, but hexport {} reads none newer than {}\n"
+        "  update hexport, or compile the model again with this one",
+        name_, version, HEXPORT_VERSION, kFormatVersion);
+  }
+  const Result<Bundle> opened = Bundle::open(bytes_.span());
+  if (!opened) {
+    fail("cannot load {}: {}\n  {}", name_, opened.error().message,
+         Bundle::has_magic(bytes_.span()) ? "copy it again, or compile it again"
+                                          : "`hexport compile` makes one from a model");
+  }
+  bundle_ = *opened;
+}
+
+Signature BundleFile::signature(uint32_t entry) const {
+  Signature signature;
+  for (const stored::Node* node : *this->entry(entry).program()->nodes()) {
+    if (node->role() == stored::Role::Input)
+      signature.inputs.push_back({node->name()->str(), unwrap(type_of(*node), name_)});
+  }
+  if (const stored::Preprocessing* steps = this->entry(entry).preprocessing())
+    signature.preprocessing = preprocessing_of(*steps);
+  if (signature.preprocessing && !takes_photos(signature.inputs, *signature.preprocessing))
+    fail("{} is damaged: its preprocessing does not fit its input", name_);
+  return signature;
+}
+
+std::vector<Port> BundleFile::outputs(uint32_t entry) const {
+  const stored::Graph& program = *this->entry(entry).program();
+  std::vector<Port> ports;
+  for (const stored::Output* output : *program.outputs()) {
+    if (static_cast<uint32_t>(output->node()) >= program.nodes()->size())
+      fail("{} is damaged: an output is missing", name_);
+    ports.push_back({output->name()->str(), unwrap(type_of(*program.nodes()->Get(output->node())), name_)});
+  }
+  return ports;
+}
+
+std::vector<std::string> BundleFile::formulation(uint32_t entry) const {
+  std::vector<std::string> names;
+  if (const auto* kept = this->entry(entry).formulation()) {
+    for (const flatbuffers::String* name : *kept) names.push_back(name->str());
+  }
+  return names;
+}
+
+std::vector<int64_t> BundleFile::callees(uint32_t entry) const {
+  const Span<const int32_t> parts = span_of(this->entry(entry).parts());
+  std::vector<int64_t> called(parts.begin(), parts.end());
+  for (const stored::Node* node : *this->entry(entry).program()->nodes()) {
+    if (node->role() != stored::Role::Op || OpId{node->op()} != Call::kId) continue;
+    called.push_back(unwrap(decode<Call>(span_of(node->attributes())), name_).callee);
+  }
+  return called;
+}
+
+const stored::Callee& BundleFile::callee(int64_t index) const {
+  if (index < 0 || index >= bundle_->callees()->size()) fail("{} is damaged: a call has no callee", name_);
+  return *bundle_->callees()->Get(index);
+}
+
+std::optional<CustomOp> BundleFile::custom_op(int64_t index) const {
+  const stored::CustomOp* kept = callee(index).custom();
+  if (kept == nullptr) return std::nullopt;
+  CustomOp op{kept->domain()->str(), kept->type()->str(), kept->node()->str()};
+  for (const stored::Attribute* from : *kept->attributes()) op.attributes[from->name()->str()] = attribute_of(*from);
+  for (const stored::TensorType* type : *kept->inputs()) op.inputs.push_back(operand_type(*type, name_));
+  for (const stored::TensorType* type : *kept->outputs()) op.outputs.push_back(operand_type(*type, name_));
+  return op;
+}
+
+bool BundleFile::uses_npu() const {
+  return std::ranges::any_of(*bundle_->callees(), [](const stored::Callee* one) { return one->npu() != nullptr; });
+}
+
+std::vector<std::pair<int64_t, const stored::NpuGraph*>> BundleFile::npu_graphs(uint32_t entry) const {
+  std::vector<std::pair<int64_t, const stored::NpuGraph*>> graphs;
+  for (const int64_t called : callees(entry)) {
+    if (const stored::NpuGraph* graph = callee(called).npu()) graphs.emplace_back(called, graph);
+  }
+  return graphs;
+}
+
+std::vector<std::string> entry_names(const BundleFile& file) {
+  std::vector<std::string> names;
+  for (const stored::Entry* entry : *file->entries()) names.push_back(entry->name()->str());
+  return names;
+}
+
+}  // namespace hexport

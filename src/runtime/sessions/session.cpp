@@ -1,0 +1,104 @@
+#include "runtime/sessions/session.h"
+
+#include "core/kernels/kernels.h"
+#include "runtime/qnn/sdk.h"
+#include "runtime/sessions/callees.h"
+#include "runtime/sessions/index_limits.h"
+#include "support/common/failure.h"
+#include "support/common/text.h"
+#include "support/platform/affinity.h"
+#include "support/platform/cpu.h"
+
+namespace hexport {
+namespace {
+
+/// Passes on their number, so that it can run before they start. They inherit the CPUs, as do the threads of Qualcomm's
+/// library.
+int place_threads(int threads, const std::vector<uint32_t>& cpus) {
+  if (!cpus.empty()) pin_to_cpus(cpus);
+  return threads;
+}
+
+}  // namespace
+
+Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions& extensions,
+                 const qnn::Settings& settings)
+    : file_(std::move(file)),
+      index_limits_(find_index_limits(file_.entry(entry))),
+      isa_(best_isa()),
+      pool_(place_threads(threads, settings.cpus)),
+      callees_(std::make_unique<Callees>(file_, entry, extensions, settings)) {
+  const Executor::Environment environment{all_steps(), &kernels_for(isa_), &pool_, callees_.get()};
+  const std::string subject = "cannot load " + file_.name();
+  const size_t arena_bytes = unwrap(Executor::arena_bytes(file_.bundle(), entry, environment), subject);
+  const size_t state_bytes = std::min<uint64_t>(file_->state_bytes(), SIZE_MAX / 4);
+  memory_ = allocate_aligned(arena_bytes + state_bytes);
+  const Span<std::byte> arena(memory_.get(), arena_bytes), state(memory_.get() + arena_bytes, state_bytes);
+  const auto is_state = [](const stored::Node* node) { return node->role() == stored::Role::State; };
+  if (std::ranges::any_of(*file_.entry(entry).program()->nodes(), is_state)) std::ranges::fill(state, std::byte{0});
+  executor_ = unwrap(Executor::create(file_.bundle(), entry, environment, arena, state), subject);
+  guards_ = find_range_guards(file_.entry(entry), *file_.entry(entry).program());
+}
+
+Session::~Session() = default;
+
+bool Session::uses_npu() const { return callees_->uses_npu(); }
+
+size_t Session::npu_count() const { return uses_npu() ? callees_->npu().npu_count() : 0; }
+
+qnn::Usage Session::npu_usage() const { return uses_npu() ? callees_->npu().usage() : qnn::Usage(); }
+
+std::string Session::describe_backend() const {
+  if (!uses_npu()) return fmt::format("the CPU ({}, {})", name_of(isa_), counted(threads(), "thread"));
+  return fmt::format("{}the NPU of {}", qnn::kEmulated ? "Qualcomm's emulator of " : "", file_->target()->str());
+}
+
+void Session::set_inputs(const std::vector<Tensor>& inputs) {
+  if (inputs.size() != executor_.input_count())
+    fail("{} takes {}", file_.name(), counted(executor_.input_count(), "input"));
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const MutableView input = executor_.input(index);
+    if (inputs[index].type() != input) {
+      fail("the input '{}' is {}, not {}", executor_.input_name(index), to_string(input),
+           to_string(inputs[index].type()));
+    }
+    if (index < index_limits_.size()) check_indices(inputs[index], index_limits_[index], executor_.input_name(index));
+    std::copy_n(inputs[index].bytes().data(), input.bytes(), input.data);
+    if (uses_npu() && input.dtype == DType::kF32 && has_nan({input.as<float>(), static_cast<size_t>(input.count())})) {
+      fail("the input '{}' holds NaN, which the NPU would take for a number", executor_.input_name(index));
+    }
+  }
+}
+
+void Session::run() {
+  uint32_t done = 0;
+  for (const auto& [node, guard] : guards_) {
+    run_nodes(std::exchange(done, node + 1), node + 1);
+    const View value = executor_.value(node);
+    guard({value.as<float>(), static_cast<size_t>(value.count())});
+  }
+  run_nodes(done, executor_.node_count());
+}
+
+void Session::run_nodes(uint32_t first, uint32_t end) {
+  const Status status = executor_.run(first, end);
+  callees_->rethrow();
+  check(status, file_.name());
+}
+
+std::vector<Tensor> Session::copy_outputs() const {
+  std::vector<Tensor> outputs;
+  for (size_t index = 0; index < executor_.output_count(); ++index) {
+    const View output = executor_.output(index);
+    outputs.emplace_back(output, Bytes::copy_of({output.data, output.bytes()}));
+  }
+  return outputs;
+}
+
+std::vector<Tensor> Session::run(const std::vector<Tensor>& inputs) {
+  set_inputs(inputs);
+  run();
+  return copy_outputs();
+}
+
+}  // namespace hexport

@@ -1,0 +1,46 @@
+#include "support/common/tensor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/convert.h"
+#include "support/common/failure.h"
+#include "support/common/text.h"
+
+namespace hexport {
+namespace {
+
+Type validated(const Type& type) {
+  if (const Status status = type.validate(); !status) check(status, to_string(type.shape));
+  return type;
+}
+
+}  // namespace
+
+Tensor::Tensor(const Type& type) : type_(validated(type)) {
+  const auto memory = allocate_aligned(type.bytes());
+  bytes_ = {memory, {memory.get(), type.bytes()}};
+}
+
+Tensor::Tensor(const Type& type, Bytes bytes) : type_(validated(type)), bytes_(std::move(bytes)) {
+  if (bytes_.size() != type.bytes()) fail("{} needs {} bytes, not {}", to_string(type), type.bytes(), bytes_.size());
+}
+
+Tensor Tensor::filled(const Shape& shape, float value) {
+  Tensor tensor({DType::kF32, shape});
+  std::fill_n(tensor.writable().begin(), tensor.count(), value);
+  return tensor;
+}
+
+Tensor Tensor::to(DType dtype) const {
+  if (dtype == type_.dtype && reinterpret_cast<uintptr_t>(bytes_.data()) % size_of(dtype) == 0) return *this;
+  Tensor converted({dtype, shape()});
+  convert(view(), converted.mutable_view());
+  return converted;
+}
+
+bool has_nan(Span<const float> values) {
+  return std::ranges::any_of(values, [](float value) { return std::isnan(value); });
+}
+
+}  // namespace hexport

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/view.h"
+
+namespace hexport {
+
+/// "1x3x224x224", or "scalar".
+std::string to_string(const Shape& shape);
+
+/// "f32[1x3x224x224]".
+std::string to_string(const Type& type);
+
+/// "88.2 MB", in powers of 1000.
+std::string format_size(uint64_t bytes);
+
+/// "1 photo", "3 photos".
+std::string counted(size_t count, std::string_view noun);
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+
+std::string lower_case(std::string_view text);
+
+/// How many letters must be added, removed or replaced to make one text the other.
+size_t edit_distance(std::string_view from, std::string_view to);
+
+/// The one of the names that this is a slip or two away from, in any case.
+std::optional<std::string> likely_meant(std::string_view typed, const std::vector<std::string>& names);
+
+}  // namespace hexport

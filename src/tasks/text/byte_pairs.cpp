@@ -1,0 +1,181 @@
+#include "tasks/text/byte_pairs.h"
+
+#include <queue>
+
+#include "support/json/json.h"
+#include "tasks/text/unicode.h"
+
+namespace hexport {
+namespace {
+
+/// The file spells each byte as a visible character: itself in Latin-1 where that is one, else the next from U+0100.
+struct ByteAlphabet {
+  std::array<std::string, 256> letters;
+  std::unordered_map<char32_t, char> bytes;
+
+  ByteAlphabet() {
+    char32_t spare = 0x100;
+    for (char32_t byte = 0; byte < letters.size(); ++byte) {
+      const bool visible = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+      const char32_t letter = visible ? byte : spare++;
+      letters[byte] = to_utf8(letter);
+      bytes[letter] = static_cast<char>(byte);
+    }
+  }
+};
+
+const ByteAlphabet& byte_alphabet() {
+  static const ByteAlphabet alphabet;
+  return alphabet;
+}
+
+std::string spell(std::string_view bytes) {
+  std::string spelling;
+  for (const char byte : bytes) spelling += byte_alphabet().letters[static_cast<uint8_t>(byte)];
+  return spelling;
+}
+
+/// A token with letters from outside the alphabet stands for itself.
+std::string unspell(std::string_view spelling) {
+  std::string bytes;
+  for (std::string_view rest = spelling; !rest.empty();) {
+    const Character letter = first_character(rest);
+    const auto found = byte_alphabet().bytes.find(letter.code);
+    if (found == byte_alphabet().bytes.end()) return std::string(spelling);
+    bytes += found->second;
+    rest.remove_prefix(letter.size);
+  }
+  return bytes;
+}
+
+uint64_t pair_key(Token left, Token right) { return static_cast<uint64_t>(left) << 32 | static_cast<uint64_t>(right); }
+
+/// Older files have "a b", newer ones ["a", "b"].
+std::optional<std::pair<std::string, std::string>> halves_of(const Json& merge) {
+  if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
+    return std::pair{merge[0].get<std::string>(), merge[1].get<std::string>()};
+  }
+  if (!merge.is_string()) return std::nullopt;
+  const auto& both = merge.get_ref<const std::string&>();
+  const size_t space = both.find(' ');
+  if (space == std::string::npos) return std::nullopt;
+  return std::pair{both.substr(0, space), both.substr(space + 1)};
+}
+
+void require_plain_bpe(const Settings& model) {
+  const auto refuse = [&](std::string_view what) {
+    fail("{}: {} is not supported, only byte-level BPE", model.source(), what);
+  };
+  if (const auto type = model.get<std::string>("type", "BPE"); type != "BPE") refuse(type);
+  if (model.get("byte_fallback", false)) refuse("SentencePiece's byte_fallback");
+  if (model.get("dropout", 0.0) != 0) refuse("dropout");
+  for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (!model.get<std::string>(affix, "").empty()) refuse(affix);
+  }
+}
+
+}  // namespace
+
+BytePairs::BytePairs(const Settings& model) : whole_words_first_(model.get("ignore_merges", false)) {
+  require_plain_bpe(model);
+  read_vocabulary(model);
+  read_merges(model);
+}
+
+void BytePairs::read_vocabulary(const Settings& model) {
+  if (!model.has("vocab") || !model.json()["vocab"].is_object())
+    fail("{}: \"vocab\" must be an object", model.source());
+  for (const auto& [spelling, id] : model.json()["vocab"].get_ref<const Json::object_t&>()) {
+    if (!id.is_number_unsigned() || id.get<uint64_t>() > kMaxToken) {
+      fail("{}: the id of \"{}\" must be an integer from 0 to {}", model.source(), spelling, kMaxToken);
+    }
+    vocabulary_.emplace(spelling, id.get<Token>());
+  }
+  for (size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
+    const auto found = vocabulary_.find(byte_alphabet().letters[byte]);
+    byte_tokens_[byte] = found == vocabulary_.end() ? kNoToken : found->second;
+  }
+  if (model.has("unk_token") && std::ranges::count(byte_tokens_, kNoToken) > 0) {
+    fail("{}: an unk_token in place of bytes is not supported, only byte-level BPE", model.source());
+  }
+}
+
+void BytePairs::read_merges(const Settings& model) {
+  if (!model.has("merges") || !model.json()["merges"].is_array()) fail("{}: \"merges\" must be a list", model.source());
+  uint32_t rank = 0;
+  const auto id_of = [&](const std::string& spelling) {
+    const auto found = vocabulary_.find(spelling);
+    if (found == vocabulary_.end())
+      fail("{}: merge {} needs \"{}\", which is no token", model.source(), rank, spelling);
+    return found->second;
+  };
+  for (const Json& merge : model.json()["merges"]) {
+    const auto halves = halves_of(merge);
+    if (!halves) fail("{}: merge {} is not a pair of tokens", model.source(), rank);
+    const auto& [left, right] = *halves;
+    merges_[pair_key(id_of(left), id_of(right))] = {rank, id_of(left + right)};
+    ++rank;
+  }
+}
+
+const BytePairs::Merge* BytePairs::merge_of(Token left, Token right) const {
+  if (left == kNoToken) return nullptr;
+  const auto found = merges_.find(pair_key(left, right));
+  return found == merges_.end() ? nullptr : &found->second;
+}
+
+/// A queue of candidates over a linked list, so that a word of n bytes takes n log n steps. The right half of each
+/// merge is left as kNoToken.
+void BytePairs::merge_all(std::vector<Token>& symbols) const {
+  const size_t end = symbols.size();
+  std::vector<size_t> previous(end), next(end);
+  for (size_t at = 0; at < end; ++at) previous[at] = at == 0 ? end : at - 1, next[at] = at + 1;
+  const auto merge_at = [&](size_t at) {
+    return at == end || next[at] == end ? nullptr : merge_of(symbols[at], symbols[next[at]]);
+  };
+
+  using Candidate = std::pair<uint32_t, size_t>;  // The lowest rank goes first, and of those the leftmost.
+  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
+  const auto consider = [&](size_t at) {
+    if (const Merge* merge = merge_at(at)) candidates.emplace(merge->rank, at);
+  };
+  for (size_t at = 0; at < end; ++at) consider(at);
+
+  while (!candidates.empty()) {
+    const auto [rank, at] = candidates.top();
+    candidates.pop();
+    const Merge* merge = merge_at(at);
+    if (merge == nullptr || merge->rank != rank) continue;  // An earlier merge took one of its halves.
+    symbols[at] = merge->result;
+    symbols[next[at]] = kNoToken;
+    next[at] = next[next[at]];
+    if (next[at] != end) previous[next[at]] = at;
+    consider(previous[at]);
+    consider(at);
+  }
+}
+
+void BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const {
+  if (whole_words_first_) {
+    if (const auto found = vocabulary_.find(spell(word)); found != vocabulary_.end()) {
+      tokens.push_back(found->second);
+      return;
+    }
+  }
+  std::vector<Token> symbols;
+  for (const char byte : word) symbols.push_back(byte_tokens_[static_cast<uint8_t>(byte)]);
+  std::erase(symbols, kNoToken);  // SmolLM2 has no tokens for some control characters, and was trained without them.
+  merge_all(symbols);
+  std::ranges::remove_copy(symbols, std::back_inserter(tokens), kNoToken);
+}
+
+std::vector<std::string> BytePairs::pieces() const {
+  std::vector<std::string> pieces;
+  for (const auto& [spelling, token] : vocabulary_) {
+    if (token >= std::ssize(pieces)) pieces.resize(token + 1);
+    pieces[token] = unspell(spelling);
+  }
+  return pieces;
+}
+
+}  // namespace hexport

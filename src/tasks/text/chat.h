@@ -1,0 +1,37 @@
+#pragma once
+
+#include "support/platform/file.h"
+#include "tasks/text/jinja/value.h"
+#include "tasks/text/tokenizer.h"
+
+namespace hexport {
+
+/// A photo, or rows of embeddings, in a message.
+struct Attachment {
+  std::vector<Passage> passages;
+  std::string text_before;
+};
+
+struct ChatMessage {
+  jinja::Dict fields;                ///< As Transformers has them: `role`, `content`, perhaps `tool_calls` and others.
+  std::vector<Attachment> attached;  ///< They go before its content.
+};
+
+/// Fails unless the text is UTF-8.
+ChatMessage chat_message(const char* role, std::string_view text, std::vector<Attachment> attached = {});
+
+/// A conversation up to the point where the model is to speak.
+struct Chat {
+  std::vector<ChatMessage> messages;
+  jinja::Value tools = nullptr;
+  bool no_thinking = false;  ///< Has the model answer at once, as Transformers' `enable_thinking=False` does.
+
+  /// In place of any that it starts with.
+  void set_system(std::string_view text);
+};
+
+/// Each from a JSON list, as `apply_chat_template` takes it.
+std::vector<ChatMessage> read_messages(const Path& file);
+jinja::Value read_tools(const Path& file);
+
+}  // namespace hexport

@@ -1,0 +1,66 @@
+#include "tasks/text/splitter.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/common/failure.h"
+
+namespace hexport {
+namespace {
+
+/// The patterns in use take at most two steps for a byte, and a few dozen for a match. Far beyond that, one has run
+/// away.
+uint32_t step_limit(size_t bytes) { return std::min<uint64_t>(100'000 + 16 * uint64_t{bytes}, UINT32_MAX); }
+
+PCRE2_SPTR units_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+
+std::string pcre2_message(int error) {
+  std::array<PCRE2_UCHAR, 256> message{};
+  pcre2_get_error_message(error, message.data(), message.size());
+  return reinterpret_cast<const char*>(message.data());
+}
+
+}  // namespace
+
+Splitter::Splitter(std::string_view pattern, std::string source, UnicodeVersion unicode)
+    : source_(std::move(source)), unicode_(unicode) {
+  int error = 0;
+  size_t offset = 0;
+  constexpr uint32_t kLikeOniguruma = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
+  code_.reset(pcre2_compile(units_of(pattern), pattern.size(), kLikeOniguruma, &error, &offset, nullptr),
+              pcre2_code_free);
+  if (!code_) fail("{}: the pattern is invalid at byte {}: {}", source_, offset, pcre2_message(error));
+  uint32_t matches_nothing = 0;
+  pcre2_pattern_info(code_.get(), PCRE2_INFO_MATCHEMPTY, &matches_nothing);
+  if (matches_nothing != 0) fail("{}: a pattern that matches empty text is not supported", source_);
+}
+
+std::vector<std::string_view> Splitter::split(const std::vector<std::string_view>& pieces) const {
+  const std::shared_ptr<pcre2_match_data> match(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  const std::shared_ptr<pcre2_match_context> limits(pcre2_match_context_create(nullptr), pcre2_match_context_free);
+  if (!match || !limits) throw std::bad_alloc();
+  const size_t* const found = pcre2_get_ovector_pointer(match.get());
+
+  std::vector<std::string_view> parts;
+  for (const std::string_view piece : pieces) {
+    pcre2_set_match_limit(limits.get(), step_limit(piece.size()));
+    const std::string subject = with_stand_ins(piece, unicode_);
+    size_t at = 0;
+    while (at < piece.size()) {
+      const int result = pcre2_match(code_.get(), units_of(subject), subject.size(), at,
+                                     PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), limits.get());
+      if (result == PCRE2_ERROR_NOMATCH) break;
+      if (result < 0) fail("{}: the pattern fails on this text: {}", source_, pcre2_message(result));
+      if (found[0] > at) parts.push_back(piece.substr(at, found[0] - at));
+      parts.push_back(piece.substr(found[0], found[1] - found[0]));
+      at = found[1];
+    }
+    if (at < piece.size()) parts.push_back(piece.substr(at));
+  }
+  return parts;
+}
+
+}  // namespace hexport
