@@ -14,6 +14,7 @@ import pytest
 
 import decoders
 import references
+from standin import save_standin
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("HEXPORT", ROOT / "build/release/hexport"))
@@ -85,9 +86,9 @@ def tiny_checkpoint(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def standin(shared, tmp_path_factory):
+def standin(tmp_path_factory):
     """DINOv3 ViT-S/16's architecture with DINOv2's trained weights, as DINOv3's own are gated."""
-    return references.save_standin(shared, tmp_path_factory.mktemp("standin"))
+    return save_standin(tmp_path_factory.mktemp("standin"))
 
 
 @dataclass

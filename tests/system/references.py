@@ -1,8 +1,5 @@
 """Independent references: checkpoints that Transformers writes, and what it computes from them."""
 
-import subprocess
-import sys
-
 import numpy as np
 import timm
 import torch
@@ -82,11 +79,6 @@ def save_timm(folder, architecture, arguments):
     model = randomize(timm.create_model(architecture, **arguments))
     timm.models.save_for_hf(model, folder, model_args=arguments, safe_serialization=True)
     return model
-
-
-def save_standin(shared, folder, *flags):
-    subprocess.run([sys.executable, shared / "tools/dinov3_standin.py", folder, *flags], check=True)
-    return folder
 
 
 def load(checkpoint, **options):

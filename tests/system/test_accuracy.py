@@ -13,6 +13,7 @@ import transformers
 
 import references
 from onnx_graphs import runtime_outputs
+from standin import save_standin
 
 pytestmark = [pytest.mark.long, pytest.mark.usefixtures("sdk")]
 DINOV2 = "facebook/dinov2-small"
@@ -72,8 +73,8 @@ def emulate(measure, evaluation_photos):
         pytest.param(DINOV2, ("--precision", "w8a8"), 0.95, id="dinov2-w8a8"),
     ],
 )
-def test_features_on_the_npu(compiled, measure, emulate, evaluation_photos, shared, tmp_path, name, flags, bar):
-    model = references.save_standin(shared, tmp_path, "--outliers") if name == "outliers" else name
+def test_features_on_the_npu(compiled, measure, emulate, evaluation_photos, tmp_path, name, flags, bar):
+    model = save_standin(tmp_path, outliers=True) if name == "outliers" else name
     bundle, _ = compiled(model, *flags)
     assert min(cosines(measure(bundle, model, evaluation_photos, "sim"))) >= bar
     assert min(cosines(emulate(bundle, model))) >= bar

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 
 import onnx_graphs
 import references
+from standin import save_standin
 
 pytestmark = pytest.mark.usefixtures("sdk")
 
@@ -28,8 +29,8 @@ def errors_of(found):
 
 
 @pytest.fixture(scope="module")
-def outlier_cut(shared, tmp_path_factory):
-    whole = references.save_standin(shared, tmp_path_factory.mktemp("outliers"), "--outliers")
+def outlier_cut(tmp_path_factory):
+    whole = save_standin(tmp_path_factory.mktemp("outliers"), outliers=True)
     return references.save_cut(whole, tmp_path_factory.mktemp("cut"), blocks=3)
 
 
