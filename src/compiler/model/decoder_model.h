@@ -32,7 +32,7 @@ inline constexpr std::pair<std::string_view, Projection DecoderBlock::*> kProjec
     {"mlp.gate_proj", &DecoderBlock::gate},     {"mlp.up_proj", &DecoderBlock::up},
     {"mlp.down_proj", &DecoderBlock::down}};
 
-/// A decoder of the Llama family. It becomes graphs a block at a time, so that no more than one is ever held in float.
+/// A decoder of the Llama family. It becomes graphs a block at a time, so that they need not all be held in float.
 struct DecoderModel {
   Tensor embedding;  ///< [vocabulary, width].
   std::vector<DecoderBlock> blocks;
