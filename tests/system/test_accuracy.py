@@ -53,11 +53,16 @@ def cosines(found):
 
 @pytest.fixture
 def emulate(measure, evaluation_photos):
-    """Runs 8 photos on the emulator, and holds the simulator's error to within a quarter of the emulator's."""
+    """Runs 8 photos on the emulator, and holds the simulator's error to within a quarter of the emulator's.
+
+    The kernels' roundings that it does not model come to about 1e-5, a two-hundredth of what the gate allows.
+    """
 
     def run(bundle, model, photos=evaluation_photos[::32]):
         emulated, simulated = (measure(bundle, model, photos, backend) for backend in ("htp", "sim"))
-        assert [1 - c for c in cosines(simulated)] == pytest.approx([1 - c for c in cosines(emulated)], rel=0.25)
+        assert [1 - c for c in cosines(simulated)] == pytest.approx(
+            [1 - c for c in cosines(emulated)], rel=0.25, abs=1e-5
+        )
         return emulated
 
     return run

@@ -455,7 +455,8 @@ def test_the_aarch64_runner_probes_a_board_and_runs_there(deploy, doctor, device
     assert doctor()["SoC"]["detail"] == "SM8635 (HTP v73): compile with --target htp-v73 --vtcm 4"
 
     add({"sys/devices/soc0/machine": "QCS9100\n"})
-    assert doctor()["SoC"]["detail"] == "QCS9100 (HTP v73): compile with --target iq-9075 --vtcm 4"
+    device.become_arm(f'exec {qemu.replace("68 73 4", "77 73 8")} {AARCH64_RUNNER} "$@"')
+    assert doctor()["SoC"]["detail"] == "QCS9100 (HTP v73): compile with --target iq-9075"
     assert_works(deploy, device)
     assert re.search(r"QNN error 4000(?s:.*)No Snapdragon SOC", deploy("npu.hxp", status=1).stderr)
 

@@ -141,13 +141,14 @@ OPERATORS = [
 ]
 
 
-def test_every_kind_of_op_survives_both_exports(hexport, tmp_path):
+@pytest.mark.parametrize("precision", ["auto", "fp16"])
+def test_every_kind_of_op_survives_both_exports(hexport, tmp_path, precision):
     random = np.random.default_rng(0)
     inputs = {"x": random.uniform(0.1, 0.9, (1, 4, 6, 8)).astype(np.float32), "ids": ints(0, 5, 2, 3, 1, 2, 4, 0)}
     source = make_model(tmp_path / "source.onnx", inputs, {f"output_{i}": y for i, y in enumerate(OPERATORS)})
     np.savez(tmp_path / "inputs.npz", **inputs)
     flags = ["--target", "iq-9075", "--calibrate", tmp_path / "inputs.npz", "--allow-cpu-fallback", "--emulate", 0]
-    hexport("compile", source, *flags, "-o", tmp_path / "m.hxp")
+    hexport("compile", source, *flags, "--precision", precision, "-o", tmp_path / "m.hxp")
 
     expected, emulated = run_onnx(source, inputs), run_hexport(hexport, tmp_path / "m.hxp", inputs)
     qdq = run_onnx(export(hexport, tmp_path / "m.hxp", "onnx-qdq", tmp_path), inputs)

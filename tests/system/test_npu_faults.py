@@ -152,9 +152,9 @@ def test_an_exponential_is_right_for_inputs_that_fill_their_range(hexport, tmp_p
         assert np.abs(np.load(tmp_path / result["outputs"]["y"]) - expected).max() < 0.03 * np.abs(expected).max()
 
 
-def test_attention_that_grows_faster_than_its_inputs_is_not_clipped(program, tmp_path):
+def test_values_that_outgrow_their_calibration_are_not_clipped(program, tmp_path):
     """In these, inputs half as wide again take some value far beyond its calibrated range."""
-    assert count_outcomes(program, [2753, 3313], NPU, tmp_path) == {"right": 2}
+    assert count_outcomes(program, [2753, 3039, 3313], NPU, tmp_path) == {"right": 3}
 
 
 @pytest.mark.long

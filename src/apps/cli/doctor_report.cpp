@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* kKind = "hexport doctor report";
 
-const Path& claimed(const Path& path) {
+Path claimed(const Path& path) {
   refuse_to_replace(path, "a report of hexport's doctor", [](const Bytes& file) {
     return file.text().starts_with(fmt::format("{{\n  \"kind\": \"{}\"", kKind));
   });

@@ -55,7 +55,7 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
 bool NpuQuantizer::has_growing_exponential() const {
   for (NodeId id = 0; id < legal_.size(); ++id) {
     const Node& node = legal_[id];
-    if (node.op == Op(Unary{Unary::Function::kExp}) && !node.on_host && statistics_[node.inputs[0]].range.high > 0)
+    if (node.op == Op(Unary{Unary::Function::kExp}) && !node.on_host && statistics_[node.inputs[0]].range.high > 1)
       return true;
   }
   return false;

@@ -18,7 +18,7 @@ class NpuQuantizer {
   const Recipe& recipe() const { return recipe_; }
   const htp::Formulation& formulation() const { return formulation_; }
 
-  /// Whether the NPU takes the exponential of a value that calibration saw above zero.
+  /// Whether the NPU takes the exponential of a value that calibration saw above 1.
   bool has_growing_exponential() const;
 
   /// With a precision for each node of the float graph.

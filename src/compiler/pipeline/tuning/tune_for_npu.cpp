@@ -145,10 +145,14 @@ class PrecisionSearch {
   /// 8 bits have no range to spare. A photo's pixels cannot outgrow theirs, but other inputs can, by some way, before
   /// they are refused.
   bool bears_wider_inputs(const Tuned& tuned) const {
-    constexpr float kWidestAccepted = 1.4f;
+    constexpr float kWidestAccepted = 1.5f;
     if (referee_.model().preprocessing) return true;
-    const Dataset wider = stretched(referee_.model().graph, referee_.held_out(), kWidestAccepted);
-    return !gate_.shortfall(referee_.score_on(wider, usual_.simulator_of(tuned.graph)));
+    // The few that are held out may all be tame, so those that were fitted to are tried too.
+    return std::ranges::none_of(
+        std::array{referee_.held_out(), referee_.few(referee_.fitting())}, [&](const Dataset& data) {
+          const Dataset wider = stretched(referee_.model().graph, data, kWidestAccepted);
+          return gate_.shortfall(referee_.score_on(wider, usual_.simulator_of(tuned.graph))).has_value();
+        });
   }
 
   Tuned narrow(Tuned usual) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "compiler/ir/build.h"
+#include "compiler/ir/edges.h"
 #include "compiler/targets/htp/placement.h"
 #include "core/ops/call.h"
 #include "core/ops/cast.h"
@@ -22,6 +23,11 @@ Value from_npu(Value value, const Node& node) {
   const Encoding& encoding = node.encoding;
   if (!encoding.scales.empty()) return add_op(Dequantize{encoding.scale(), encoding.zero_point}, {value});
   return stored_dtype(node) == node.type.dtype ? value : add_op(Cast{node.type.dtype}, {value});
+}
+
+/// One value, or the same rearrangement of one.
+bool is_same(Value a, Value b) {
+  return a.id() == b.id() || (a.op() && rearranges(a.op()) && a.op() == b.op() && is_same(a.input(0), b.input(0)));
 }
 
 /// Host and NPU take turns, as few as the graph allows: even turns are the host's.
@@ -64,11 +70,18 @@ class Partitioner {
   void add_call(const std::vector<NodeId>& nodes) {
     Graph npu;
     std::map<NodeId, Value> copies = {{kNoNode, {}}};
+    std::vector<NodeId> sent;
     std::vector<Value> arguments;
     const auto operand = [&](NodeId id) {
       if (copies.contains(id)) return copies[id];
       const Node& node = graph_[id];
       if (node.role == Node::Role::kConstant) return copies[id] = npu.add_copy(node, {});
+      // Sending one value twice wastes a copy, and ONNX Runtime, which merges the two, then cannot bind an export.
+      for (const NodeId earlier : sent) {
+        if (graph_[earlier].encoding == node.encoding && is_same(on_host_[earlier], on_host_[id]))
+          return copies[id] = copies[earlier];
+      }
+      sent.push_back(id);
       result_.host.set_scope(node.name);
       arguments.push_back(to_npu(on_host_[id], node));
       return copies[id] = npu.add_input(fmt::format("input_{}", npu.inputs().size()), node.type, node.encoding);
