@@ -60,7 +60,8 @@ def record(program: Path, arguments: list[str], folder: Path) -> Record:
     (bundle := folder / "model.hxp").unlink(missing_ok=True)
     # A child of this process would count this one's memory as its own peak.
     timed = ["/usr/bin/time", "--quiet", "--format=%M", "--output=kilobytes"]
-    command = [*timed, str(program), "compile", *arguments, "-o", bundle.name, "--json"]
+    steady = ["setarch", "--addr-no-randomize"]  # Qualcomm's compiler sometimes orders things by their addresses.
+    command = [*timed, *steady, str(program), "compile", *arguments, "-o", bundle.name, "--json"]
     answer = json.loads(subprocess.run(command, cwd=folder, capture_output=True).stdout)
     answer = {key: value for key, value in answer.items() if not key.endswith(("_ms", "_seconds"))}
     digest = hashlib.sha256(bundle.read_bytes()).hexdigest() if bundle.exists() else None
