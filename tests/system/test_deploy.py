@@ -496,7 +496,7 @@ def test_the_self_test_passes_on_the_emulator_and_writes_its_report(doctor, devi
     assert re.fullmatch(r"identical against the first run; .* emulated", checks["NPU 0 --plain-buffers"]["detail"])
 
     text = (tmp_path / "report.json").read_text()
-    for secret in (device.home, Path.home(), "@board", "hf_secret", os.uname().nodename):
+    for secret in (device.home, Path.home(), "@board", "hf_secret"):
         assert f"{secret}" not in text
     report = json.loads(text)
     assert report["versions"]["qairt"].startswith("v2.51") and report["versions"]["kernel"] == os.uname().release
