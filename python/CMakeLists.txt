@@ -6,12 +6,12 @@ find_package(nanobind CONFIG REQUIRED)
 # nanobind's own sources are not ours to lint or warn of.
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 set(CMAKE_UNITY_BUILD OFF)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cpp jobs.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(_native PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 
 # A wheel holds no links, so the module has the library within it.
-target_link_libraries(_native PRIVATE hexport_c)
+target_link_libraries(_native PRIVATE hexport_c hexport_job_flags)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL,--as-needed)
 install(TARGETS _native DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 

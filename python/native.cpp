@@ -8,29 +8,18 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "jobs.h"
 #include "reply_stream.h"
 
 namespace {
 
-namespace nb = nanobind;
+using namespace hexport::python;
 
 using Strings = std::vector<std::string>;
-using Readable = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using Writable = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
-/// Names and messages come from files and paths, which need not be UTF-8.
-nb::object text_of(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
-}
-
-/// Paths and text come as `bytes`, in the encoding that the library takes.
-std::string string_in(nb::handle encoded) {
-  const auto bytes = nb::cast<nb::bytes>(encoded);
-  return {bytes.c_str(), bytes.size()};
-}
-
-/// The same in place, or null for None.
+/// The text of `bytes` in place, or null for None.
 const char* c_string_in(nb::handle encoded) {
   return encoded.is_none() ? nullptr : nb::cast<nb::bytes>(encoded).c_str();
 }
@@ -63,12 +52,13 @@ class StringList {
 
 /// Loads a model or a chat from a path in `bytes`, or else from an array, which must outlive it.
 template <class Loaded, class Holder = Loaded>
-void load(Holder* place, nb::handle source, size_t threads, const char* entry, nb::handle settings, nb::handle plugins,
-          nb::handle packages) {
+void load(Holder* place, nb::handle source, size_t threads, const char* entry, const char* backend, nb::handle settings,
+          nb::handle plugins, nb::handle packages) {
   const StringList lists[] = {StringList(settings), StringList(plugins), StringList(packages)};
   hexport::LoadOptions options;
   options.threads = threads;
   options.entry = entry;
+  options.backend = backend;
   options.npu_settings = lists[0].get();
   options.plugins = lists[1].get();
   options.op_packages = lists[2].get();
@@ -208,6 +198,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
   nb::register_exception_translator(raise_in_python);
   nb::set_leak_warnings(false);  // A model that is still alive at exit is no leak.
   module.attr("version") = hexport_version();
+  add_jobs(module);
   nb::class_<hexport::Model>(module, "Model")
       .def("__init__", load<hexport::Model>, nb::keep_alive<1, 2>())
       .def("describe", describe)

@@ -1,7 +1,7 @@
 // The input is a bundle. All of it is read, and whatever loads is run, but for what Qualcomm's library would run.
 
+#include "api/answers/describe_bundle.h"
 #include "api/device/strip.h"
-#include "apps/runner/describe_bundle.h"
 #include "compiler/bundle/bundle_reader.h"
 #include "core/executor/fixed_arena.h"
 #include "core/kernels/kernels.h"
@@ -93,7 +93,7 @@ void try_entry(const BundleFile& file, uint32_t entry, bool runs) {
 
 void try_bundle(std::string_view input) {
   const BundleFile file(sealed(bytes_of(input)), "model.hxp");
-  attempt([&] { cli::describe_bundle(file); });
+  attempt([&] { api::describe_bundle(file); });
   attempt([&] { BundleFile(device::strip(file), "stripped.hxp"); });
   const bool runs = !file.uses_npu() && is_small(file);
   if (!is_language_model(file)) {

@@ -58,11 +58,16 @@ typedef struct HexportLoadOptions {
 
   const char* const* plugins;     /* Libraries with a model's custom operators: see plugin.h. None is ever unloaded. */
   const char* const* op_packages; /* The same for the NPU, each as "LIBRARY:PROVIDER". */
+
+  /* As --backend. By default a bundle runs where it was compiled for; "cpu" and "htp" insist on that. With "sim" an
+   * NPU's bundle runs in hexport's simulator, which a library that is built for a device lacks. */
+  const char* backend;
 } HexportLoadOptions;
 
 typedef enum HexportBackend {
   HEXPORT_BACKEND_CPU = 0,
-  HEXPORT_BACKEND_HTP = 1 /* The NPU. On x86-64 Qualcomm's emulator stands in for it, whose times are no NPU's. */
+  HEXPORT_BACKEND_HTP = 1, /* The NPU. On x86-64 Qualcomm's emulator stands in for it, whose times are no NPU's. */
+  HEXPORT_BACKEND_SIM = 2  /* hexport's simulator of the NPU's arithmetic. */
 } HexportBackend;
 
 typedef enum HexportImageFormat {

@@ -10,13 +10,15 @@ from typing import Generic, Literal, Self, TypeAlias, TypedDict, TypeVar
 from hexport._errors import UsageError
 from hexport._images import Memory, PathName, bytes_in, c_string
 
-Backend: TypeAlias = Literal["cpu", "htp"]
-BACKENDS: list[Backend] = ["cpu", "htp"]  # HexportBackend
+Backend: TypeAlias = Literal["cpu", "htp", "sim"]
+BACKENDS: list[Backend] = ["cpu", "htp", "sim"]  # HexportBackend
 
 Native = TypeVar("Native")
 
 
 class LoadOptions(TypedDict, total=False):
+    backend: Literal["auto", "cpu", "htp", "sim"]
+    """By default, where it was compiled for. "sim" is hexport's simulator of the NPU."""
     threads: int
     """For the CPU's work. By default, one for each core."""
     npu_settings: Mapping[str, str | int | bool]
@@ -61,7 +63,9 @@ class Loaded(Generic[Native]):
         source = bytes_in(bytes(bundle)) if isinstance(bundle, Memory) else c_string(bundle)
         lists = _settings(options.get("npu_settings", {})), options.get("plugin", ()), options.get("op_package", ())
         self._lock = threading.Lock()
-        self._native: Native | None = load(source, threads, entry, *map(_c_strings, lists))
+        self._native: Native | None = load(
+            source, threads, entry, options.get("backend", "auto"), *map(_c_strings, lists)
+        )
 
     @contextmanager
     def _handle(self) -> Iterator[Native]:

@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hexport import _native
+from hexport._data import DTYPES
 from hexport._errors import UsageError
 from hexport._images import Memory, Nv12, PathName, Photo, bytes_in, is_pil, is_rgb, raw_image
 from hexport._jobs import Size, extents
 from hexport._loading import BACKENDS, Backend, Loaded, LoadOptions
-
-# By HexportDType. NumPy has no bfloat16, so that is its bits.
-_DTYPES = dict(enumerate(["f4", "f2", "u2", "f8", "i1", "u1", "i2", "u2", "i4", "i8", "?"], start=1))
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Timings:
 
 
 def _ports(described: list[tuple[str, int, list[int]]]) -> dict[str, Port]:
-    return {name: Port(np.dtype(_DTYPES[dtype]), tuple(shape)) for name, dtype, shape in described}
+    return {name: Port(np.dtype(DTYPES[dtype]), tuple(shape)) for name, dtype, shape in described}
 
 
 def _samples(name: str, port: Port, given: ArrayLike) -> NDArray[Any]:

@@ -1,13 +1,21 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hexport._data import Array
 from hexport._images import RawImage
 
 _Port = tuple[str, int, list[int]]
 
 version: str
+
+class Job:
+    def __init__(self, tell: Callable[[bool, str], None], /) -> None: ...
+    def set(self, name: bytes, values: Sequence[bytes], /) -> None: ...
+    def add(self, path: bytes, pixels: Array | None, arrays: dict[bytes, Array], /) -> None: ...
+    def cancel(self) -> None: ...
+    def run(self, name: str, /) -> tuple[str, bool]: ...
 
 class _Loaded:
     def __init__(
@@ -15,6 +23,7 @@ class _Loaded:
         source: bytes | NDArray[np.uint8],
         threads: int,
         entry: str,
+        backend: str,
         settings: Sequence[bytes],
         plugins: Sequence[bytes],
         packages: Sequence[bytes],

@@ -29,10 +29,10 @@ def has_worker(process):
     return "hexport-qnn-worker" in children_of(process)
 
 
-def interrupt(*arguments, when, sent, env=None):
+def interrupt(*arguments, when, sent, env=None, program=PROGRAM, by=None):
     """Signals the program once `when(process)` holds. It must die of that signal, quietly, after all its children."""
     with subprocess.Popen(
-        [PROGRAM, *map(str, arguments)],
+        [program, *map(str, arguments)],
         env=os.environ | {name: str(value) for name, value in (env or {}).items()},
         stderr=subprocess.PIPE,
         text=True,
@@ -42,7 +42,7 @@ def interrupt(*arguments, when, sent, env=None):
         while not when(process):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.002)
-        (os.killpg if sent == signal.SIGINT else os.kill)(process.pid, sent)
+        (by or (os.killpg if sent == signal.SIGINT else os.kill))(process.pid, sent)
         assert process.wait() == -sent
         assert children_of(process) == []
         assert "error" not in process.stderr.read()

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import subprocess
 import sys
 import threading
 import typing
@@ -12,10 +13,12 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+import decoders
 import embedding
 import onnx_graphs
 import references
 from embedding import python
+from interrupts import has_worker, interrupt
 from onnx_graphs import node, noise
 
 
@@ -140,6 +143,50 @@ def test_it_compiles_for_the_npu_from_pil_images_and_runs_on_the_emulator(hx, sd
     assert 0.99 < missed.value.report["cosines"][0]["cosine"] < 1
 
 
+def test_the_simulator_gives_what_the_command_gives(hexport, hx, sdk, classifier, photos, tmp_path):
+    bundle, photo = tmp_path / "npu.hxp", photos / "photo0.png"
+    hx.compile(classifier[0], bundle, target="iq-9075", precision="w8a16", calibrate=photos, emulate=0)
+    hexport("run", bundle, photo, "--backend", "sim", "-o", tmp_path)
+    model = hx.Model(bundle, backend="sim")
+    assert (model.backend, model.emulated) == ("sim", False)
+    assert np.array_equal(model.run(photo)["logits"], np.load(tmp_path / "photo0/logits.npy"))
+    with pytest.raises(hx.Error, match="cannot run with --backend sim"):
+        hx.Model(classifier[1], backend="sim")
+    with pytest.raises(hx.UsageError, match="auto, cpu, htp or sim"):
+        hx.Model(bundle, backend="gpu")
+
+
+def test_a_chat_runs_in_the_simulator_with_any_variants(hexport, hx, sdk, talker, tmp_path):
+    (text := tmp_path / "text.txt").write_text(decoders.made_up_text())
+    options = {"context": 32, "variants": [1, 8], "max_kl": 1, "emulate": 0}
+    hx.compile(talker.checkpoint, tmp_path / "m.hxp", target="iq-9075", calibrate=text, **options)
+    flags = "--backend", "sim", "--raw", "--prompt", "sunt", "--temperature", 0, "--max-tokens", 4, "--json"
+    expected = hexport("generate", tmp_path / "m.hxp", *flags).json["text"]
+    assert "".join(hx.generate(tmp_path / "m.hxp", "sunt", raw=True, max_tokens=4, backend="sim")) == expected
+
+
+def test_data_in_memory_gives_the_bundle_that_its_files_give(hexport, hx, classifier, photos, tmp_path, monkeypatch):
+    samples = noise(8, 3, 32, 32)
+    np.save(tmp_path / "samples.npy", samples)
+    monkeypatch.setattr(subprocess, "Popen", None)
+
+    def refilled():
+        buffer = np.empty((3, 32, 32), ">f8")
+        for sample in samples:
+            buffer[:] = sample
+            yield buffer
+
+    def bundle_of(data):
+        hx.compile(classifier[0], tmp_path / "m.hxp", target="cpu", size=32, calibrate=data)
+        return (tmp_path / "m.hxp").read_bytes()
+
+    expected = bundle_of(tmp_path / "samples.npy")
+    for data in (samples, [{"pixel_values": sample} for sample in samples], refilled()):
+        assert bundle_of(data) == expected
+    first, *rest = sorted(photos.iterdir())
+    assert bundle_of([first, *map(Image.open, rest)]) == bundle_of(photos)
+
+
 def test_check_lists_the_obstacles_that_compile_raises(hx, tmp_path):
     model = onnx_graphs.save(tmp_path, onnx_graphs.graph([node("NonZero", "x")], {"x": ["n", 2]}))
     obstacles = hx.check(model, target="cpu", shape={"x": (3, 2)})["obstacles"]
@@ -169,11 +216,21 @@ def test_classes_keep_their_names(hx, tmp_path):
 def test_an_interrupted_job_ends_and_leaves_nothing(hx, tmp_path, caplog):
     caplog.set_level(logging.INFO, "hexport")
     # Python's own handler, as a shell's background job ignores the signal itself.
-    caplog.handler.addFilter(interrupt := lambda _: signal.default_int_handler(signal.SIGINT, None))
+    caplog.handler.addFilter(press := lambda _: signal.default_int_handler(signal.SIGINT, None))
     with pytest.raises(KeyboardInterrupt):
         hx.fit((noise(999, 99), noise(999)), tmp_path / "net.onnx", epochs=1_000_000)
-    caplog.handler.removeFilter(interrupt)
+    caplog.handler.removeFilter(press)
     assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_ends_a_compile_and_its_worker(site, sdk, classifier, photos, tmp_path):
+    job = f"hexport.compile('{classifier[0]}', '{tmp_path}/m.hxp', target='iq-9075', calibrate='{photos}')"
+    command = "-c", f"import hexport; {job}"
+    for sends in (os.kill, os.killpg):  # A notebook signals its kernel alone.
+        interrupt(
+            *command, program=sys.executable, when=has_worker, sent=signal.SIGINT, by=sends, env={"PYTHONPATH": site}
+        )
+        assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("command", ["check", "compile", "verify", "fit"])

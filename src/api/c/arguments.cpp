@@ -55,6 +55,8 @@ LoadOptions::LoadOptions(const HexportLoadOptions* given) {
   const HexportLoadOptions options = read_sized(given, "options");
   threads = static_cast<int>(within(options.threads, 0, kMaxThreads, "threads"));
   if (options.entry != nullptr) entry = options.entry;
+  if (options.backend != nullptr) backend = options.backend;
+  if (std::ranges::count(kBackends, backend) == 0) refuse("'backend' is auto, cpu, htp or sim: not '{}'", backend);
   for (const std::string& setting : strings_of(options.npu_settings)) read_setting(setting, npu);
   for (const std::string& plugin : strings_of(options.plugins)) extensions.plugins.emplace_back(plugin);
   for (const std::string& package : strings_of(options.op_packages))
@@ -67,7 +69,10 @@ BundleFile bundle_in_memory(const void* data, size_t bytes) {
   return {aligned ? given : Bytes::copy_of(given.span()), "the bundle in memory"};
 }
 
-HexportBackend backend_of(bool uses_npu) { return uses_npu ? HEXPORT_BACKEND_HTP : HEXPORT_BACKEND_CPU; }
+HexportBackend backend_of(const BundleFile& file, const LoadOptions& options) {
+  check_backend(file, options.backend);
+  return options.backend == "sim" ? HEXPORT_BACKEND_SIM : file.uses_npu() ? HEXPORT_BACKEND_HTP : HEXPORT_BACKEND_CPU;
+}
 
 Image image_of(const HexportImage* given) {
   const HexportImage image = read_sized(required(given, "image"), "image");

@@ -20,7 +20,7 @@ struct LoadOptions {
   explicit LoadOptions(const HexportLoadOptions* given);
 
   int threads = 0;
-  std::string entry;
+  std::string entry, backend = "auto";
   qnn::Settings npu;
   Extensions extensions;
 };
@@ -28,7 +28,8 @@ struct LoadOptions {
 /// It borrows the memory if that is aligned.
 BundleFile bundle_in_memory(const void* data, size_t bytes);
 
-HexportBackend backend_of(bool uses_npu);
+/// Fails if the bundle cannot run where the options say.
+HexportBackend backend_of(const BundleFile& file, const LoadOptions& options);
 
 Image image_of(const HexportImage* given);
 

@@ -1,6 +1,7 @@
 #include "api/c/bound_chat.h"
 
 #include "api/c/boundary.h"
+#include "api/c/simulate.h"
 #include "runtime/qnn/sdk.h"
 
 namespace hexport::capi {
@@ -15,10 +16,11 @@ LoadedModel load_for_chat(const BundleFile& file, const LoadOptions& options) {
   if (!is_language_model(file)) fail("{} is not a language model\n  load it as a model", file.name());
   if (!options.entry.empty() || !options.extensions.plugins.empty() || !options.extensions.op_packages.empty())
     refuse("a chat has no use for 'entry', 'plugins' or 'op_packages'");
+  if (backend_of(file, options) == HEXPORT_BACKEND_SIM) return simulate_language_model(file, options);
   if (qnn::kEmulated && language_model_of(file).stages()->size() > 0 && variants_of(file).size() > 1) {
     fail(
         "the variants of {} share their weights, which only a board can load\n"
-        "  for the emulator compile it with --variants 1, or use `hexport generate`",
+        "  for the emulator compile it with --variants 1, or choose the backend \"sim\"",
         file.name());
   }
   return load_language_model(file, {.threads = options.threads, .npu = options.npu});
@@ -61,7 +63,7 @@ BoundChat::BoundChat(BundleFile file, const LoadOptions& options)
     : file_(std::move(file)), session_(load_for_chat(file_, options), warnings_) {
   const LoadedModel& model = session_.model();
   info_ = {.target = file_->target()->c_str(),
-           .backend = backend_of(file_.uses_npu()),
+           .backend = backend_of(file_, options),
            .emulated = model.emulated ? 1 : 0,
            .takes_images = model.sight ? 1 : 0,
            .context = static_cast<size_t>(model.decoder->context()),

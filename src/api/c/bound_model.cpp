@@ -51,18 +51,23 @@ std::vector<HexportPort> describe_ports(const std::vector<Port>& ports) {
 BoundModel::BoundModel(BundleFile file, const LoadOptions& options, const Stopwatch& loading)
     : file_(std::move(file)),
       entry_(choose_entry(file_, options.entry)),
-      session_(file_, entry_, options.threads, options.extensions, options.npu),
       signature_(file_.signature(entry_)),
       outputs_(file_.outputs(entry_)),
       given_(signature_.inputs.size()),
       buffers_(outputs_.size()),
       input_ports_(describe_ports(signature_.inputs)),
       output_ports_(describe_ports(outputs_)) {
+  const HexportBackend backend = backend_of(file_, options);
+  if (backend == HEXPORT_BACKEND_SIM) {
+    simulated_ = simulate_entry(file_, entry_, options);
+  } else {
+    session_.emplace(file_, entry_, options.threads, options.extensions, options.npu);
+  }
   for (const flatbuffers::String* label : *file_->labels()) labels_.push_back(label->c_str());
   const Preprocessing steps = signature_.preprocessing.value_or(Preprocessing());
   info_ = {.target = file_->target()->c_str(),
-           .backend = backend_of(session_.uses_npu()),
-           .emulated = session_.uses_npu() && qnn::kEmulated ? 1 : 0,
+           .backend = backend,
+           .emulated = backend == HEXPORT_BACKEND_HTP && qnn::kEmulated ? 1 : 0,
            .inputs = input_ports_.data(),
            .input_count = input_ports_.size(),
            .outputs = output_ports_.data(),
@@ -105,10 +110,10 @@ void BoundModel::run() {
     if (!given_[index].present()) refuse("the input '{}' has not been given", signature_.inputs[index].name);
   }
   refuse_raw_pixels(signature_, given_, "the array");
-  session_.set_inputs(given_);
-  session_.run();
+  const std::vector<Tensor> simulated = session_ ? std::vector<Tensor>() : simulated_(given_);
+  if (session_) session_->set_inputs(given_), session_->run();
   for (size_t index = 0; index < buffers_.size(); ++index) {
-    const View output = session_.output(index);
+    const View output = session_ ? session_->output(index) : simulated[index].view();
     if (buffers_[index] != nullptr) std::copy_n(output.data, output.bytes(), buffers_[index]);
   }
   timings_.run_ms = stopwatch.milliseconds();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/c/arguments.h"
+#include "api/c/simulate.h"
 #include "runtime/sessions/session.h"
 #include "support/platform/stopwatch.h"
 
@@ -24,7 +24,8 @@ class BoundModel {
  private:
   BundleFile file_;
   uint32_t entry_;
-  Session session_;
+  std::optional<Session> session_;
+  Simulated simulated_;  // In place of a session.
   Signature signature_;
   std::vector<Port> outputs_;
 

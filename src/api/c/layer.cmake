@@ -1,21 +1,24 @@
 # abidiff reads the header's types from the debug information, which an installation strips.
 target_compile_options(${target} PRIVATE -g)
 
+target_compile_definitions(${target} PRIVATE HEXPORT_TOOLCHAIN=$<BOOL:${HEXPORT_TOOLCHAIN}>)
 add_library(hexport_shared SHARED $<TARGET_OBJECTS:${target}>)
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 set_target_properties(hexport_shared PROPERTIES
   OUTPUT_NAME hexport EXPORT_NAME hexport VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports} LINKER_LANGUAGE CXX)
 target_link_libraries(hexport_shared PRIVATE ${target})
-target_link_options(hexport_shared PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed,--gc-sections)
+target_link_options(hexport_shared PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed,--gc-sections,-O2)
 target_include_directories(hexport_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 add_dependencies(hexport_shared hexport-qnn-worker)
 
 # The library stays under 2 MB. It keeps only the functions that it reaches, and the layers that only check, parse and
 # wait are built to be small.
-foreach(layer common platform qnn vision arrays json onnx train sessions text generation)
-  target_compile_options(hexport_${layer} PRIVATE -ffunction-sections -fdata-sections)
+set(small executor platform qnn arrays json onnx sessions text generation c ir decoder bundle simulator)
+foreach(layer ${small} ops steps toolkit common vision train passes quant htp)
+  if(TARGET hexport_${layer})
+    target_compile_options(hexport_${layer} PRIVATE -ffunction-sections -fdata-sections
+                           "$<$<AND:$<CONFIG:Release>,$<IN_LIST:${layer},${small}>>:-Os>")
+  endif()
 endforeach()
-foreach(layer platform qnn arrays json onnx text generation c)
-  target_compile_options(hexport_${layer} PRIVATE $<$<CONFIG:Release>:-Os>)
-endforeach()
+target_compile_options(hexport_sessions PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # Of std::stop_source.

@@ -4,5 +4,3 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
 file(READ ${script} script_text)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/workspace_script.inc CONTENT "R\"script(@script_text@)script\"" @ONLY)
 
-# It only ever waits for the device.
-target_compile_options(${target} PRIVATE -O1)

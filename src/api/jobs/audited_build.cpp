@@ -8,7 +8,7 @@
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
-namespace hexport {
+namespace hexport::api {
 namespace {
 
 /// None if the whole model is too slow for the emulator.
@@ -87,4 +87,4 @@ Check build_audited(BundleEntry& entry, BundleContents& contents, const Score& h
   }
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

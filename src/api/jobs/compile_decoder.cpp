@@ -10,14 +10,14 @@
 #include "compiler/pipeline/decoder/host_decoder.h"
 #include "compiler/pipeline/decoder/npu_contexts.h"
 #include "compiler/pipeline/decoder/quantize_for_npu.h"
-#include "compiler/pipeline/decoder/simulated_decoder.h"
+#include "compiler/simulator/simulated_decoder.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "models/import/decoder/merge_adapter.h"
 #include "runtime/qnn/sdk.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
-namespace hexport {
+namespace hexport::api {
 namespace {
 
 constexpr int64_t kUsualContext = 2048;
@@ -60,7 +60,7 @@ class DecoderCompilation {
     check_chip(*target_.chip);
   }
 
-  DecoderReport run() {
+  CompileReport run() {
     OutputFile output(options_.output);
     const DecoderData data(options_.calibration, model_, reporter_);
     std::optional<EncoderCompiler> encoder;
@@ -76,15 +76,17 @@ class DecoderCompilation {
     write_bundle(contents_, output);
     contents_ = {.precision = contents_.precision};
 
-    DecoderReport report{{output.contents(), options_.output.string()}};
+    CompileReport report{{output.contents(), options_.output.string()}, {{}}};
     if (target_.chip != nullptr) {
-      report.check = check_compiled_graphs(report.bundle);
+      report.entries[0].check = check_compiled_graphs(report.bundle);
     } else {
       hold_to_gate(score(*open_decoder(report.bundle, {options_.threads}), "measured"));
     }
-    if (encoder) report.encoder = encoder->check(report.bundle);
-    report.calibration_tokens = text_.fitting.empty() ? 0 : text_.fitting.size() * text_.fitting[0].size();
-    report.accuracy = accuracy_;
+    if (encoder) report.entries.push_back(encoder->check(report.bundle));
+    report.entries[0].calibrated_on = text_.fitting.empty() ? 0 : text_.fitting.size() * text_.fitting[0].size();
+    report.entries[0].accuracy = accuracy_;
+    for (Check* each : {&report.entries[0].accuracy, &report.entries[0].check})
+      each->divergence = each->divergence.value_or(Divergence());
     output.commit();
     return report;
   }
@@ -132,7 +134,7 @@ class DecoderCompilation {
     const qnn::Chip& chip = *target_.chip;
     const bool may_be_narrow = is_automatic() && options_.decoder.max_kl > kMostKl;
     quantize(may_be_narrow ? htp::kW4A16 : htp::precision_named(contents_.precision));
-    if (may_be_narrow && accuracy_.divergence.kl > most_kl()) quantize(htp::kW8A16);
+    if (may_be_narrow && accuracy_.divergence->kl > most_kl()) quantize(htp::kW8A16);
     hold_to_gate(accuracy_);
 
     BundleLanguageModel& kept = *contents_.language_model;
@@ -151,12 +153,14 @@ class DecoderCompilation {
                      *machine_, reporter_);
     contents_.precision = precision.name;
     accuracy_ = score(*simulated_decoder(kept, machine_), "simulated");
-    reporter_.note(fmt::format("{}: KL {:.4f}, simulated", precision.name, accuracy_.divergence.kl));
+    reporter_.note(fmt::format("{}: KL {:.4f}, simulated", precision.name, accuracy_.divergence->kl));
   }
 
-  DecoderCheck score(Decoder& decoder, std::string how) {
-    if (text_.held_out.empty()) return {.skipped = "--calibrate gave no text to compare on"};
-    return {measure_divergence(decoder, *float_decoder(model_, *machine_), text_.held_out, reporter_), std::move(how)};
+  Check score(Decoder& decoder, std::string how) {
+    if (text_.held_out.empty())
+      return {.skipped = "--calibrate gave no text to compare on", .divergence = Divergence()};
+    return {.how = std::move(how),
+            .divergence = measure_divergence(decoder, *float_decoder(model_, *machine_), text_.held_out, reporter_)};
   }
 
   bool is_automatic() const { return lower_case(options_.precision) == "auto"; }
@@ -167,24 +171,24 @@ class DecoderCompilation {
     return options_.decoder.max_kl.value_or(narrow ? kMostKlIn4Bits : kMostKl);
   }
 
-  void hold_to_gate(const DecoderCheck& accuracy) {
+  void hold_to_gate(const Check& accuracy) {
     accuracy_ = accuracy;
-    if (accuracy.divergence.kl <= most_kl()) return;
+    if (accuracy.divergence->kl <= most_kl()) return;
     const std::string message = fmt::format(
         "in {} the KL divergence from the float model is {:.4f}, {}, which is above {}\n  try more "
         "typical text in --calibrate, a wider --precision, or a higher --max-kl",
-        contents_.precision, accuracy.divergence.kl, accuracy.how, most_kl());
-    if (is_strict() || !(accuracy.divergence.kl <= kKlOfGarbage)) throw Failure(message);
+        contents_.precision, accuracy.divergence->kl, accuracy.how, most_kl());
+    if (is_strict() || !(accuracy.divergence->kl <= kKlOfGarbage)) throw Failure(message);
     reporter_.warn(message);
   }
 
   /// Its pieces have been checked. Unless that would take many minutes, this runs the finished bundle too.
-  DecoderCheck check_compiled_graphs(const BundleFile& bundle) {
+  Check check_compiled_graphs(const BundleFile& bundle) {
     constexpr uint64_t kMostBytesByDefault = 1'000'000'000;  // Of floats. Each step then takes half a minute.
     constexpr size_t kTokens = 34;                           // A step of 32, a step of one, and the token after them.
     constexpr double kTimesSimulated = 3, kLuck = 0.02;      // A mean of so few positions is rough.
     if (options_.emulate == 0) return {.skipped = "--emulate 0 turned the emulator off"};
-    DecoderCheck check{.how = qnn::kEmulated ? "emulated" : "measured", .pieces = audited_pieces_};
+    Check check{.how = qnn::kEmulated ? "emulated" : "measured", .pieces = audited_pieces_};
     if (!options_.emulate && qnn::kEmulated && model_.float_bytes > kMostBytesByDefault) return check;
     Excerpts opening = {text_.held_out.front()};
     Sequence& trial = opening[0];
@@ -199,11 +203,11 @@ class DecoderCompilation {
       return measure_divergence(*loaded.decoder, *float_decoder(model_, *machine_), opening, reporter_, 1);
     };
     check.divergence = measure(false);
-    if (const double expected = measure(true).kl; !(check.divergence.kl <= kTimesSimulated * expected + kLuck)) {
+    if (const double expected = measure(true).kl; !(check.divergence->kl <= kTimesSimulated * expected + kLuck)) {
       fail(
           "the KL divergence is {:.4f}, {}, where it should be {:.4f}\n  one of Qualcomm's kernels goes "
           "wrong on this model: try another --precision",
-          check.divergence.kl, check.how, expected);
+          check.divergence->kl, check.how, expected);
     }
     return check;
   }
@@ -218,7 +222,7 @@ class DecoderCompilation {
   ContextPlan plan_;
   std::shared_ptr<const Machine> machine_ = std::make_shared<HostMachine>(options_.threads);
   CalibrationText text_;
-  DecoderCheck accuracy_;
+  Check accuracy_;
   size_t audited_pieces_ = 0;
 };
 
@@ -236,7 +240,7 @@ std::string decoder_precision(const ModelOptions& options) {
   return resolve_precision(find_target(options.target), options.precision, ModelKind::kDecoder);
 }
 
-DecoderReport compile_decoder(DecoderModel model, const CompileOptions& options, Reporter& reporter) {
+CompileReport compile_decoder(DecoderModel model, const CompileOptions& options, Reporter& reporter) {
   const DecoderCompileOptions& given = options.decoder;
   if (std::vector<Obstacle> faults = find_faults(model); !faults.empty())
     throw Obstructed(options.model, std::move(faults));
@@ -244,4 +248,4 @@ DecoderReport compile_decoder(DecoderModel model, const CompileOptions& options,
   return DecoderCompilation(model, options, reporter).run();
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

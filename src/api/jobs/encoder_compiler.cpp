@@ -2,14 +2,14 @@
 
 #include "compiler/pipeline/decoder/calibration.h"
 
-namespace hexport {
+namespace hexport::api {
 
 EncoderCompiler::EncoderCompiler(CompileOptions options, const Vision& vision, Reporter& reporter)
     : options_(std::move(options)),
       compiler_(options_, reporter),
       sight_(float_sight(vision, model(), compiler_.machine())) {}
 
-void EncoderCompiler::begin(const std::vector<Path>& photos, BundleContents& contents) {
+void EncoderCompiler::begin(const Data& photos, BundleContents& contents) {
   tiles_ = calibration_tiles(photos, sight_);
   report_ = compiler_.add_entry(0, tiles_, own_);
   contents.callees = std::move(own_.callees);
@@ -22,4 +22,4 @@ EntryReport EncoderCompiler::check(const BundleFile& bundle) {
   return report_;
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

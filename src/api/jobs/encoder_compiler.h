@@ -2,7 +2,7 @@
 
 #include "api/jobs/entry_compiler.h"
 
-namespace hexport {
+namespace hexport::api {
 
 /// The options for a vision-language model's encoder, beside a decoder in this precision.
 template <class Options>
@@ -21,7 +21,7 @@ class EncoderCompiler {
   const Sight& sight() const { return sight_; }
 
   /// Its callees come before the decoder's, and its entry after.
-  void begin(const std::vector<Path>& photos, BundleContents& contents);
+  void begin(const Data& photos, BundleContents& contents);
   void end(BundleContents& contents) { contents.entries.push_back(std::move(own_.entries.at(0))); }
 
   EntryReport check(const BundleFile& bundle);
@@ -37,4 +37,4 @@ class EncoderCompiler {
   EntryReport report_;
 };
 
-}  // namespace hexport
+}  // namespace hexport::api

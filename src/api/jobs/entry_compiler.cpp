@@ -7,7 +7,7 @@
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
-namespace hexport {
+namespace hexport::api {
 namespace {
 
 Goal goal_of(const CompileOptions& options) {
@@ -112,4 +112,4 @@ void EntryCompiler::check(const BundleFile& bundle, uint32_t entry, const Source
   report.check = {comparison.score(), "measured", counted(1, "calibration input")};
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

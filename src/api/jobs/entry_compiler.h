@@ -2,10 +2,10 @@
 
 #include "api/jobs/compile.h"
 #include "api/jobs/survey.h"
-#include "compiler/pipeline/host_machine.h"
 #include "compiler/pipeline/quantize_model.h"
+#include "compiler/simulator/host_machine.h"
 
-namespace hexport {
+namespace hexport::api {
 
 /// Makes a bundle's entry of a model at each of its sizes, and checks it once the bundle is written.
 class EntryCompiler {
@@ -38,4 +38,4 @@ class EntryCompiler {
   Survey survey_;
 };
 
-}  // namespace hexport
+}  // namespace hexport::api

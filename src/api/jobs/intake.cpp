@@ -4,7 +4,7 @@
 #include "core/ops/call.h"
 #include "support/common/failure.h"
 
-namespace hexport {
+namespace hexport::api {
 namespace {
 
 std::vector<std::optional<ImageSize>> distinct_sizes(const std::vector<ImageSize>& given) {
@@ -43,4 +43,4 @@ void Intake::call(int64_t callee, Inputs inputs, Span<std::byte> results) const 
   PluginCall(*code, op).compute(inputs, results);
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

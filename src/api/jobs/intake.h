@@ -4,7 +4,7 @@
 #include "runtime/sessions/extensions.h"
 #include "runtime/sessions/plugins.h"
 
-namespace hexport {
+namespace hexport::api {
 
 /// A model, and where it is to go: all that decides whether it can.
 struct ModelOptions {
@@ -29,4 +29,4 @@ struct Intake {
   std::vector<CustomOp> custom_ops;  ///< Of all the models, whose Calls are numbered by this list.
 };
 
-}  // namespace hexport
+}  // namespace hexport::api

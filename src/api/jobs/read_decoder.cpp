@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "compiler/decoder/float_decoder.h"
-#include "compiler/pipeline/host_machine.h"
+#include "compiler/simulator/host_machine.h"
 #include "core/ops/gather.h"
 #include "models/import/decoder/import_decoder.h"
 #include "models/import/decoder/onnx_decoder.h"
 #include "support/common/failure.h"
 
-namespace hexport {
+namespace hexport::api {
 namespace {
 
 /// Sums in another order differ by a thousandth of this, and an export in half precision, whose constants are rounded,
@@ -57,4 +57,4 @@ std::optional<DecoderModel> read_decoder(const std::string& model, const ImportO
   return decoder;
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

@@ -8,7 +8,7 @@
 #include "runtime/qnn/sdk.h"
 #include "support/common/text.h"
 
-namespace hexport {
+namespace hexport::api {
 namespace {
 
 class Surveyor {
@@ -102,4 +102,4 @@ std::string describe_obstacles(const std::string& model, const std::vector<Obsta
   return text;
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

@@ -4,7 +4,7 @@
 #include "compiler/targets/htp/packaged_calls.h"
 #include "support/common/failure.h"
 
-namespace hexport {
+namespace hexport::api {
 
 /// All that stands between a model and its target.
 struct Survey {
@@ -38,4 +38,4 @@ class Obstructed : public Failure {
   std::vector<Obstacle> obstacles;
 };
 
-}  // namespace hexport
+}  // namespace hexport::api

@@ -5,8 +5,8 @@
 #include "compiler/decoder/stages.h"
 #include "compiler/ir/tensors.h"
 #include "compiler/pipeline/decoder/build_for_cpu.h"
-#include "compiler/pipeline/host_machine.h"
 #include "compiler/pipeline/target.h"
+#include "compiler/simulator/host_machine.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "compiler/targets/htp/decoder/legalize_stage.h"
 #include "compiler/targets/htp/lower.h"
@@ -15,7 +15,7 @@
 #include "support/common/text.h"
 #include "tasks/text/chat_template.h"
 
-namespace hexport {
+namespace hexport::api {
 namespace {
 
 constexpr int64_t kSurveyedTokens = 32, kSurveyedContext = 64;
@@ -141,4 +141,4 @@ Survey survey_decoder(const DecoderModel& model, const std::string& target, cons
   return found;
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

@@ -3,7 +3,7 @@
 #include "api/jobs/survey.h"
 #include "compiler/model/decoder_model.h"
 
-namespace hexport {
+namespace hexport::api {
 
 /// What stands in the way on any target: a chat template that cannot be run, and weights that are not numbers.
 std::vector<Obstacle> find_faults(const DecoderModel& model);
@@ -12,4 +12,4 @@ std::vector<Obstacle> find_faults(const DecoderModel& model);
 /// target, or Qualcomm's validator from accepting them. All blocks have the same shapes.
 Survey survey_decoder(const DecoderModel& model, const std::string& target, const std::string& precision);
 
-}  // namespace hexport
+}  // namespace hexport::api

@@ -1,31 +1,24 @@
 #include "api/jobs/verify.h"
 
-#include <set>
-
-#include "api/jobs/intake.h"
-#include "compiler/bundle/bundle_reader.h"
-#include "compiler/ir/work.h"
-#include "compiler/pipeline/samples.h"
-#include "compiler/pipeline/simulation.h"
-#include "compiler/targets/htp/legalize.h"
-#include "core/ops/layout.h"
+#include "api/jobs/describe/describe.h"
+#include "api/jobs/host_sessions.h"
+#include "api/jobs/read_decoder.h"
 #include "models/fetch/shared_files.h"
+#include "models/import/decoder/merge_adapter.h"
 #include "models/import/head.h"
-#include "support/common/failure.h"
-#include "support/common/text.h"
-#include "tasks/classes/labels.h"
+#include "runtime/qnn/sdk.h"
+#include "support/platform/own_files.h"
 
-namespace hexport {
+namespace hexport::api {
 namespace {
 
-constexpr size_t kPicturedPhotos = 4;
-
 /// The bundle's own inputs and outputs say how the model was imported.
-ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyRequest& request) {
-  ModelOptions options{.model = request.model, .import = {.head = request.head}, .extensions = request.extensions};
+ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOptions& request) {
+  ModelOptions options{
+      .model = request.against, .import = {.head = request.head}, .extensions = request.session.extensions};
   const Signature signature = file.signature(entry);
   for (const Port& output : file.outputs(entry)) options.import.outputs.push_back(output.name);
-  if (is_file(request.model)) {
+  if (is_file(request.against)) {
     for (const auto& [name, type] : signature.inputs) {
       if (type.rank() > 0) options.import.shapes[name] = type.shape;
     }
@@ -39,168 +32,98 @@ ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyRe
   return options;
 }
 
-Intake intake_like(const BundleFile& file, uint32_t entry, const VerifyRequest& request, Reporter& reporter) {
+Intake intake_like(const BundleFile& file, uint32_t entry, const VerifyOptions& request, Reporter& reporter) {
   try {
     return {options_like(file, entry, request), reporter};
   } catch (const UsageError& mismatch) {
     fail("{} does not match {}: {}\n  it was compiled from {}; if that was with a --head, give it here too",
-         file.name(), request.model, mismatch.what(), file->model()->str());
+         file.name(), request.against, mismatch.what(), file->model()->str());
   }
 }
 
-void check_same_outputs(const BundleFile& file, uint32_t entry, const SourceModel& model) {
-  std::vector<std::string> ours, theirs;
-  for (const auto& [name, type] : file.outputs(entry)) ours.push_back(name + " " + to_string(type));
-  for (const auto& [name, node] : model.graph.outputs())
-    theirs.push_back(name + " " + to_string(model.graph[node].type));
-  if (ours == theirs) return;
-  fail("{} gives {}, but {} gives {}\n  it was compiled from {}; if that was with a --head, give it here too",
-       file.name(), join(ours), model.name, join(theirs), file->model()->str());
-}
+VerifyReport verify_language_model(const BundleFile& file, const SessionOptions& where, const VerifyOptions& options,
+                                   Reporter& reporter) {
+  if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty())
+    throw UsageError(
+        "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
+  std::optional<DecoderModel> model = read_decoder(options.against, {}, reporter);
+  const stored::LanguageModel& compiled = language_model_of(file);
+  if (!model || model->vocabulary() != compiled.vocabulary())
+    fail("{} is not the model of {}, which was compiled from {}", options.against, file.name(), file->model()->str());
 
-FeatureExample example_of(const InputFile& input, const Preprocessing& steps, PatchGrid grid, const Tensor& expected,
-                          const Tensor& actual) {
-  const auto patches = [&](const Tensor& tokens) {
-    const int64_t count = int64_t{grid.rows} * grid.columns;
-    return evaluate(Slice{1, grid.prefix, count}, {tokens}).reshaped({count, tokens.shape()[2]});
-  };
-  return {input.path().filename(), network_view(*input.photo(), steps), grid, patches(expected), patches(actual)};
-}
-
-/// A rewrite of what two models have in common can fit both, though one has more layers.
-void check_same_layers(const Graph& compiled, const Graph& reference) {
-  std::set<std::string> names;
-  for (NodeId id = 0; id < reference.size(); ++id) names.insert(reference[id].name);
-  for (NodeId id = 0; id < compiled.size(); ++id) {
-    if (compiled[id].op && !names.contains(compiled[id].name))
-      fail("the layer '{}' does not fit the model", compiled[id].name);
-  }
-}
-
-bool is_float_with_nan(const Tensor& tensor) { return tensor.dtype() == DType::kF32 && has_nan(tensor.values()); }
-
-class Verifier {
- public:
-  Verifier(const BundleFile& file, uint32_t entry, const VerifyRequest& request, Reporter& reporter)
-      : file_(file),
-        entry_(entry),
-        request_(request),
-        reporter_(reporter),
-        signature_(file.signature(entry)),
-        files_(list_input_files(request.data, {.reporter = &reporter})),
-        intake_(intake_like(file, entry, request, reporter)),
-        model_(intake_.models.front()),
-        simulation_(file, entry, request.threads, request.extensions.plugins) {
-    check_same_outputs(file, entry, model_);
-    model_.labels.clear();
-    for (const flatbuffers::String* label : *file->labels()) model_.labels.push_back(label->str());
-  }
-
-  Verification run(const Referee::Runner& run) && {
-    compare_outputs(run);
-    trace_layers();
-    return std::move(result_);
-  }
-
- private:
-  std::vector<int64_t> true_classes() const {
-    if (request_.labels.empty()) return {};
-    if (!is_classifier(model_))
-      throw UsageError(fmt::format("--labels is for classifiers, and {} is none", model_.name));
-    return read_labels(request_.labels, files_, model_.labels, file_.outputs(entry_)[0].type.count());
-  }
-
-  void compare_outputs(const Referee::Runner& run) {
-    const std::vector<int64_t> classes = true_classes();
-    Comparison comparison(model_);
-    Verification::Accuracy right;
-    for (size_t index = 0; index < files_.size(); ++index) {
-      reporter_.progress("comparing", index, files_.size(), Reporter::Unit::kItems);
-      const InputFile input = open_input(files_[index]);
-      for (size_t sample = 0, count = input.samples(signature_); sample < count; ++sample) {
-        const std::vector<Tensor> inputs = input.load(signature_, sample);
-        const Expected reference = expected_of(model_, inputs, simulation_.machine());
-        const std::vector<Tensor>&expected = reference.outputs, actual = run(inputs);
-        if (std::ranges::any_of(expected, is_float_with_nan)) {
-          fail(
-              "the float model gives NaN for {}, so there is nothing to compare with\n  check that input, and the "
-              "model's weights",
-              input.path().string());
-        }
-        comparison.observe(reference);
-        comparison.add(actual, reference);
-        result_.samples.push_back(input.path().filename().string() + (count > 1 ? fmt::format("[{}]", sample) : ""));
-        if (input.photo()) keep_example(input, actual, expected);
-        if (classes.empty()) continue;
-        right.expected += top_class(expected[0]) == classes[index];
-        right.actual += top_class(actual[0]) == classes[index];
-      }
-    }
-    reporter_.progress("comparing", files_.size(), files_.size(), Reporter::Unit::kItems);
-    result_.score = comparison.score();
-    result_.usual_gate = Gate::usual(model_, file_.uses_npu());
-    result_.grids = model_.grids;
-    const auto total = static_cast<double>(result_.score.samples);
-    if (!classes.empty()) result_.accuracy = {right.expected / total, right.actual / total};
-  }
-
-  void keep_example(const InputFile& input, const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
-    for (size_t output = 0; output < actual.size() && result_.examples.size() < kPicturedPhotos; ++output) {
-      const auto grid = model_.grids.find(model_.graph.outputs()[output].name);
-      if (grid == model_.grids.end()) continue;
-      result_.examples.push_back(
-          example_of(input, *signature_.preprocessing, grid->second, expected[output], actual[output]));
-      return;
+  const flatbuffers::String* merged = compiled.merged_adapter();
+  if (merged != nullptr && options.adapter.empty())
+    fail("{} has the adapter {} in its weights\n  give its folder with --lora, and --lora-scale if it had one",
+         file.name(), merged->string_view());
+  LanguageSession session(load_on_host(where, reporter), reporter);
+  if (!options.adapter.empty()) {
+    merge_adapter(options.adapter, options.adapter_scale, *model, reporter);
+    if (merged == nullptr) {
+      session.attach(options.adapter.string(), options.adapter);
+      session.use_adapter(options.adapter.string(), options.adapter_scale);
+    } else if (merged->str() != model->merged_adapter) {
+      reporter.warn(fmt::format("{} has the adapter {} in its weights; {} is taken to be the same", file.name(),
+                                merged->string_view(), options.adapter.string()));
     }
   }
-
-  /// The compiler's rewrites change the basis and the scale of inner values, so the float model goes through them too.
-  /// None if they were made for another graph, as that of an ONNX export is beside its checkpoint's.
-  std::optional<Graph> rewritten_model(const Recipe& recipe) const {
-    try {
-      Graph graph = replay(recipe, model_.graph, simulation_.machine());
-      if (file_.entry(entry_).quantized() != nullptr)
-        graph = htp::legalize(std::move(graph), htp::formulation_named(file_.formulation(entry_)));
-      if (!recipe.empty()) check_same_layers(simulation_.graph(), graph);
-      return graph;
-    } catch (const Failure& misfit) {
-      reporter_.warn(
-          fmt::format("only the outputs are compared, not the layers: {}\n  {} was compiled from {}: give that, or "
-                      "compile it again",
-                      misfit.what(), file_.name(), file_->model()->str()));
-      return std::nullopt;
-    }
-  }
-
-  void trace_layers() {
-    constexpr double kTracedProducts = 2.5e10;  // Four photos of a small ViT.
-    const Recipe recipe = read_recipe(file_, entry_);
-    for (const AppliedTransform& applied : recipe) result_.rewrites.push_back(applied.name);
-    const std::optional<Graph> reference = rewritten_model(recipe);
-    if (!reference) return;
-    const auto samples =
-        static_cast<size_t>(std::clamp(kTracedProducts / count_multiplications(model_.graph), 1.0, 4.0));
-    result_.layers = compare_layers(*reference, simulation_.graph(), spread(dataset_of(files_, signature_), samples),
-                                    simulation_.machine());
-  }
-
-  const BundleFile& file_;
-  uint32_t entry_;
-  const VerifyRequest& request_;
-  Reporter& reporter_;
-  Signature signature_;
-  std::vector<Path> files_;
-  Intake intake_;
-  SourceModel& model_;
-  Simulation simulation_;
-  Verification result_;
-};
+  const std::optional<Intake> encoder =
+      model->vision ? std::make_optional<Intake>(ModelOptions{options.against}, reporter) : std::nullopt;
+  const HostMachine machine(options.session.threads);
+  const LoadedModel& loaded = session.model();
+  const Divergence found = verify_decoder(loaded, *model, encoder ? encoder->models.data() : nullptr, options.data,
+                                          options.trial, machine, reporter);
+  VerifyReport report{{.divergence = found},
+                      file,
+                      0,
+                      fmt::format("{} against {}", file.name(), options.against),
+                      {loaded.backend, loaded.emulated}};
+  if (options.max_kl && !(found.kl <= *options.max_kl))
+    report.failure = fmt::format("the KL divergence is {:.4f}, above {}", found.kl, *options.max_kl);
+  return report;
+}
 
 }  // namespace
 
-Verification verify(const BundleFile& file, uint32_t entry, const Referee::Runner& run, const VerifyRequest& request,
-                    Reporter& reporter) {
-  return Verifier(file, entry, request, reporter).run(run);
+VerifyReport verify(const VerifyOptions& options, Reporter& reporter) {
+  const BundleFile file(options.session.bundle);
+  SessionOptions where = options.session;  // On a host the emulator would take hours.
+  if (where.backend == "auto" && qnn::kEmulated && file.uses_npu()) where.backend = "sim";
+  if (is_language_model(file)) return verify_language_model(file, where, options, reporter);
+  if (options.max_kl || !options.adapter.empty()) throw UsageError("--max-kl and --lora are for language models");
+  HostSessions sessions(where);
+  const uint32_t entry = sessions.default_entry();
+  std::optional<OutputFile> page;
+  refuse_to_overwrite(options.report, {where.bundle, options.against, options.head, options.labels});
+  refuse_to_overwrite(options.report, paths_of(options.data));
+  refuse_to_replace(options.report, "a report of hexport's", report::is_page);
+  if (!options.report.empty()) page.emplace(options.report);
+
+  double fastest = HUGE_VAL;
+  const auto run = [&](const std::vector<Tensor>& inputs) {
+    const Stopwatch stopwatch;
+    std::vector<Tensor> outputs = sessions.run(entry, inputs);
+    fastest = std::min(fastest, stopwatch.milliseconds());
+    return outputs;
+  };
+  Intake intake = intake_like(file, entry, options, reporter);
+  const VerifyRequest request{options.data, options.labels, where.extensions, where.threads};
+  VerifyReport report{verify_entry(file, entry, intake.models.front(), run, request, reporter),
+                      file,
+                      entry,
+                      fmt::format("{} against {}", where.bundle.filename().string(), options.against),
+                      sessions.backend(),
+                      fastest,
+                      {},
+                      options.report};
+  if (page) {
+    page->write(bytes_of(report::page_of(report.title, facts_of(report), report)));
+    page->commit();
+  }
+  const Score& score = report.score;
+  const bool finite = score.worst_error() == nullptr || std::isfinite(score.worst_error()->part.error);
+  report.failure = (options.min_cosine ? Gate::at(*options.min_cosine) : report.usual_gate).shortfall(score);
+  if (report.failure && finite && !options.min_cosine) reporter.warn(*std::exchange(report.failure, std::nullopt));
+  return report;
 }
 
-}  // namespace hexport
+}  // namespace hexport::api

@@ -1,48 +1,36 @@
 #pragma once
 
-#include "compiler/pipeline/gate.h"
-#include "compiler/pipeline/layer_errors.h"
-#include "compiler/pipeline/tuning/referee.h"
-#include "runtime/sessions/bundle_file.h"
-#include "runtime/sessions/extensions.h"
+#include "api/run/device_sessions.h"
+#include "compiler/pipeline/decoder/interview.h"
+#include "compiler/pipeline/verification.h"
 
-namespace hexport {
+namespace hexport::api {
 
-struct VerifyRequest {
-  std::string model;
+struct VerifyOptions {
+  SessionOptions session;
+  std::string against;
   std::string head;  ///< As it was given to `compile`.
-  std::vector<Path> data;
+  Data data;
   Path labels;
-  Extensions extensions;
-  int threads = 0;
+  Path report;
+  std::optional<double> min_cosine;
+  std::optional<double> max_kl;
+  DecoderTrial trial;
+  Path adapter;
+  float adapter_scale = 1;
 };
 
-/// One photo's patch features from both models.
-struct FeatureExample {
-  std::string name;
-  Image photo;
-  PatchGrid grid;
-  Tensor expected, actual;  ///< [patches, channels]
+struct VerifyReport : Verification {
+  BundleFile bundle;
+  uint32_t entry = 0;
+  std::string title;
+  Backend backend;
+  double fastest_ms = HUGE_VAL;        ///< Of the runs on this host.
+  std::optional<std::string> failure;  ///< How it missed the gate.
+  Path page;
 };
 
-struct Verification {
-  struct Accuracy {
-    double expected = 0;  ///< The float model's.
-    double actual = 0;
-  };
+/// Compares a bundle with the float model that it is said to come from.
+VerifyReport verify(const VerifyOptions& options, Reporter& reporter);
 
-  std::vector<std::string> samples;  ///< Their names.
-  Score score;
-  Gate usual_gate;  ///< What `compile` aims for.
-  std::map<std::string, PatchGrid> grids;
-  std::optional<Accuracy> accuracy;
-  std::vector<LayerError> layers;  ///< Always from the simulator or the CPU: the NPU does not show its layers.
-  std::vector<std::string> rewrites;
-  std::vector<FeatureExample> examples;
-};
-
-/// Compares an entry of a bundle, which `run` runs, with the float model that it is said to come from.
-Verification verify(const BundleFile& file, uint32_t entry, const Referee::Runner& run, const VerifyRequest& request,
-                    Reporter& reporter);
-
-}  // namespace hexport
+}  // namespace hexport::api

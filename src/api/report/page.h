@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/jobs/verify.h"
+#include "compiler/pipeline/verification.h"
 
 namespace hexport::report {
 

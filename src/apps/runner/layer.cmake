@@ -13,7 +13,5 @@ target_link_libraries(hexport-runner PRIVATE own_fmt)
 target_link_libraries(hexport-qnn-worker PRIVATE own_fmt) # An x86-64 device gets that too.
 target_link_options(hexport-runner PRIVATE -static-libstdc++ -static-libgcc)
 
-# Parsing and printing take no time to run, but their libraries take long to optimize.
-target_compile_options(${target} PRIVATE -O1)
-target_compile_options(hexport-runner PRIVATE -O1)
+target_compile_options(hexport-runner PRIVATE -Og)
 target_compile_options(own_fmt PRIVATE -O1)

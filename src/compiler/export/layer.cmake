@@ -4,5 +4,3 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
 file(READ ${header} header_text)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/plugin_header.inc CONTENT "R\"header(@header_text@)header\"" @ONLY)
 
-# Writing a file takes no time to run, but its templates take long to optimize.
-target_compile_options(${target} PRIVATE -O1)

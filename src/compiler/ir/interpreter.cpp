@@ -2,6 +2,7 @@
 
 #include "compiler/ir/tensors.h"
 #include "core/ops/call.h"
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
@@ -54,6 +55,7 @@ std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inp
     const Node& node = graph[id];
     if (node.role == Node::Role::kConstant) continue;
     if (node.role == Node::Role::kOp) {
+      stop_if_cancelled();
       std::vector<Tensor> operands;
       std::ranges::transform(node.inputs, std::back_inserter(operands), read);
       values[id] = evaluate(node.op, operands, machine);

@@ -3,10 +3,36 @@
 #include "compiler/model/source_model.h"
 #include "support/archives/npz.h"
 #include "tasks/vision/collage.h"
+#include "tasks/vision/image_file.h"
 
 namespace hexport {
 
-InputFile open_input(const Path& path) { return is_archive(path) ? InputFile(path, read_npz(path)) : InputFile(path); }
+Image Datum::photo() const {
+  if (!pixels.present()) return read_image(path);
+  check_image_size(pixels.shape()[1], pixels.shape()[0]);
+  const Span<const uint8_t> rgb = pixels.values<uint8_t>();
+  return {static_cast<int>(pixels.shape()[1]), static_cast<int>(pixels.shape()[0]), {rgb.begin(), rgb.end()}};
+}
+
+InputFile Datum::open() const {
+  if (is_in_memory()) return pixels.present() ? InputFile(photo(), path) : InputFile(path, arrays);
+  return is_archive(path) ? InputFile(path, read_npz(path)) : InputFile(path);
+}
+
+Data list_data(const Data& data, const FolderSearch& search) {
+  Data listed;
+  for (const Datum& datum : data) {
+    for (const Path& path : datum.is_in_memory() ? std::vector{datum.path} : list_input_files({datum.path}, search))
+      listed.push_back({path, datum.pixels, datum.arrays});
+  }
+  return listed;
+}
+
+std::vector<Path> paths_of(const Data& data) {
+  std::vector<Path> paths(data.size());
+  std::ranges::transform(data, paths.begin(), &Datum::path);
+  return paths;
+}
 
 Signature signature_of(const SourceModel& model) {
   Signature signature{.preprocessing = model.preprocessing};
@@ -21,15 +47,15 @@ Dataset collages_for(const Signature& signature, size_t count) {
           }};
 }
 
-Dataset dataset_of(const std::vector<Path>& files, const Signature& signature) {
-  std::vector<std::pair<Path, size_t>> samples;
-  for (const Path& file : files) {
-    const size_t count = holds_arrays(file) ? open_input(file).samples(signature) : 1;
-    for (size_t sample = 0; sample < count; ++sample) samples.emplace_back(file, sample);
+Dataset dataset_of(const Data& listed, const Signature& signature) {
+  std::vector<std::pair<size_t, size_t>> samples;
+  for (size_t datum = 0; datum < listed.size(); ++datum) {
+    const size_t count = listed[datum].has_arrays() ? listed[datum].open().samples(signature) : 1;
+    for (size_t sample = 0; sample < count; ++sample) samples.emplace_back(datum, sample);
   }
-  return {samples.size(), [samples, signature, open = std::optional<InputFile>()](size_t index) mutable {
-            const auto& [file, sample] = samples[index];
-            if (!open || open->path() != file) open = open_input(file);
+  return {samples.size(), [=, opened = SIZE_MAX, open = std::optional<InputFile>()](size_t index) mutable {
+            const auto [datum, sample] = samples[index];
+            if (opened != datum) open = listed[datum].open(), opened = datum;
             return open->load(signature, sample);
           }};
 }

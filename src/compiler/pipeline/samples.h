@@ -2,6 +2,7 @@
 
 #include "compiler/quant/dataset.h"
 #include "runtime/sessions/input_file.h"
+#include "runtime/sessions/input_paths.h"
 
 namespace hexport {
 
@@ -9,10 +10,26 @@ struct SourceModel;
 
 Signature signature_of(const SourceModel& model);
 
-/// Any input file, including the .npz archives that a device cannot read.
-InputFile open_input(const Path& path);
+/// A file or a folder that a job reads; or else a photo or arrays in memory, of which `path` is only the name.
+struct Datum {
+  Path path;
+  Tensor pixels;                    ///< u8 [height, width, 3].
+  std::vector<NamedTensor> arrays;  ///< One with no name stands for an .npy, and any others for an .npz.
 
-Dataset dataset_of(const std::vector<Path>& files, const Signature& signature);
+  bool is_in_memory() const { return pixels.present() || !arrays.empty(); }
+  bool has_arrays() const { return is_in_memory() ? !arrays.empty() : holds_arrays(path); }
+  Image photo() const;
+
+  /// Reads even the .npz archives that a device cannot.
+  InputFile open() const;
+};
+using Data = std::vector<Datum>;
+
+/// With each folder's files in its place.
+Data list_data(const Data& data, const FolderSearch& search);
+std::vector<Path> paths_of(const Data& data);
+
+Dataset dataset_of(const Data& listed, const Signature& signature);
 
 /// Seeded pictures that stand in for photos, for a model that has preprocessing.
 Dataset collages_for(const Signature& signature, size_t count);

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "compiler/ir/layer.h"
+#include "support/common/cancel.h"
 
 namespace hexport {
 namespace {
@@ -104,6 +105,7 @@ class LayerRounder {
     MatrixXf steps = scales.inverse().matrix().asDiagonal() * by_input_(order, Eigen::all).transpose();
     Eigen::Map<MatrixXf> codes_by_input(codes_.writable().data(), by_input_.rows(), channels);
     for (Index end = depth; end > 0; end -= kBatch) {
+      stop_if_cancelled();
       const Index first = std::max<Index>(end - kBatch, 0);
       MatrixXf owed = steps.rightCols(depth - end) * feedback.block(end, first, depth - end, end - first);
       for (Index k = end - 1; k >= first; --k) {

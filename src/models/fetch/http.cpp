@@ -6,9 +6,9 @@
 #include <charconv>
 #include <memory>
 #include <sstream>
-#include <thread>
 
 #include "models/fetch/logins.h"
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/platform/environment.h"
@@ -76,7 +76,7 @@ class Exchange {
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_ERRORBUFFER, error_);
     set(CURLOPT_NOPROGRESS, 0L);
-    set(CURLOPT_XFERINFOFUNCTION, &has_stalled);
+    set(CURLOPT_XFERINFOFUNCTION, &must_end);
     set(CURLOPT_XFERINFODATA, this);
     for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {  // The last one wins, as in curl itself.
       if (const auto bundle = environment(variable)) set(CURLOPT_CAINFO, bundle->c_str());
@@ -118,9 +118,9 @@ class Exchange {
     return value;
   }
 
-  static int has_stalled(void* exchange, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  static int must_end(void* exchange, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
     const Exchange& self = *static_cast<Exchange*>(exchange);
-    return self.silence_.milliseconds() > 1000.0 * self.request_.stall_seconds ? 1 : 0;
+    return cancel_token().stop_requested() || self.silence_.milliseconds() > 1000.0 * self.request_.stall_seconds;
   }
 
   static size_t receive(char* data, size_t /*one*/, size_t size, void* exchange) {
@@ -147,6 +147,7 @@ class Exchange {
   Response perform() {
     const CURLcode code = curl_easy_perform(curl_.get());
     if (thrown_) std::rethrow_exception(thrown_);
+    stop_if_cancelled();
 
     Response response = {.status = static_cast<int>(info<long>(CURLINFO_RESPONSE_CODE))};
     constexpr int kLastResponse = -1;
@@ -217,7 +218,7 @@ bool Retries::again(const Response& response) {
   if (!response.transient || ++failures_ == kMaxAttempts || asked > kLongestPauseSeconds) return false;
   const double seconds = asked ? static_cast<double>(*asked) : kFirstPauseSeconds * (1 << (failures_ - 1));
   reporter_.warn(fmt::format("{}; trying again in {} s", response.describe(), seconds));
-  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  pause_for(seconds);
   return true;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/generation/decoder.h"
 
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 
 namespace hexport {
@@ -43,6 +44,7 @@ Tensor Decoder::feed(Span<const Position> positions, int64_t rows) {
     }
     ++at;
   }
+  stop_if_cancelled();
   Tensor logits = run(positions, rows);
   length_ += std::ssize(positions);
   return logits;

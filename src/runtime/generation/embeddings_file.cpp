@@ -14,21 +14,21 @@ constexpr std::pair<std::string_view, DType> kEmbeddingTypes[] = {{"float32", DT
                                                                   {"int8", DType::kI8},     {"uint8", DType::kU8},
                                                                   {"int16", DType::kI16},   {"uint16", DType::kU16}};
 
+Tensor rows_in(const Tensor& array, const Path& path, DType raw_type, int64_t width) {
+  if ((!is_float(array.dtype()) && array.dtype() != raw_type) || array.count() == 0 || array.shape().rank() == 0 ||
+      array.shape()[-1] != width)
+    fail("{} is {}, but this model's embeddings are rows of {} floats", path.string(), to_string(array.type()), width);
+  return array.reshaped({array.shape().rows(), width});
+}
+
 Tensor stored_rows(const Path& path, DType raw_type, int64_t width) {
   const Bytes file = map_file(path);
   const std::string extension = extension_of(path);
   for (const char* other : {".npz", ".pt", ".pth", ".safetensors"}) {
     if (extension == other) fail("{}: embeddings are an .npy or bare rows, not {}", path.string(), other);
   }
-  if (file.text().starts_with("\x93NUMPY") || extension == ".npy") {
-    const Tensor array = parse_npy(file, path.string());
-    if ((!is_float(array.dtype()) && array.dtype() != raw_type) || array.count() == 0 || array.shape().rank() == 0 ||
-        array.shape()[-1] != width) {
-      fail("{} is {}, but this model's embeddings are rows of {} floats", path.string(), to_string(array.type()),
-           width);
-    }
-    return array.reshaped({array.shape().rows(), width});
-  }
+  if (file.text().starts_with("\x93NUMPY") || extension == ".npy")
+    return rows_in(parse_npy(file, path.string()), path, raw_type, width);
   const size_t row_bytes = width * size_of(raw_type);
   if (file.size() == 0 || file.size() % row_bytes != 0) {
     fail("{} has {}, which is not whole rows of {} {}", path.string(), counted(file.size(), "byte"), width,
@@ -58,7 +58,8 @@ EmbeddingsFile EmbeddingsFile::parse(const std::string& argument) {
 
 Tensor EmbeddingsFile::read(int64_t width) const {
   constexpr float kAbsurd = 1e9f;  // Far beyond any model's, but usual where other types are taken for float32.
-  Tensor rows = stored_rows(path, dtype, width).to(DType::kF32);
+  Tensor rows =
+      (array.present() ? rows_in(array, path, dtype, width) : stored_rows(path, dtype, width)).to(DType::kF32);
   if (scale != 1 || offset != 0) {
     rows = rows.clone();
     for (float& x : rows.writable()) x = (x + offset) * scale;

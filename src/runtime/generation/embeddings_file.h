@@ -11,6 +11,7 @@ struct EmbeddingsFile {
   DType dtype = DType::kF32;
   float scale = 1;  ///< real = (stored + offset) * scale.
   float offset = 0;
+  Tensor array;  ///< In place of what the file holds.
 
   /// "FILE", or "FILE,TYPE,SCALE,OFFSET", as `genie-t2t-run` takes it. Floats need no scale or offset.
   static EmbeddingsFile parse(const std::string& argument);

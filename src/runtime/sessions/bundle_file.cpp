@@ -148,4 +148,12 @@ std::vector<std::string> entry_names(const BundleFile& file) {
   return names;
 }
 
+void check_backend(const BundleFile& file, std::string_view backend) {
+  const bool for_npu = file.uses_npu();
+  if (backend != "auto" && (backend == "cpu") == for_npu) {
+    fail("{} was compiled for {}, so it cannot run with --backend {}\n  compile the model again with --target {}",
+         file.name(), file->target()->str(), backend, for_npu ? "cpu" : "iq-9075, or your chip");
+  }
+}
+
 }  // namespace hexport

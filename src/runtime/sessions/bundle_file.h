@@ -67,4 +67,9 @@ class BundleFile {
 
 std::vector<std::string> entry_names(const BundleFile& file);
 
+inline constexpr const char* kBackends[] = {"auto", "cpu", "htp", "sim"};
+
+/// Fails if the bundle cannot run where `--backend` says.
+void check_backend(const BundleFile& file, std::string_view backend);
+
 }  // namespace hexport

@@ -13,7 +13,7 @@ class InputFile {
   /// An archive needs a library that devices lack, so the caller brings its arrays. `native` is as for RawInputs.
   explicit InputFile(Path path, bool native = false);
   InputFile(Path path, std::vector<NamedTensor> arrays) : path_(std::move(path)), arrays_(std::move(arrays)) {}
-  explicit InputFile(Image photo) : photo_(std::move(photo)) {}
+  explicit InputFile(Image photo, Path name = {}) : path_(std::move(name)), photo_(std::move(photo)) {}
 
   const Path& path() const { return path_; }
   const std::optional<Image>& photo() const { return photo_; }

@@ -6,6 +6,7 @@
 #include "runtime/train/adamw.h"
 #include "runtime/train/objective.h"
 #include "runtime/train/to_onnx.h"
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 #include "support/platform/cpu.h"
 #include "support/platform/thread_pool.h"
@@ -121,6 +122,7 @@ class Trainer {
     const int64_t count = std::ssize(rows), batches = batches_in(rows), features = widths_.front();
     FitScore totals;
     for (int64_t index = 0; index < batches; ++index) {
+      stop_if_cancelled();
       const Span<const int64_t> batch(rows.data() + count * index / batches,
                                       rows.data() + count * (index + 1) / batches);
       pool_.run(std::ssize(batch), [&](int64_t row, int) {

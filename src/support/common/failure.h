@@ -22,9 +22,12 @@ class UsageError : public Failure {
   using Failure::Failure;
 };
 
+/// Not inline, as each `fail` would otherwise carry a copy of the formatting and the throw.
+[[noreturn]] void fail_with(fmt::string_view format, fmt::format_args arguments);
+
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  throw Failure(fmt::format(format, std::forward<Args>(args)...));
+  fail_with(format, fmt::make_format_args(args...));
 }
 
 /// Turns an error of the core into a Failure about `subject`.

@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 #include "support/common/fuzzing.h"
 #include "support/common/text.h"
@@ -87,6 +88,7 @@ Bytes OutputFile::contents() const { return map(file_, size_, path_); }
 void OutputFile::commit() {
   inherit_permissions(file_, path_);
   if (::fsync(file_.get()) != 0) fail_with_errno();
+  stop_if_cancelled();
   const InterruptLock lock;
   if (!staged_) {  // A link cannot replace a file, but a rename can.
     const std::string self = fmt::format("/proc/self/fd/{}", file_.get());
@@ -103,6 +105,14 @@ void write_file(const Path& path, ByteSpan bytes) {
   OutputFile file(path);
   file.write(bytes);
   file.commit();
+}
+
+Bytes kept_on_disk(ByteSpan bytes, const Path& beside) {
+  constexpr size_t kLeastWorthAMapping = 1 << 16;
+  if (bytes.size() < kLeastWorthAMapping) return Bytes::copy_of(bytes);
+  OutputFile file(beside);
+  file.write(bytes);
+  return file.contents();
 }
 
 void refuse_to_overwrite(const Path& output, const std::vector<Path>& inputs) {

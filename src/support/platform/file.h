@@ -44,6 +44,9 @@ class OutputFile {
 
 void write_file(const Path& path, ByteSpan bytes);
 
+/// A copy that takes no memory until it is read. It lies in a file with no name, in the folder of `beside`.
+Bytes kept_on_disk(ByteSpan bytes, const Path& beside = std::filesystem::temp_directory_path() / "hexport-scratch");
+
 /// Fails if `output` is a file that the job reads, or one in a folder that it reads and of no kind that hexport makes.
 void refuse_to_overwrite(const Path& output, const std::vector<Path>& inputs);
 

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <thread>
 
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 #include "support/platform/interrupts.h"
 #include "support/platform/stopwatch.h"
@@ -56,10 +57,12 @@ Process::Process(const std::vector<std::string>& command, const std::vector<Redi
   arguments.reserve(command.size() + 1);
   for (const std::string& argument : command) arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
+  stop_if_cancelled();
   const InterruptLock lock;
   if (const int error = spawn(pid_, arguments.data(), redirects))
     fail("cannot start {}: {}", command[0], std::strerror(error));
   lock.on_interrupt(this, [pid = pid_] { interrupt_child(pid); });
+  on_cancel_.emplace(cancel_token(), [pid = pid_] { ::kill(pid, SIGKILL); });
 }
 
 Process::~Process() {
@@ -72,6 +75,7 @@ Process::Exit Process::wait() {
   siginfo_t ended = {};  // It is reaped only under the lock, so that an interrupt never signals a stale number.
   while (::waitid(P_PID, pid_, &ended, WEXITED | WNOWAIT) < 0 && errno == EINTR) {
   }
+  on_cancel_.reset();
   const InterruptLock lock;
   lock.forget(this);
   int status = 0;

@@ -2,6 +2,9 @@
 
 #include <sys/types.h>
 
+#include <functional>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -38,6 +41,7 @@ class Process {
  private:
   pid_t pid_ = -1;
   Exit exit_;
+  std::optional<std::stop_callback<std::function<void()>>> on_cancel_;
 };
 
 struct Finished {

@@ -5,7 +5,7 @@
 #include "common/expect_failure.h"
 #include "common/graphs.h"
 #include "compiler/ir/build.h"
-#include "compiler/pipeline/host_machine.h"
+#include "compiler/simulator/host_machine.h"
 #include "compiler/targets/htp/quantize.h"
 #include "core/ops/product.h"
 

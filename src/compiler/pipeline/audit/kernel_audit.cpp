@@ -4,6 +4,7 @@
 
 #include "compiler/targets/htp/simulate.h"
 #include "runtime/qnn/sdk.h"
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 
 namespace hexport {
@@ -84,8 +85,9 @@ htp::Detours KernelAudit::examine_pieces(const Graph& quantized, const Sample& s
   std::mutex mutex;
   size_t done = 0;
   (qnn::kEmulated && machine_.parallel != nullptr ? *machine_.parallel : one_npu)
-      .run(std::ssize(novel), [&](int64_t index, int) {
+      .run(std::ssize(novel), [&, job = cancel_token()](int64_t index, int) {
         try {
+          const CancelScope scope(job);
           *novel_verdicts[index] = judge(quantized, novel[index], values);
         } catch (const std::exception& failure) {
           novel_verdicts[index]->departure = failure.what();

@@ -4,7 +4,6 @@
 
 #include "compiler/pipeline/decoder/build_for_cpu.h"
 #include "compiler/pipeline/decoder/conversations.h"
-#include "tasks/vision/image_file.h"
 
 namespace hexport {
 namespace {
@@ -67,11 +66,11 @@ CalibrationText make_calibration_text(const DecoderData& data, const DecoderMode
   return text;
 }
 
-Dataset calibration_tiles(const std::vector<Path>& photos, const Sight& sight) {
+Dataset calibration_tiles(const Data& photos, const Sight& sight) {
   constexpr size_t kMostTiles = 12;  // Each has a thousand patches, and takes seconds in float.
   std::vector<Tensor> inputs(std::min(2 * photos.size(), kMostTiles));
   for (size_t index = 0; index < inputs.size(); ++index) {
-    const Tiles tiles = sight.cut(read_image(photos[index * photos.size() / inputs.size()]), index % 2 == 0 ? 1 : 0);
+    const Tiles tiles = sight.cut(photos[index * photos.size() / inputs.size()].photo(), index % 2 == 0 ? 1 : 0);
     inputs[index] = preprocess(tiles.images[index * 5 % tiles.images.size()], sight.preprocessing);
   }
   return {inputs.size(), [inputs](size_t index) { return std::vector{inputs[index]}; }};

@@ -17,6 +17,6 @@ CalibrationText make_calibration_text(const DecoderData& data, const DecoderMode
                                       int64_t context, const Machine& machine, Reporter& reporter);
 
 /// For an encoder: whole photos and details of photos, by turns.
-Dataset calibration_tiles(const std::vector<Path>& photos, const Sight& sight);
+Dataset calibration_tiles(const Data& photos, const Sight& sight);
 
 }  // namespace hexport

@@ -4,7 +4,6 @@
 
 #include "compiler/ir/tensors.h"
 #include "runtime/generation/embeddings_file.h"
-#include "tasks/vision/image_file.h"
 
 namespace hexport {
 namespace {
@@ -20,8 +19,8 @@ class Exhibits {
   Exhibits(const DecoderData& data, const Sight* sight, const DecoderModel& model, int64_t length)
       : photos_(data.photos), sight_(sight), length_(length) {
     const int64_t most_rows = std::max<int64_t>(length / 4, 1);
-    for (const Path& file : data.embeddings) {
-      const Tensor all = EmbeddingsFile{file}.read(model.width());
+    for (const EmbeddingsFile& file : data.embeddings) {
+      const Tensor all = file.read(model.width());
       for (int64_t first = 0; first < all.shape()[0]; first += most_rows)
         runs_.push_back(rows_of(all, first, std::min(most_rows, all.shape()[0] - first)));
     }
@@ -33,13 +32,13 @@ class Exhibits {
     const size_t index = shown_++ * stride_ % size();
     if (index >= photos_.size()) return {{.embedded = sequence_of(runs_[index - photos_.size()])}};
     const int64_t most_tiles = in_tiles ? std::max<int64_t>(2 * length_ / 3 / sight_->tile_tokens, 1) : 1;
-    return sight_->show(sight_->cut(read_image(photos_[index]), static_cast<int>(most_tiles)));
+    return sight_->show(sight_->cut(photos_[index].photo(), static_cast<int>(most_tiles)));
   }
 
  private:
   size_t size() const { return photos_.size() + runs_.size(); }
 
-  std::vector<Path> photos_;
+  Data photos_;
   std::vector<Tensor> runs_;
   const Sight* sight_;
   int64_t length_;

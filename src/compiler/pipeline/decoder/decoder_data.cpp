@@ -6,17 +6,20 @@
 
 namespace hexport {
 
-DecoderData::DecoderData(const std::vector<Path>& sources, const DecoderModel& model, Reporter& reporter) {
-  for (const Path& file : list_input_files(sources, {.texts = true, .reporter = &reporter})) {
-    const std::string extension = extension_of(file);
-    if (is_archive(file)) fail("{}: a language model takes embeddings as .npy or .raw, not .npz", file.string());
-    (has_image_extension(file)                    ? photos
-     : extension == ".npy" || extension == ".raw" ? embeddings
-                                                  : texts)
-        .push_back(file);
+DecoderData::DecoderData(const Data& sources, const DecoderModel& model, Reporter& reporter) {
+  for (const Datum& datum : list_data(sources, {.texts = true, .reporter = &reporter})) {
+    const auto& [path, pixels, arrays] = datum;
+    if (is_archive(path)) fail("{}: a language model takes embeddings as .npy or .raw, not .npz", path.string());
+    if (pixels.present() || has_image_extension(path)) {
+      photos.push_back(datum);
+    } else if (!arrays.empty() || extension_of(path) == ".npy" || extension_of(path) == ".raw") {
+      embeddings.push_back({.path = path, .array = arrays.empty() ? Tensor() : arrays[0].tensor});
+    } else {
+      texts.push_back(path);
+    }
   }
   if (!photos.empty() && !model.vision)
-    fail("{} is a photo, but {} is not a vision-language model\n  give it text", photos[0].string(), model.name);
+    fail("{} is a photo, but {} is not a vision-language model\n  give it text", photos[0].path.string(), model.name);
 }
 
 Sight float_sight(const Vision& vision, const SourceModel& encoder, const Machine& machine) {

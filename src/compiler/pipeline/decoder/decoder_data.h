@@ -3,16 +3,20 @@
 #include "compiler/ir/interpreter.h"
 #include "compiler/model/decoder_model.h"
 #include "compiler/model/source_model.h"
+#include "compiler/pipeline/samples.h"
 #include "runtime/generation/conversation.h"
+#include "runtime/generation/embeddings_file.h"
 
 namespace hexport {
 
 /// What a language model is calibrated or verified on.
 struct DecoderData {
-  std::vector<Path> texts, photos, embeddings;
+  std::vector<Path> texts;
+  Data photos;
+  std::vector<EmbeddingsFile> embeddings;
 
   /// By their names. A folder stands for the photos and arrays in it. Fails on photos for a model that takes none.
-  DecoderData(const std::vector<Path>& sources, const DecoderModel& model, Reporter& reporter);
+  DecoderData(const Data& sources, const DecoderModel& model, Reporter& reporter);
 };
 
 /// With the float encoder. It and the machine are borrowed.

@@ -4,9 +4,9 @@
 
 #include "compiler/decoder/activations.h"
 #include "compiler/pipeline/decoder/npu_room.h"
-#include "compiler/pipeline/decoder/simulated_decoder.h"
 #include "compiler/quant/gptq.h"
 #include "compiler/quant/transforms/transform.h"
+#include "compiler/simulator/simulated_decoder.h"
 #include "compiler/targets/htp/decoder/legalize_stage.h"
 #include "compiler/targets/htp/quantize.h"
 #include "compiler/targets/htp/simulate.h"

@@ -16,9 +16,7 @@ Tensor as_stored(Value constant) { return constant.node().encoding ? constant.te
 /// MatMul's weights are [in, out]. Their transpose goes to a nameless file, so that memory need not hold a whole model.
 Tensor mapped_transpose(const Tensor& weights) {
   const Tensor transposed = evaluate(Transpose{{1, 0}}, {weights.to(weights.dtype())});
-  OutputFile scratch(std::filesystem::temp_directory_path() / "hexport-weights");
-  scratch.write(transposed.bytes().span());
-  return {transposed.type(), scratch.contents()};
+  return {transposed.type(), kept_on_disk(transposed.bytes().span())};
 }
 
 /// The matrix that a value looks rows up in or multiplies by; none if it does neither.

@@ -11,6 +11,7 @@
 #include "core/steps/int4_linear.h"
 #include "core/steps/mix.h"
 #include "core/steps/packed_gather.h"
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 
 namespace hexport::cpu {
@@ -87,6 +88,7 @@ PackedLayer::PackedLayer(const Tensor& weights, const Tensor& bias, Precision pr
   for_each_slice(weights, [&](int64_t first, const Tensor& rows) {
     const Tensor mixed = evaluate(Mix{}, {rows, inverse}, machine);
     const int64_t count = rows.shape()[0];
+    stop_if_cancelled();
     machine.parallel->run(ceil_div(count, kPanelColumns), [&](int64_t panel, int) {
       const int64_t row = panel * kPanelColumns;
       fill_panel(first + row, mixed.values().subspan(row * depth_, std::min(kPanelColumns, count - row) * depth_),

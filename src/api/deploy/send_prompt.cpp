@@ -1,0 +1,141 @@
+#include <fmt/format.h>
+
+#include "api/deploy/deploy.h"
+#include "api/deploy/remote_model.h"
+#include "compiler/pipeline/decoder/unshared_twin.h"
+#include "support/common/failure.h"
+#include "support/common/text.h"
+#include "support/platform/own_files.h"
+#include "tasks/text/chat_families.h"
+
+namespace hexport::api {
+namespace {
+
+/// Seconds on the simulator. Two right NPUs round differently, so longer replies would part ways in any case.
+constexpr int64_t kSimulatedTokens = 16;
+
+/// The runner's flags for the options, after sending the files that they name.
+std::vector<std::string> send_request(device::Workspace& workspace, const BundleFile& bundle,
+                                      const GenerateOptions& options) {
+  std::vector<std::string> flags = qnn::to_flags(options.session.npu);
+  const auto add = [&](const char* flag, const auto& value) {
+    flags.insert(flags.end(), {flag, fmt::format("{}", value)});
+  };
+  const auto add_file = [&](const char* flag, const std::string& name, const Path& file) {
+    workspace.put({{name, map_file(file)}});
+    add(flag, name);
+  };
+  for (const std::string& text : options.prompts.texts) add("--prompt", text);
+  if (!options.prompts.file.empty()) add_file("--prompt-file", "prompt.txt", options.prompts.file);
+  if (!options.tokens.empty()) add("--tokens", fmt::to_string(fmt::join(options.tokens, ",")));
+  if (options.manner.raw) flags.emplace_back("--raw");
+  if (options.manner.no_thinking) flags.emplace_back("--no-thinking");
+  if (options.manner.system) add("--system", *options.manner.system);
+  if (is_chat_family(options.manner.chat_template)) {
+    add("--chat-template", options.manner.chat_template);
+  } else if (!options.manner.chat_template.empty()) {
+    const Path file = options.manner.chat_template;
+    add_file("--chat-template", extension_of(file) == ".jinja" ? "template.jinja" : "template.json", file);
+  }
+  if (!options.manner.messages.empty()) add_file("--messages", "messages.json", options.manner.messages);
+  if (!options.manner.tools.empty()) add_file("--tools", "tools.json", options.manner.tools);
+  for (size_t index = 0; const Path& photo : options.photos)
+    add_file("--image", fmt::format("photo{}", index++), photo);
+  if (options.manner.most_tiles != 0) add("--max-tiles", options.manner.most_tiles);
+  if (!options.embeddings.path.empty()) {
+    const int64_t width = limits_of(bundle).embedding_width();
+    workspace.put({{"embeddings", options.embeddings.read(width).to(DType::kF32).bytes()}});
+    add("--embeddings", "embeddings");
+  }
+  if (!options.adapters.names.empty()) {
+    const Path folder = options.adapters.names.front();
+    read_adapter(folder);
+    for (const std::string name : {"adapter_config.json", "adapter_model.safetensors"})
+      workspace.put({{"adapter/" + name, map_file(folder / name)}});
+    add("--lora", "adapter");
+    add("--lora-scale", options.adapters.scale);
+  }
+  add("--max-tokens", options.max_tokens);
+  add("--temperature", options.manner.sampling.temperature);
+  add("--top-k", options.manner.sampling.top_k);
+  add("--top-p", options.manner.sampling.top_p);
+  add("--seed", options.manner.sampling.seed);
+  if (options.session.threads != 0) add("--threads", options.session.threads);
+  if (const auto method = options.session.kv_update)
+    add("--kv-update-method", kKvUpdateNames[static_cast<size_t>(*method)]);
+  return flags;
+}
+
+/// An x86-64 device has only Qualcomm's emulator, which cannot load shared weights.
+RemoteModel send_model(const BundleFile& file, SessionOptions session, device::Device& device, Reporter& reporter) {
+  if (!file.uses_npu() || device.system() != device::System::kX86Linux) return {device, file, session, {}};
+  const TemporaryFolder folder;
+  session.bundle = folder.path() / session.bundle.filename();
+  OutputFile twin(session.bundle);
+  write_unshared_twin(file, stepping_entries(file), twin, reporter);
+  twin.commit();
+  return {device, BundleFile(map_file(session.bundle), file.name()), session, {}};
+}
+
+Json generate_on_device(const BundleFile& file, const GenerateOptions& options, device::Device& device,
+                        Reporter& reporter) {
+  const RemoteModel model = send_model(file, options.session, device, reporter);
+  std::vector<std::string> arguments = send_request(device.workspace(), file, options);
+  arguments.insert(arguments.begin(), {"generate", model.path()});
+  Json answer = device.ask(arguments);
+  answer["device"] = device.name();
+  return answer;
+}
+
+/// Any text could be a reply, so only its signature tells an earlier one from a file of the user's.
+void claim_reply(const Path& path, const GenerateOptions& options) {
+  refuse_to_overwrite(path, {options.prompts.file});
+  refuse_to_replace(path, "a reply that hexport wrote",
+                    [&](const Bytes&) { return signature_on(path) != Signed::kNo; });
+}
+
+/// Has this host continue the device's first prompt. Every CPU gives the same bits, so there a difference is a fault.
+HostComparison compare_first_reply(const BundleFile& file, GenerateOptions options, const Json& run,
+                                   Reporter& reporter) {
+  auto tokens = run.at("turns").at(0).at("tokens").get<std::vector<Token>>();
+  options.session.npu = {};  // They are the board's.
+  if (file.uses_npu()) {
+    if (options.session.backend == "auto") options.session.backend = "sim";
+    tokens.resize(std::min(std::ssize(tokens), kSimulatedTokens));
+  }
+  options.prompts.texts.resize(std::min<size_t>(options.prompts.texts.size(), 1));
+  options.max_tokens = std::ssize(tokens);
+  options.json = true;
+  Reporter quiet;
+  const Json host = generate([&] { return load_on_host(options.session, reporter); }, options, quiet).json;
+  const int64_t same = std::ranges::mismatch(tokens, host.at("tokens").get<std::vector<Token>>()).in1 - tokens.begin();
+  return {{host.at("backend")},
+          TokenDifference{same, std::ssize(tokens)},
+          0,
+          same == std::ssize(tokens) || file.uses_npu()};
+}
+
+}  // namespace
+
+DeployReport send_prompt(const DeployOptions& options, Reporter& reporter) {
+  GenerateOptions generation = options.generation;
+  generation.session = options.session;
+  if (generation.prompts.chat) throw UsageError("deploy takes no --chat\n  repeat --prompt for several turns");
+  if (options.runs || options.min_cosine)
+    throw UsageError("--runs and --min-cosine are not for a language model, which is run once and compared by tokens");
+  const device::Address address = device::parse_address(options.device);
+  const BundleFile file = open_language_model(options.session);
+  check_sampling(generation.manner.sampling);
+  const Path reply = options.output / "reply.txt";
+  claim_reply(reply, generation);
+  make_folder(options.output);
+
+  device::Device device(address, reporter);
+  DeployReport report{file, options.device, generate_on_device(file, generation, device, reporter), 0, {}, reply};
+  write_file(reply, bytes_of(replies_in(report.run)));
+  sign_file(reply);
+  if (options.compare) report.comparison = compare_first_reply(file, generation, report.run, reporter);
+  return report;
+}
+
+}  // namespace hexport::api

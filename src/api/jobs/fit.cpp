@@ -1,0 +1,166 @@
+#include "api/jobs/fit.h"
+
+#include <cmath>
+
+#include "api/jobs/survey.h"
+#include "compiler/ir/outputs.h"
+#include "compiler/pipeline/samples.h"
+#include "compiler/simulator/host_machine.h"
+#include "compiler/targets/cpu/lower.h"
+#include "models/fetch/shared_files.h"
+#include "models/import/head.h"
+#include "runtime/train/network_file.h"
+#include "support/archives/npz.h"
+#include "support/common/text.h"
+#include "support/common/whole_numbers.h"
+#include "support/onnx/metadata.h"
+#include "tasks/vision/image_formats.h"
+
+namespace hexport::api {
+namespace {
+
+struct LabelledArrays {
+  Tensor x, y;
+};
+
+LabelledArrays read_labelled_arrays(const FitRequest& request, Reporter& reporter) {
+  const std::string name = request.data.path.string();
+  if (std::error_code ignored; is_directory(request.data.path, ignored))
+    throw UsageError(fmt::format("{} is a folder\n  to learn from photos, name a model with --backbone", name));
+  if (!is_archive(request.data.path))
+    fail("{} is not an .npz file\n  write one with numpy.savez(path, x=x, y=y)", name);
+  const std::vector<NamedTensor> arrays =
+      request.data.is_in_memory() ? request.data.arrays : read_npz(request.data.path);
+  const auto array = [&](std::string_view wanted) {
+    const auto found = std::ranges::find(arrays, wanted, &NamedTensor::name);
+    if (found != arrays.end()) return found->tensor;
+    std::vector<std::string> names;
+    std::ranges::transform(arrays, std::back_inserter(names), &NamedTensor::name);
+    fail("{} has no array named '{}', but {}\n  write it with numpy.savez(path, x=x, y=y)", name, wanted, join(names));
+  };
+  LabelledArrays data{array("x"), array("y")};
+  if (request.options.loss == Loss::kAuto && is_float(data.y.dtype()) && holds_whole_numbers(data.y))
+    reporter.warn("y holds floats, so they are taken for quantities\n  if they are classes, give --loss cross-entropy");
+  return data;
+}
+
+/// In order of name. Archives that macOS made have a folder of metadata beside the real ones.
+std::vector<Path> class_folders(const Path& parent, Reporter& reporter) {
+  std::vector<Path> folders;
+  size_t loose_photos = 0;
+  std::error_code error, ignored;
+  for (std::filesystem::directory_iterator entry(parent, error), end; !error && entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with('.') || name == "__MACOSX") continue;
+    if (entry->is_directory(ignored)) folders.push_back(entry->path());
+    loose_photos += entry->is_regular_file(ignored) && is_any_photo(entry->path());
+  }
+  constexpr const char* kLayout = "with --backbone, the data is a folder with a folder of photos for each class";
+  if (error) fail("cannot read the folder {}: {}\n  {}", parent.string(), error.message(), kLayout);
+  if (folders.size() < 2) fail("{} holds {}\n  {}", parent.string(), counted(folders.size(), "folder"), kLayout);
+  if (loose_photos > 0)
+    reporter.warn(
+        fmt::format("leaving out {} of {} in no class's folder", counted(loose_photos, "photo"), parent.string()));
+  std::ranges::sort(folders);
+  return folders;
+}
+
+/// A frozen model, in float, that gives a row of features for each photo.
+class Backbone {
+ public:
+  Backbone(const FitRequest& request, Reporter& reporter)
+      : intake_(options_for(request), reporter), model_(intake_.models.front()), machine_(request.options.threads) {
+    if (!model_.obstacles.empty()) throw Obstructed(request.backbone, model_.obstacles);
+    feature_ = request.feature.empty() ? default_feature(model_) : request.feature;
+    std::vector<std::string> outputs;
+    std::ranges::transform(model_.graph.outputs(), std::back_inserter(outputs), &GraphOutput::name);
+    find_outputs(outputs, {feature_});
+    const NodeId row = feature_row(model_, feature_).id();
+    program_ = cpu::lower(with_outputs(model_.graph, {{feature_, row}}), cpu::Precision::kF32);
+    machine_.call = std::bind_front(&Intake::call, &intake_);
+  }
+
+  const SourceModel& model() const { return model_; }
+  const std::string& feature() const { return feature_; }
+
+  LabelledArrays features_of(const std::vector<Data>& classes, Reporter& reporter) const {
+    constexpr const char* kJob = "computing features";
+    std::vector<Dataset> sets;
+    size_t total = 0;
+    for (const Data& files : classes) total += sets.emplace_back(dataset_of(files, signature_of(model_))).size;
+    const int64_t width = program_[program_.outputs()[0].node].type.count();
+    Tensor x({DType::kF32, {static_cast<int64_t>(total), width}});
+    std::vector<int64_t> y;
+    for (size_t label = 0; label < sets.size(); ++label) {
+      for (size_t index = 0; index < sets[label].size; ++index) {
+        reporter.progress(kJob, y.size(), total, Reporter::Unit::kItems);
+        const Tensor row = interpret(program_, sets[label].load(index), machine_)[0].to(DType::kF32);
+        std::ranges::copy(row.values(), &x.writable()[y.size() * width]);
+        y.push_back(static_cast<int64_t>(label));
+      }
+    }
+    reporter.progress(kJob, total, total, Reporter::Unit::kItems);
+    return {x, Tensor::of({std::ssize(y)}, y)};
+  }
+
+ private:
+  static ModelOptions options_for(const FitRequest& request) {
+    ModelOptions options{.model = request.backbone, .import = request.import};
+    if (request.import.size) options.sizes = {*request.import.size};
+    if (!is_file(request.backbone)) add_layer_of(request.feature, options.import);
+    return options;
+  }
+
+  Intake intake_;
+  SourceModel& model_;
+  HostMachine machine_;
+  std::string feature_;
+  Graph program_;
+};
+
+/// Also puts the classes' names, and what the head is to be joined to, into `options`.
+LabelledArrays features_of_folders(const FitRequest& request, FitOptions& options, Reporter& reporter) {
+  if (options.loss == Loss::kSquaredError)
+    throw UsageError("folders of photos are classes, and the squared-error loss is for quantities");
+  std::vector<Data> classes;
+  options.labels.clear();
+  for (const Path& folder : class_folders(request.data.path, reporter)) {
+    options.labels.push_back(folder.filename());
+    classes.push_back(list_data({{folder}}, {.reporter = &reporter}));
+  }
+  const Backbone backbone(request, reporter);
+  options.metadata[metadata::kBackbone] = backbone.model().name;
+  options.metadata[metadata::kFeature] = backbone.feature();
+  return backbone.features_of(classes, reporter);
+}
+
+}  // namespace
+
+FittedFiles fit_network(const FitRequest& request, Reporter& reporter) {
+  validate(request.options);
+  std::optional<OutputFile> output;
+  if (!request.output.empty()) {
+    refuse_to_overwrite(request.output, {request.data.path, request.backbone});
+    refuse_to_replace_with_network(request.output);
+    output.emplace(request.output);
+  }
+  FitOptions options = request.options;
+  const bool has_backbone = !request.backbone.empty();
+  const auto [x, y] =
+      has_backbone ? features_of_folders(request, options, reporter) : read_labelled_arrays(request, reporter);
+
+  options.progress = [&](const FitEpoch& epoch, int epochs) {
+    reporter.progress("training epochs", epoch.number, epochs, Reporter::Unit::kItems);
+    return !request.options.progress || request.options.progress(epoch, epochs);
+  };
+  reporter.progress("training epochs", 0, std::max(options.epochs, 1), Reporter::Unit::kItems);
+  FittedFiles fitted{fit(x, y, options), options.labels, request.backbone,
+                     has_backbone ? options.metadata[metadata::kFeature] : "", request.output};
+  if (output) {
+    output->write(bytes_of(fitted.onnx));
+    output->commit();
+  }
+  return fitted;
+}
+
+}  // namespace hexport::api

@@ -1,0 +1,124 @@
+#include <charconv>
+
+#include "api/run_flags/run_flags.h"
+#include "support/common/failure.h"
+
+namespace hexport::api {
+namespace {
+
+/// "1,2,3", or as JSON and Python print a list.
+std::vector<Token> parse_tokens(std::string_view text) {
+  constexpr std::string_view kSeparators = ", \t\r\n[]";
+  std::vector<Token> tokens;
+  for (size_t at = text.find_first_not_of(kSeparators); at < text.size();
+       at = text.find_first_not_of(kSeparators, at)) {
+    const std::string_view word = text.substr(at, text.find_first_of(kSeparators, at) - at);
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), tokens.emplace_back());
+    if (error != std::errc() || end != word.end()) {
+      throw UsageError(fmt::format("--tokens takes ids, such as 1,2,3: not '{}'", word));
+    }
+    at += word.size();
+  }
+  return tokens;
+}
+
+void add_sampling_flags(CLI::App& command, Sampling& sampling) {
+  const auto add = [&](const char* name, auto& value, const char* description) {
+    command.add_option(name, value, description)->capture_default_str();
+  };
+  add("--temperature", sampling.temperature, "How freely to choose tokens; 0 takes the likeliest");
+  add("--top-k", sampling.top_k, "Choose among this many of the likeliest tokens; 0 for all");
+  add("--top-p", sampling.top_p, "And among the fewest that have this much of the probability");
+  add("--seed", sampling.seed, "Equal seeds give equal replies");
+}
+
+void add_embeddings_file(CLI::App& command, const char* name, EmbeddingsFile& file, const char* description) {
+  const auto take = [&file](const std::string& text) { file = EmbeddingsFile::parse(text); };
+  command.add_option_function<std::string>(name, take, description)->type_name("FILE[,TYPE,SCALE,OFFSET]");
+}
+
+void take_config(const Path& path, GenerateOptions& options, Reporter& reporter) {
+  if (!options.session.bundle.empty()) {
+    options.session.npu = read_config(path, qnn::ConfigUse::kRun, reporter).settings;
+    return;
+  }
+  const GenieDialog& dialog = options.dialog.emplace(read_genie_dialog(path));
+  options.session.npu = dialog.npu;
+  options.manner.sampling = dialog.sampling;
+  options.max_tokens = dialog.max_tokens;
+  options.adapters.loading = dialog.lazy_adapters ? AdapterLoading::kLazy : AdapterLoading::kEager;
+}
+
+}  // namespace
+
+void add_generation(CLI::App& command, GenerateOptions& options) {
+  PromptOptions& prompts = options.prompts;
+  CLI::Option* prompt =
+      add_repeated(command, "--prompt", "What to say; repeat it for several turns", [&](const std::string& text) {
+        prompts.texts.push_back(text);
+      })->type_name("TEXT");
+  CLI::Option* file =
+      command.add_option("--prompt-file", prompts.file, "The same from a file")->type_name("FILE")->excludes(prompt);
+  CLI::Option* chat = command.add_flag("--chat", prompts.chat, "Take a turn for each line of standard input");
+  CLI::Option* raw =
+      command.add_flag("--raw", options.manner.raw, "Continue the prompt as it stands, with no chat template");
+  CLI::Option* tokens = command.add_option_function<std::string>(
+      "--tokens", [&](const std::string& text) { options.tokens = parse_tokens(text); }, "Continue these token ids");
+  tokens->type_name("1,2,3")->excludes(prompt, file, chat);
+
+  for (CLI::Option* of_template :
+       {command.add_option("--system", options.manner.system, "A system prompt, in place of the template's own"),
+        command.add_option("--chat-template", options.manner.chat_template,
+                           "A family's name, a .jinja file, or a JSON file of affixes"),
+        command.add_option("--messages", options.manner.messages, "The conversation so far, as Transformers takes it")
+            ->type_name("FILE.json"),
+        command.add_option("--tools", options.manner.tools, "The functions that the model may call, as JSON schemas")
+            ->type_name("FILE.json"),
+        command.add_flag("--no-thinking", options.manner.no_thinking,
+                         "Have a model that thinks first answer at once")}) {
+    of_template->excludes(raw, tokens);
+  }
+  command.add_option("--max-tokens", options.max_tokens, "The most for a reply; 0 only counts the prompt's tokens")
+      ->check(CLI::Range(0, INT_MAX).description(""));
+  add_sampling_flags(command, options.manner.sampling);
+
+  add_repeated(command, "--image", "A photo for the first message; repeat it for several",
+               [&](const std::string& path) { options.photos.emplace_back(path); })
+      ->type_name("FILE")
+      ->excludes(tokens);
+  add_most_tiles(command, options.manner.most_tiles);
+  add_embeddings_file(command, "--embeddings", options.embeddings, "Rows to go before the first message: .npy, or raw");
+  CLI::Option* lora =
+      add_repeated(command, "--lora", "A PEFT adapter's folder. Of several the first is used, until /lora in --chat",
+                   [&](const std::string& name) { options.adapters.names.push_back(name); });
+  add_adapter_scale(command, options.adapters.scale)->needs(lora->type_name("DIR"));
+  add_choice<AdapterLoading>(command, "--lora-policy", "Load adapters at once (default), or when used",
+                             {{"eager", AdapterLoading::kEager}, {"lazy", AdapterLoading::kLazy}},
+                             options.adapters.loading);
+}
+
+void add_most_tiles(CLI::App& command, int& most_tiles) {
+  command.add_option("--max-tiles", most_tiles, "VLM: the most to cut a photo into (default: as its processor does)")
+      ->check(CLI::Range(1, INT_MAX).description(""));
+}
+
+CLI::Option* add_adapter_scale(CLI::App& command, float& scale) {
+  return command.add_option("--lora-scale", scale, "How much of the adapter's update to add (default: 1)")
+      ->check(CLI::Range(0.0f, kMostAdapterScale).description(""));
+}
+
+void declare(CLI::App& command, GenerateOptions& options, Reporter& reporter) {
+  add_bundle(command, options.session);
+  command.get_option("bundle")->required(false);
+  add_config(command, [&](const std::string& path) {
+    take_config(path, options, reporter);
+  })->description("In place of a bundle, a Genie dialog; with one, an HTP backend-extension file");
+  add_npu_settings(command, options.session.npu);
+  add_generation(command, options);
+  add_embeddings_file(command, "--embedding-table", options.embedding_table,
+                      "A row for each token, for a Genie dialog");
+  command.add_option("--profile", options.profile, "Write the times as Genie's profile")->type_name("FILE.json");
+  command.get_option("--json")->each([&](const std::string&) { options.json = true; });
+}
+
+}  // namespace hexport::api

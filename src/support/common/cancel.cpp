@@ -1,0 +1,30 @@
+#include "support/common/cancel.h"
+
+#include <condition_variable>
+
+namespace hexport {
+namespace {
+
+thread_local std::stop_token current_token;
+
+}  // namespace
+
+std::stop_token cancel_token() { return std::uncaught_exceptions() == 0 ? current_token : std::stop_token(); }
+
+void stop_if_cancelled() {
+  if (cancel_token().stop_requested()) throw Cancelled();
+}
+
+void pause_for(double seconds) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, cancel_token(), std::chrono::duration<double>(seconds),
+                                         [] { return false; });
+  stop_if_cancelled();
+}
+
+CancelScope::CancelScope(std::stop_token token) : outer_(std::exchange(current_token, std::move(token))) {}
+
+CancelScope::~CancelScope() { current_token = std::move(outer_); }
+
+}  // namespace hexport

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <exception>
+#include <stop_token>
+#include <utility>
+
+namespace hexport {
+
+/// No Failure, so that nothing that recovers from those stops it.
+struct Cancelled : std::exception {
+  const char* what() const noexcept override { return "the job was cancelled"; }
+};
+
+/// The token of this thread's job. While an exception unwinds there is none, so that destructors can tidy up.
+std::stop_token cancel_token();
+
+/// Long loops call this.
+void stop_if_cancelled();
+
+/// Sleeps, unless the job is cancelled meanwhile.
+void pause_for(double seconds);
+
+/// Makes a token this thread's, for as long as it lives.
+class CancelScope {
+ public:
+  explicit CancelScope(std::stop_token token);
+  CancelScope(const CancelScope&) = delete;
+  CancelScope& operator=(const CancelScope&) = delete;
+  ~CancelScope();
+
+ private:
+  std::stop_token outer_;
+};
+
+/// Does any job. Once a stop is requested, it soon throws Cancelled, with its children ended and no file left.
+auto cancellable(std::stop_token token, const auto& job) {
+  const CancelScope scope(std::move(token));
+  try {
+    return job();
+  } catch (...) {
+    stop_if_cancelled();  // Ending a child looks like its failure.
+    throw;
+  }
+}
+
+}  // namespace hexport
