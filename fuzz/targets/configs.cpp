@@ -3,8 +3,8 @@
 
 #include "fuzz/scratch.h"
 #include "fuzz/targets.h"
-#include "models/import/checkpoint/architectures.h"
 #include "models/import/decoder/import_decoder.h"
+#include "models/import/families/architectures.h"
 #include "runtime/generation/genie/dialog.h"
 #include "support/json/integers.h"
 #include "tasks/text/chat_families.h"
@@ -59,7 +59,7 @@ void converse(const ChatTemplate& chat_template) {
 void read_checkpoint(const Path& folder) {
   Reporter silent;
   attempt([&] {
-    const std::optional<DecoderModel> decoder = import_decoder(folder, silent);
+    const std::optional<Model> decoder = import_decoder(folder, silent);
     if (!decoder) return;
     const RopeAngles angles(decoder->rope, 0, 1, 1);
     if (const auto chat = own_chat_template(decoder->language, decoder->name)) converse(*chat);

@@ -18,8 +18,8 @@ void try_onnx(std::string_view input) {
   if (summary.metadata.contains("photos")) options = {.size = ImageSize{6, 4}, .mean = {0.5f}, .resize = "crop:8"};
   if (summary.metadata.contains("pinned")) options = {.outputs = {"y"}, .shapes = {{"x", {2, 3}}, {"n", {3}}}};
   Reporter silent;
-  const SourceModel model = import_onnx(file, options, silent);
-  if (model.obstacles.empty()) interpret_if_small(model.graph, {});
+  const Component model = import_onnx(file, options, silent);
+  if (model.obstacles.empty()) interpret_if_small(model.graph(), {});
 }
 
 }  // namespace hexport::fuzz

@@ -14,7 +14,7 @@ namespace {
 /// None if the whole model is too slow for the emulator.
 Dataset samples_for_whole(const Referee& referee, std::optional<int> asked) {
   constexpr double kLongest = 120;  // Seconds.
-  const double seconds = count_multiplications(referee.model().graph) / qnn::kEmulatedProductsPerSecond;
+  const double seconds = count_multiplications(referee.model().graph()) / qnn::kEmulatedProductsPerSecond;
   if (!asked && qnn::kEmulated && seconds > kLongest) return {};
   if (referee.has_real_data()) return spread(referee.fitting(), asked.value_or(1));
   return {1, [&](size_t) { return noise_for(signature_of(referee.model())); }};

@@ -10,7 +10,7 @@ namespace hexport::api {
 
 CheckReport check_model(const ModelOptions& options, Reporter& reporter) {
   const Target target = find_target(options.target);  // Before anything is fetched.
-  const std::optional<DecoderModel> decoder = read_decoder(options.model, options.import, reporter);
+  const std::optional<Model> decoder = read_decoder(options.model, options.import, reporter);
   if (!decoder) {
     const std::string precision = resolve_precision(target, options.precision);
     return {survey(Intake(options, reporter), options), options.model, target.name, precision};

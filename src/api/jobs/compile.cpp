@@ -56,7 +56,7 @@ CompileReport compile(const CompileOptions& options, Reporter& reporter) {
   const Data files = list_data(options.calibration, {.reporter = &reporter});
   OutputFile output(options.output);
   EntryCompiler compiler(options, reporter);
-  const std::vector<SourceModel>& models = compiler.models();
+  const std::vector<Component>& models = compiler.models();
   BundleContents contents = compiler.describe();
   std::vector<Dataset> data;
   std::vector<EntryReport> entries;

@@ -3,6 +3,7 @@
 #include "api/jobs/encoder_compiler.h"
 #include "api/jobs/survey_decoder.h"
 #include "compiler/decoder/float_decoder.h"
+#include "compiler/decoder/stages.h"
 #include "compiler/pipeline/decoder/audit_stages.h"
 #include "compiler/pipeline/decoder/build_for_cpu.h"
 #include "compiler/pipeline/decoder/calibration.h"
@@ -39,7 +40,7 @@ std::vector<int64_t> usual_variants(int64_t context) {
 
 class DecoderCompilation {
  public:
-  DecoderCompilation(const DecoderModel& model, const CompileOptions& options, Reporter& reporter)
+  DecoderCompilation(const Model& model, const CompileOptions& options, Reporter& reporter)
       : model_(model),
         options_(options),
         reporter_(reporter),
@@ -53,7 +54,7 @@ class DecoderCompilation {
     const DecoderCompileOptions& given = options.decoder;
     if (target_.chip == nullptr && (given.cache_bits || given.part_megabytes || !given.variants.empty()))
       throw UsageError("--cache-bits, --variants and --part-size are for an NPU");
-    given.room.check();
+    given.room.check(take_stage(model.stages()[1], 1, *machine_));
     if (target_.chip == nullptr) return;
     npu_.emplace(*target_.chip, options.vtcm_megabytes, options.optimization_level);
     plan_ = plan_contexts();
@@ -212,7 +213,7 @@ class DecoderCompilation {
     return check;
   }
 
-  const DecoderModel& model_;
+  const Model& model_;
   const CompileOptions& options_;
   Reporter& reporter_;
   Target target_;
@@ -240,7 +241,7 @@ std::string decoder_precision(const ModelOptions& options) {
   return resolve_precision(find_target(options.target), options.precision, ModelKind::kDecoder);
 }
 
-CompileReport compile_decoder(DecoderModel model, const CompileOptions& options, Reporter& reporter) {
+CompileReport compile_decoder(Model model, const CompileOptions& options, Reporter& reporter) {
   const DecoderCompileOptions& given = options.decoder;
   if (std::vector<Obstacle> faults = find_faults(model); !faults.empty())
     throw Obstructed(options.model, std::move(faults));

@@ -2,7 +2,7 @@
 
 #include "api/jobs/compile.h"
 #include "compiler/decoder/divergence.h"
-#include "compiler/model/decoder_model.h"
+#include "compiler/model/model.h"
 
 namespace hexport::api {
 
@@ -11,6 +11,6 @@ namespace hexport::api {
 std::string decoder_precision(const ModelOptions& options);
 
 /// As `compile`, for a language model.
-CompileReport compile_decoder(DecoderModel model, const CompileOptions& options, Reporter& reporter);
+CompileReport compile_decoder(Model model, const CompileOptions& options, Reporter& reporter);
 
 }  // namespace hexport::api

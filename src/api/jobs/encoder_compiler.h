@@ -27,7 +27,7 @@ class EncoderCompiler {
   EntryReport check(const BundleFile& bundle);
 
  private:
-  const SourceModel& model() const { return compiler_.models().front(); }
+  const Component& model() const { return compiler_.models().front(); }
 
   CompileOptions options_;
   EntryCompiler compiler_;

@@ -36,11 +36,11 @@ EntryCompiler::EntryCompiler(const CompileOptions& options, Reporter& reporter)
   if (!survey_.obstacles.empty()) throw Obstructed(options.model, survey_.obstacles);
   machine_.call = std::bind_front(&Intake::call, &intake_);
   if (npu_) npu_->use_packages(options.extensions.op_packages, survey_.packaged);
-  for (SourceModel& model : intake_.models) htp::give_calls_to_npu(model.graph, survey_.packaged);
+  for (Component& model : intake_.models) htp::give_calls_to_npu(model.graph(), survey_.packaged);
 }
 
 BundleContents EntryCompiler::describe() const {
-  const SourceModel& model = models().front();
+  const Component& model = models().front();
   return {.custom_ops = intake_.custom_ops,
           .labels = model.labels,
           .target = goal_.target.name,
@@ -51,7 +51,7 @@ BundleContents EntryCompiler::describe() const {
 }
 
 EntryReport EntryCompiler::add_entry(size_t index, const Dataset& data, BundleContents& contents) {
-  const SourceModel& model = models()[index];
+  const Component& model = models()[index];
   const std::optional<Preprocessing>& steps = model.preprocessing;
   BundleEntry entry{.name = steps ? fmt::format("{}x{}", steps->width, steps->height) : "main",
                     .preprocessing = steps,
@@ -61,7 +61,7 @@ EntryReport EntryCompiler::add_entry(size_t index, const Dataset& data, BundleCo
   EntryReport report;
   bool mixed = false;
   if (goal_.precision == entry.precision) {
-    entry.program = cpu::lower(model.graph, cpu::Precision::kF32);
+    entry.program = cpu::lower(model.graph(), cpu::Precision::kF32);
   } else {
     data.size == 0 ? require_data(model, goal_) : vet_calibration_data(model, data, reporter_);
     const Referee referee(model, data, machine_);
@@ -91,12 +91,12 @@ EntryReport EntryCompiler::fill_in(BundleEntry& entry, Tuned tuned, const Refere
   reporter_.note(fmt::format("compiling for {} (HTP v{}) with Qualcomm's compiler", goal_.target.chip->name,
                              goal_.target.chip->arch));
   entry.quantized = std::move(tuned.graph);
-  entry.guards_inputs = !is_quantized(referee.model().graph);  // Its author chose what it clips.
+  entry.guards_inputs = !is_quantized(referee.model().graph());  // Its author chose what it clips.
   report.check = build_audited(entry, contents, tuned.score, referee, goal_, *npu_, options_, reporter_);
   return report;
 }
 
-void EntryCompiler::check(const BundleFile& bundle, uint32_t entry, const SourceModel& model, const Dataset& data,
+void EntryCompiler::check(const BundleFile& bundle, uint32_t entry, const Component& model, const Dataset& data,
                           EntryReport& report) {
   Session session(bundle, entry, options_.threads, options_.extensions);  // Even with nothing to run, it must load.
   if (npu_) return;                                                       // It ran as it was built.

@@ -13,7 +13,7 @@ class EntryCompiler {
   /// Refuses bad options, then imports the model and refuses one that the target cannot run. Both are borrowed.
   EntryCompiler(const CompileOptions& options, Reporter& reporter);
 
-  const std::vector<SourceModel>& models() const { return intake_.models; }
+  const std::vector<Component>& models() const { return intake_.models; }
   const Machine& machine() const { return machine_; }
 
   /// All that a bundle says of the model, with no entries yet.
@@ -23,7 +23,7 @@ class EntryCompiler {
   EntryReport add_entry(size_t index, const Dataset& data, BundleContents& contents);
 
   /// Loads the entry from the finished bundle, and on a CPU runs it as a user would.
-  void check(const BundleFile& bundle, uint32_t entry, const SourceModel& model, const Dataset& data,
+  void check(const BundleFile& bundle, uint32_t entry, const Component& model, const Dataset& data,
              EntryReport& report);
 
  private:

@@ -73,14 +73,14 @@ class Backbone {
     if (!model_.obstacles.empty()) throw Obstructed(request.backbone, model_.obstacles);
     feature_ = request.feature.empty() ? default_feature(model_) : request.feature;
     std::vector<std::string> outputs;
-    std::ranges::transform(model_.graph.outputs(), std::back_inserter(outputs), &GraphOutput::name);
+    std::ranges::transform(model_.graph().outputs(), std::back_inserter(outputs), &GraphOutput::name);
     find_outputs(outputs, {feature_});
     const NodeId row = feature_row(model_, feature_).id();
-    program_ = cpu::lower(with_outputs(model_.graph, {{feature_, row}}), cpu::Precision::kF32);
+    program_ = cpu::lower(with_outputs(model_.graph(), {{feature_, row}}), cpu::Precision::kF32);
     machine_.call = std::bind_front(&Intake::call, &intake_);
   }
 
-  const SourceModel& model() const { return model_; }
+  const Component& model() const { return model_; }
   const std::string& feature() const { return feature_; }
 
   LabelledArrays features_of(const std::vector<Data>& classes, Reporter& reporter) const {
@@ -112,7 +112,7 @@ class Backbone {
   }
 
   Intake intake_;
-  SourceModel& model_;
+  Component& model_;
   HostMachine machine_;
   std::string feature_;
   Graph program_;

@@ -29,10 +29,10 @@ Intake::Intake(const ModelOptions& options, Reporter& reporter) : plugins(option
   import.infer_custom = [this](const CustomOp& op) { return plugins.infer(op); };
   for (const std::optional<ImageSize>& size : distinct_sizes(options.sizes)) {
     import.size = size;
-    SourceModel& model = models.emplace_back(import_model(options.model, import, reporter));
-    renumber_calls(model.graph, std::ssize(custom_ops));
+    Component& model = models.emplace_back(import_model(options.model, import, reporter));
+    renumber_calls(model.graph(), std::ssize(custom_ops));
     custom_ops.insert(custom_ops.end(), model.custom_ops.begin(), model.custom_ops.end());
-    simplify(model.graph);
+    simplify(model.graph());
   }
 }
 

@@ -25,7 +25,7 @@ struct Intake {
   void call(int64_t callee, Inputs inputs, Span<std::byte> results) const;
 
   Plugins plugins;
-  std::vector<SourceModel> models;
+  std::vector<Component> models;
   std::vector<CustomOp> custom_ops;  ///< Of all the models, whose Calls are numbered by this list.
 };
 

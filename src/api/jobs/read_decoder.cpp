@@ -17,13 +17,12 @@ namespace {
 constexpr double kMostRelativeError = 0.005;
 
 Tensor logits_of_trial(const OnnxDecoder& trial, const Machine& machine) {
-  const DecoderModel& model = trial.model;
+  const Model& model = trial.model;
   const int64_t tokens = std::ssize(trial.tokens);
-  std::vector<Tensor> inputs = opening_positions(model.rope, trial.positions.back() + 1);
-  const Tensor positions = Tensor::of({tokens}, trial.positions);
-  for (Tensor& table : std::span(inputs).first(2)) table = evaluate(Gather{}, {table, positions.to(DType::kI32)});
-  inputs.insert(inputs.begin(), embed(model.embedding, sequence_of(trial.tokens)));
-  return float_logits(model, std::move(inputs), tokens, machine);
+  RopeAngles angles(model.rope, 0, trial.positions.back() + 1, 2);
+  for (Tensor* table : {&angles.cos, &angles.sin})
+    *table = evaluate(Gather{}, {*table, Tensor::of({tokens}, trial.positions)});
+  return float_logits(model, sequence_of(trial.tokens), angles, tokens, machine);
 }
 
 double relative_error(Span<const float> found, Span<const float> expected) {
@@ -35,7 +34,7 @@ double relative_error(Span<const float> found, Span<const float> expected) {
   return std::sqrt(error / size);
 }
 
-DecoderModel proven_decoder(const Path& path, Reporter& reporter) {
+Model proven_decoder(const Path& path, Reporter& reporter) {
   const HostMachine machine(0);
   OnnxDecoder trial = import_onnx_decoder(path, machine, reporter);
   const Tensor ours = logits_of_trial(trial, machine);
@@ -50,9 +49,9 @@ DecoderModel proven_decoder(const Path& path, Reporter& reporter) {
 
 }  // namespace
 
-std::optional<DecoderModel> read_decoder(const std::string& model, const ImportOptions& options, Reporter& reporter) {
+std::optional<Model> read_decoder(const std::string& model, const ImportOptions& options, Reporter& reporter) {
   const std::optional<Path> onnx = options.shapes.empty() ? find_onnx_decoder(model) : std::nullopt;
-  std::optional<DecoderModel> decoder = onnx ? proven_decoder(*onnx, reporter) : import_decoder(model, reporter);
+  std::optional<Model> decoder = onnx ? proven_decoder(*onnx, reporter) : import_decoder(model, reporter);
   if (decoder && decoder->vision && !options.outputs.empty()) return std::nullopt;
   return decoder;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/model/decoder_model.h"
+#include "compiler/model/model.h"
 #include "models/import/import_model.h"
 
 namespace hexport::api {
@@ -8,6 +8,6 @@ namespace hexport::api {
 /// A decoder from its checkpoint, or from an ONNX export once it has been shown to compute what that file does. Nothing
 /// for any other kind of model, which an ONNX file with pinned shapes is, and a vision-language model whose
 /// encoder's output is asked for.
-std::optional<DecoderModel> read_decoder(const std::string& model, const ImportOptions& options, Reporter& reporter);
+std::optional<Model> read_decoder(const std::string& model, const ImportOptions& options, Reporter& reporter);
 
 }  // namespace hexport::api

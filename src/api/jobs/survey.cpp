@@ -30,12 +30,12 @@ class Surveyor {
 
   Survey run() && {
     int64_t callee = 0;
-    for (const SourceModel& model : intake_.models) {
+    for (const Component& model : intake_.models) {
       survey_.fallbacks.emplace_back();
       for (const Obstacle& obstacle : model.obstacles) add(obstacle);
       for (const CustomOp& op : model.custom_ops) add_custom(callee++, op);
       if (target_.chip == nullptr) continue;
-      for (const Obstacle& obstacle : htp::find_obstacles(model.graph, *precision_, *target_.chip, driver_.get()))
+      for (const Obstacle& obstacle : htp::find_obstacles(model.graph(), *precision_, *target_.chip, driver_.get()))
         add(obstacle);
     }
     return std::move(survey_);

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "compiler/decoder/stages.h"
+#include "compiler/decoder/adapter_room.h"
+#include "compiler/ir/rewrite.h"
 #include "compiler/ir/tensors.h"
 #include "compiler/pipeline/decoder/build_for_cpu.h"
 #include "compiler/pipeline/target.h"
@@ -33,51 +35,27 @@ void try_out(const std::function<void()>& job, Obstacle obstacle, std::vector<Ob
   }
 }
 
-bool has_only_numbers(const Tensor& weights) {
-  constexpr int64_t kSliceRows = 1024;  // The whole of an embedding in f32 can take gigabytes.
-  for (int64_t first = 0; weights.present() && first < weights.shape()[0]; first += kSliceRows) {
-    const Tensor rows = rows_of(weights, first, std::min(kSliceRows, weights.shape()[0] - first)).to(DType::kF32);
-    if (!std::ranges::all_of(rows.values(), [](float value) { return std::isfinite(value); })) return false;
+/// The first block, between a lookup and a head of a few tokens.
+Model miniature_of(Model model) {
+  const int64_t kept = std::min<int64_t>(model.vocabulary(), 256);
+  std::vector<Graph>& stages = model.components.back().stages;
+  stages = {stages.front(), stages[1], stages.back()};
+  for (Graph* stage : {&stages.front(), &stages.back()}) {
+    *stage = translate(*stage, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
+      const Node& node = (*stage)[id];
+      return node.stored.shape().rank() == 2 ? into.add_constant(rows_of(node.stored, 0, kept))
+                                             : into.add_copy(node, inputs);
+    });
   }
-  return true;
-}
-
-void find_damage(const DecoderModel& model, std::vector<Obstacle>& obstacles) {
-  std::vector<std::string> layers;
-  const auto look_at = [&](std::string layer, std::initializer_list<Tensor> weights) {
-    if (!std::ranges::all_of(weights, has_only_numbers)) layers.push_back(std::move(layer));
-  };
-  look_at("model.embed_tokens", {model.embedding});
-  for (size_t index = 0; const DecoderBlock& block : model.blocks) {
-    const std::string prefix = fmt::format("model.layers.{}.", index++);
-    look_at(prefix + "input_layernorm", {block.attention_gain});
-    look_at(prefix + "self_attn", {block.query_gain, block.key_gain});
-    look_at(prefix + "post_attention_layernorm", {block.mlp_gain});
-    for (const auto& [name, member] : kProjections)
-      look_at(prefix + std::string(name), {(block.*member).weights, (block.*member).bias});
-  }
-  look_at("model.norm", {model.final_gain});
-  look_at("lm_head", {model.head});
-  for (std::string& layer : layers)
-    obstacles.push_back(
-        {std::move(layer), "layer", "some weights are infinite or NaN", "check that the model is not damaged"});
-}
-
-/// The first block, between an embedding and a head of a few tokens.
-DecoderModel miniature_of(DecoderModel model) {
-  const int64_t vocabulary = std::min<int64_t>(model.vocabulary(), 256);
-  model.blocks.resize(1);
-  model.embedding = rows_of(model.embedding, 0, vocabulary);
-  if (model.head.present()) model.head = rows_of(model.head, 0, vocabulary);
   return model;
 }
 
 /// A context binary holds whole stages. The embedding has 16 bits a weight, and all else at most 8.
-void check_stage_sizes(const DecoderModel& model) {
+void check_stage_sizes(const Model& model) {
   constexpr uint64_t kMostContextBytes = 2ull << 30;
   uint64_t block = 0;
-  for (const auto& [name, member] : kProjections) block += (model.blocks[0].*member).weights.count();
-  const uint64_t table = model.vision ? model.embedding.count() : 2 * model.embedding.count();
+  for (const AdapterSite& layer : sites_of(take_stage(model.stages()[1], 1, {}))) block += layer.inputs * layer.outputs;
+  const uint64_t table = (model.vision ? 1 : 2) * model.embedding().count();
   if (std::max(block, table) <= kMostContextBytes) return;
   fail("{} takes {}, but a context binary holds at most {}\n  compile it for the CPU",
        table > block ? "its table of tokens" : "one block", format_size(std::max(block, table)),
@@ -85,24 +63,24 @@ void check_stage_sizes(const DecoderModel& model) {
 }
 
 /// With made-up ranges, as the validator goes by types and shapes.
-qnn::GraphSpec lower_blindly(const DecoderModel& model, const htp::Precision& precision, const qnn::Chip& chip,
+qnn::GraphSpec lower_blindly(const Model& model, const htp::Precision& precision, const qnn::Chip& chip,
                              const Machine& machine) {
-  const Stages source(model, /*rotated=*/true, machine);
-  std::vector<Graph> stages{
-      htp::quantize_blindly(htp::embedding_stage(source.embedding(), kSurveyedTokens), htp::kW8A16, chip)};
-  const auto add = [&](const Graph& stage, const htp::Precision& its) {
-    const Graph& before = stages.back();
-    stages.push_back(
-        htp::quantize_blindly(htp::legalize_stage(stage, before[before.outputs()[0].node].encoding), its, chip));
-  };
-  add(source.block(0, kSurveyedTokens).graph, precision);
-  add(source.head(kSurveyedTokens), htp::kW8A16);
+  std::vector<Graph> stages;
+  Encoding stream;
+  for (const Graph& source : model.stages()) {
+    const Graph plain = take_stage(source, kSurveyedTokens, machine);
+    const Graph legal =
+        htp::legalize_stage(apply_transform(kRotateStream, plain, kRotateStream.plan(plain, {}), machine), stream);
+    const Graph& stage =
+        stages.emplace_back(htp::quantize_blindly(legal, stages.size() == 1 ? precision : htp::kW8A16, chip));
+    stream = stage[stage.outputs()[0].node].encoding;
+  }
   return htp::lower(htp::join_stages(stages, 0, stages.size(), kSurveyedTokens, kSurveyedContext), "check");
 }
 
 }  // namespace
 
-std::vector<Obstacle> find_faults(const DecoderModel& model) {
+std::vector<Obstacle> find_faults(const Model& model) {
   std::vector<Obstacle> obstacles;
   const auto rehearse = [&] {
     if (const std::optional<ChatTemplate> chat = own_chat_template(model.language, model.name)) chat->rehearse();
@@ -113,11 +91,11 @@ std::vector<Obstacle> find_faults(const DecoderModel& model) {
            .op = "Jinja",
            .remedy = "put a mended chat_template.jinja in the model's folder, or an empty one to do without"},
           obstacles);
-  find_damage(model, obstacles);
+  std::ranges::copy(model.components.back().obstacles, std::back_inserter(obstacles));
   return obstacles;
 }
 
-Survey survey_decoder(const DecoderModel& model, const std::string& target, const std::string& precision) {
+Survey survey_decoder(const Model& model, const std::string& target, const std::string& precision) {
   Survey found{.obstacles = find_faults(model), .fallbacks = {{}}};
   const bool is_sound = std::ranges::count(found.obstacles, "layer", &Obstacle::op) == 0;
   try_out(

@@ -46,7 +46,7 @@ VerifyReport verify_language_model(const BundleFile& file, const SessionOptions&
   if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty())
     throw UsageError(
         "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
-  std::optional<DecoderModel> model = read_decoder(options.against, {}, reporter);
+  std::optional<Model> model = read_decoder(options.against, {}, reporter);
   const stored::LanguageModel& compiled = language_model_of(file);
   if (!model || model->vocabulary() != compiled.vocabulary())
     fail("{} is not the model of {}, which was compiled from {}", options.against, file.name(), file->model()->str());

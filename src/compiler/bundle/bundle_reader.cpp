@@ -3,6 +3,8 @@
 #include <cmath>
 #include <map>
 
+#include "core/ops/product.h"
+#include "runtime/generation/npu_tensors.h"
 #include "runtime/generation/stored_model.h"
 #include "support/common/failure.h"
 
@@ -106,6 +108,20 @@ class GraphReader {
   Graph graph_;
 };
 
+/// The ports of a stage that was stored without their roles go by their names, and its products by their order.
+void restore_roles(Graph& stage) {
+  using enum PortRole;
+  const std::map<std::string_view, PortRole> roles = {
+      {"x", kStream},           {npu_tensor::kTokens, kTokens}, {npu_tensor::kEmbeddings, kEmbeddings},
+      {npu_tensor::kCos, kCos}, {npu_tensor::kSin, kSin},       {npu_tensor::kMask, kMask}};
+  for (NodeId id = 0, products = 0; id < stage.size(); ++id) {
+    Node& node = stage[id];
+    if (node.role == Node::Role::kInput && roles.contains(node.name)) node.port = roles.at(node.name);
+    if (node.op.is<MatMul>() && stage[node.inputs[1]].role != Node::Role::kState)
+      node.port = products++ == 0 ? kKeys : kValues;
+  }
+}
+
 }  // namespace
 
 Graph read_quantized_graph(const BundleFile& file, uint32_t entry) {
@@ -124,7 +140,8 @@ Graph read_program(const BundleFile& file, uint32_t entry) {
 std::vector<Graph> read_stages(const BundleFile& file) {
   GraphReader reader(file);
   std::vector<Graph> stages;
-  for (const stored::Graph* stage : *language_model_of(file).stages()) stages.push_back(reader.read(*stage));
+  for (const stored::Graph* stage : *language_model_of(file).stages())
+    restore_roles(stages.emplace_back(reader.read(*stage)));
   if (stages.size() < 3) fail("{} was compiled for {}, not for an NPU", file.name(), file->target()->string_view());
   return stages;
 }

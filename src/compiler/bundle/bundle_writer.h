@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "compiler/model/source_model.h"
+#include "compiler/model/model.h"
 #include "compiler/quant/transforms/transform.h"
 #include "runtime/generation/stored_model.h"
 #include "runtime/qnn/spec.h"

@@ -2,17 +2,24 @@
 
 #include <functional>
 
-#include "compiler/decoder/stages.h"
+#include "compiler/ir/graph.h"
+#include "runtime/generation/lora/room.h"
 
 namespace hexport {
+
+/// A site for each layer of a float block, as the source has it.
+std::vector<AdapterSite> sites_of(const Graph& block);
+
+/// Reads from the arithmetic that a transform has left on the weights what an adapter's must go through too.
+void follow_bases(Graph& transformed, std::vector<AdapterSite>& sites);
 
 /// The room that a user asks for.
 struct RoomWanted {
   int64_t rank = 0;                  ///< 0 for none.
   std::vector<std::string> modules;  ///< With none, all.
 
-  /// Throws a UsageError unless each module is a projection.
-  void check() const;
+  /// Throws a UsageError unless each module is one of the block's.
+  void check(const Graph& block) const;
 
   /// Those of the sites that are to have room.
   std::vector<AdapterSite> choose(std::vector<AdapterSite> sites) const;

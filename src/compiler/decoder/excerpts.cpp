@@ -60,7 +60,7 @@ Excerpts babble(int64_t vocabulary) {
   return excerpts;
 }
 
-Excerpts read_excerpts(const std::vector<Path>& sources, Portion portion, const DecoderModel& model, int64_t length) {
+Excerpts read_excerpts(const std::vector<Path>& sources, Portion portion, const Model& model, int64_t length) {
   constexpr size_t kLeastTokens = 4;
   const Tokenizer tokenizer = model.tokenizer();
   const std::vector<Token> tokens = tokenize_portion(sources, portion, tokenizer);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/model/decoder_model.h"
+#include "compiler/model/model.h"
 #include "support/platform/file.h"
 
 namespace hexport {
@@ -22,6 +22,6 @@ struct Portion {
 
 /// Cuts UTF-8 text files into excerpts of `length` tokens; or into one shorter excerpt, if there are not so many. Each
 /// starts with the tokenizer's own first tokens, if it has any.
-Excerpts read_excerpts(const std::vector<Path>& sources, Portion portion, const DecoderModel& model, int64_t length);
+Excerpts read_excerpts(const std::vector<Path>& sources, Portion portion, const Model& model, int64_t length);
 
 }  // namespace hexport

@@ -7,32 +7,33 @@ namespace {
 
 class FloatDecoder final : public RerunningDecoder {
  public:
-  FloatDecoder(const DecoderModel& model, const Machine& machine)
+  FloatDecoder(const Model& model, const Machine& machine)
       : RerunningDecoder({kMaxContext, model.vocabulary(), model.width()}), model_(model), machine_(machine) {}
 
  private:
   Tensor rerun(Span<const Position> positions, int64_t rows) const override {
-    std::vector<Tensor> inputs = opening_positions(model_.rope, std::ssize(positions));
-    inputs.insert(inputs.begin(), embed(model_.embedding, positions));
-    return float_logits(model_, std::move(inputs), rows, machine_);
+    return float_logits(model_, positions, {model_.rope, 0, std::ssize(positions), 2}, rows, machine_);
   }
 
-  const DecoderModel& model_;
+  const Model& model_;
   const Machine& machine_;
 };
 
 }  // namespace
 
-std::unique_ptr<Decoder> float_decoder(const DecoderModel& model, const Machine& machine) {
+std::unique_ptr<Decoder> float_decoder(const Model& model, const Machine& machine) {
   return std::make_unique<FloatDecoder>(model, machine);
 }
 
-Tensor float_logits(const DecoderModel& model, std::vector<Tensor> inputs, int64_t rows, const Machine& machine) {
-  const Stages stages(model, /*rotated=*/false, machine);
-  const int64_t tokens = inputs[0].shape().rows();
-  for (size_t index = 0; index < model.blocks.size(); ++index)
-    inputs[0] = interpret(stages.block(index, tokens).graph, inputs, machine)[0];
-  return interpret(stages.head(rows), {last_rows(inputs[0], rows)}, machine)[0];
+Tensor float_logits(const Model& model, Span<const Position> positions, const RopeAngles& angles, int64_t rows,
+                    const Machine& machine) {
+  Tensor stream = embed(model.embedding(), positions);
+  for (const Graph& source : std::span(model.stages()).subspan(1)) {
+    if (&source == &model.stages().back()) stream = last_rows(stream, rows);
+    const Graph stage = take_stage(source, stream.shape().rows(), machine);
+    stream = interpret(stage, opening_inputs(stage, stream, angles), machine)[0];
+  }
+  return stream;
 }
 
 }  // namespace hexport

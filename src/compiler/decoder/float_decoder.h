@@ -6,9 +6,10 @@
 namespace hexport {
 
 /// The source model as it is, by the interpreter. Both are borrowed.
-std::unique_ptr<Decoder> float_decoder(const DecoderModel& model, const Machine& machine);
+std::unique_ptr<Decoder> float_decoder(const Model& model, const Machine& machine);
 
-/// Takes a first block's inputs through all blocks, and gives the logits after each of the last `rows` tokens.
-Tensor float_logits(const DecoderModel& model, std::vector<Tensor> inputs, int64_t rows, const Machine& machine);
+/// The logits after each of the last `rows` positions, which RoPE turns by these angles.
+Tensor float_logits(const Model& model, Span<const Position> positions, const RopeAngles& angles, int64_t rows,
+                    const Machine& machine);
 
 }  // namespace hexport

@@ -1,49 +1,37 @@
 #pragma once
 
+#include "compiler/decoder/excerpts.h"
 #include "compiler/ir/interpreter.h"
-#include "compiler/model/decoder_model.h"
-#include "runtime/generation/lora/room.h"
+#include "compiler/quant/dataset.h"
 
 namespace hexport {
 
-/// The graph of a block, and for each of its Linears, which has that name, where the weights came from.
-struct Block {
-  Graph graph;
-  std::vector<AdapterSite> sites;
-};
+/// A float stage, or a CPU's program of one, for so many tokens. Any arithmetic on its weights is carried out.
+Graph take_stage(const Graph& stage, int64_t tokens, const Machine& machine);
 
-/// Makes float graphs of a decoder's parts, for a number of tokens. Every Reshape leaves that number open.
-class Stages {
+/// In place of the lookup: a stage that takes embeddings, and makes the stream of them as they are.
+Graph entrance_stage(int64_t width, int64_t tokens);
+
+/// What any form of a stage takes, by its ports' roles, for tokens that start a text. `given` is the stream, the tokens
+/// or their embeddings. The angles have two copies. An adapter's inputs are zero.
+std::vector<Tensor> opening_inputs(const Graph& stage, const Tensor& given, const RopeAngles& angles);
+
+/// The residual stream of some excerpts, on its way through a decoder a stage at a time.
+class Activations {
  public:
-  /// If `rotated`, the residual stream and each head of the values are turned by a Hadamard matrix, which spreads their
-  /// outliers over all channels, and the norms' gains are in the weights. Otherwise the weights stay mapped. Both are
-  /// borrowed.
-  Stages(const DecoderModel& model, bool rotated, const Machine& machine);
+  Activations(const Tensor& embedding, const RopeSettings& rope, const Excerpts& excerpts);
 
-  const DecoderModel& model() const { return model_; }
+  int64_t tokens() const { return angles_.cos.shape()[0]; }
 
-  /// The table [vocabulary, width] from which x starts.
-  Tensor embedding() const;
+  /// A sample for each excerpt. The stage is borrowed. Valid until `advance`.
+  Dataset inputs(const Graph& stage) const;
 
-  /// In place of that table, if rotated: from the source's embeddings [1, tokens, width] to x.
-  Graph entrance(int64_t tokens) const;
-
-  /// From x [1, tokens, width], cos and sin [tokens, head size], and Attention's `past`, to the next x. It has no
-  /// cache: the keys and values are those of its own tokens. Neurons that are 1 in `apart` get an MLP of their own.
-  Block block(size_t index, int64_t tokens, const std::vector<float>& apart = {}) const;
-
-  /// From x to logits [1, tokens, vocabulary].
-  Graph head(int64_t tokens) const;
+  /// Each stream becomes what `run` makes of its sample.
+  void advance(const Graph& stage, const std::function<Tensor(const std::vector<Tensor>&)>& run);
 
  private:
-  class Builder;
-
-  const DecoderModel& model_;
-  const Machine& machine_;
-  Tensor rotation_, head_rotation_;
+  RopeAngles angles_;
+  std::vector<Tensor> streams_;
 };
-
-/// What a block takes after x, for tokens that start a text.
-std::vector<Tensor> opening_positions(const RopeSettings& rope, int64_t tokens);
 
 }  // namespace hexport

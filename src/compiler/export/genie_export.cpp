@@ -68,7 +68,7 @@ Json genie_sampler(const Sampling& sampling) {
 Json genie_positional_encoding(const RopeSettings& rope) {
   Json encoding = {{"type", "rope"}, {"rope-dim", rope.head_size / 2}, {"rope-theta", rope.theta}};
   if (rope.factor == 1) return encoding;
-  encoding["rope-scaling"] = {{"rope-type", "llama3"},
+  encoding["rope-scaling"] = {{"rope-type", kRopeScaling},
                               {"factor", rope.factor},
                               {"low-freq-factor", rope.low_turns},
                               {"high-freq-factor", rope.high_turns},

@@ -27,6 +27,8 @@ Value concat(const std::vector<Value>& parts, int64_t axis);
 
 Value linear(Value x, Value weights, Value bias = {});
 
+inline Value as_port(PortRole role, Value x) { return x.node().port = role, x; }
+
 /// Whether `x` applies this function.
 bool is(Value x, Unary::Function function);
 bool is(Value x, Binary::Function function);

@@ -70,6 +70,7 @@ Value Graph::add_copy(const Node& node, const std::vector<Value>& inputs) {
   set_scope_of(node);
   const Value copy = add(node.op, inputs);
   copy.node().encoding = node.encoding;
+  copy.node().port = node.port;
   return copy;
 }
 

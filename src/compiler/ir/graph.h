@@ -14,6 +14,21 @@ class Graph;
 using NodeId = int32_t;
 inline constexpr NodeId kNoNode = -1;  ///< An optional input that is absent.
 
+/// What a value is to the stages round it. Passes go by this, and never by a name. Bundles store the number.
+enum class PortRole : uint8_t {
+  kData,
+  kTokens,
+  kEmbeddings,  ///< As the source model's table has them.
+  kStream,      ///< What one stage hands to the next. Its basis is the compiler's to choose.
+  kCos,         ///< RoPE's tables.
+  kSin,
+  kPast,    ///< How many tokens the cache holds.
+  kMask,    ///< In place of that, which keys each query sees.
+  kKeys,    ///< A product whose second operand is what the cache keeps of the keys.
+  kValues,  ///< The same for the values.
+  kCount
+};
+
 /// A node has one output, so a node and the SSA value that it defines are one thing.
 struct Node {
   enum class Role : uint8_t { kOp, kInput, kConstant, kState };
@@ -30,6 +45,8 @@ struct Node {
 
   /// On an NPU target, the host computes it in f32. Whatever a rewrite puts in its place inherits this.
   bool on_host = false;
+
+  PortRole port = PortRole::kData;
 
   /// A constant's elements, as `type` has them.
   Tensor tensor() const;

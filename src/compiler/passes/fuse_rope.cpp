@@ -44,7 +44,7 @@ Value fuse_rotation(Value root) {
   return turn_heads(found[x], *axis, compute(table, {found[cos]}), compute(table, {found[sin]}));
 }
 
-/// DINOv3 splits off its class token and registers, turns the patches, and joins them again.
+/// A vision model may split off its class token and registers, turns the patches, and joins them again.
 Value extend_over_prefix(Value root) {
   if (root.node().inputs.size() != 2) return {};
   const int64_t axis = root.as<Concat>()->axis;

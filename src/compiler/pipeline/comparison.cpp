@@ -28,8 +28,8 @@ double share_equal(const Tensor& a, const Tensor& b, const Counted& counted) {
 /// Only tokens are compared one by one.
 int64_t row_width(const Shape& shape) { return shape.rank() == 3 && shape[2] > 1 ? shape[2] : shape.count(); }
 
-int prefix_of(const SourceModel& model, size_t output) {
-  const auto grid = model.grids.find(model.graph.outputs()[output].name);
+int prefix_of(const Component& model, size_t output) {
+  const auto grid = model.grids.find(model.graph().outputs()[output].name);
   return grid == model.grids.end() ? 0 : grid->second.prefix;
 }
 
@@ -52,9 +52,9 @@ void summarize(std::vector<Agreement::Row> rows, size_t samples, Agreement& agre
 
 }  // namespace
 
-bool is_classifier(const SourceModel& model) {
-  const GraphOutput& first = model.graph.outputs().front();
-  const Shape& shape = model.graph[first.node].type.shape;
+bool is_classifier(const Component& model) {
+  const GraphOutput& first = model.graph().outputs().front();
+  const Shape& shape = model.graph()[first.node].type.shape;
   return !model.labels.empty() || (first.name == "logits" && shape.rank() == 2 && shape[0] == 1 && shape[1] > 1);
 }
 
@@ -85,11 +85,11 @@ std::string Score::summary() const {
   return join(figures);
 }
 
-Expected expected_of(const SourceModel& model, const std::vector<Tensor>& inputs, const Machine& machine) {
-  PaddingWatcher padding(model.graph);
-  Expected expected{interpret(model.graph, inputs, machine, std::bind_front(&PaddingWatcher::observe, &padding))};
+Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, const Machine& machine) {
+  PaddingWatcher padding(model.graph());
+  Expected expected{interpret(model.graph(), inputs, machine, std::bind_front(&PaddingWatcher::observe, &padding))};
   for (size_t output = 0; output < expected.outputs.size(); ++output) {
-    Counted& counted = expected.counted.emplace_back(padding.real_elements(model.graph.outputs()[output].node));
+    Counted& counted = expected.counted.emplace_back(padding.real_elements(model.graph().outputs()[output].node));
     const Tensor values = expected.outputs[output].to(DType::kF32);
     const int64_t width = row_width(values.shape()), registers_end = prefix_of(model, output) * width;
     if (registers_end <= width && std::ranges::all_of(values.values(), is_ordinary)) continue;
@@ -102,11 +102,11 @@ Expected expected_of(const SourceModel& model, const std::vector<Tensor>& inputs
   return expected;
 }
 
-Comparison::Comparison(const SourceModel& model) : model_(&model) {
-  for (size_t output = 0; output < model.graph.outputs().size(); ++output) {
-    const NodeId node = model.graph.outputs()[output].node;
-    const Type& type = model.graph[node].type;
-    if (type.dtype == DType::kF32 && type.count() > 0) deviations_.try_emplace(output, model.graph, node);
+Comparison::Comparison(const Component& model) : model_(&model) {
+  for (size_t output = 0; output < model.graph().outputs().size(); ++output) {
+    const NodeId node = model.graph().outputs()[output].node;
+    const Type& type = model.graph()[node].type;
+    if (type.dtype == DType::kF32 && type.count() > 0) deviations_.try_emplace(output, model.graph(), node);
   }
 }
 
@@ -150,7 +150,7 @@ void Comparison::add_rows(size_t output, Tensor ours, Tensor theirs, const Count
 }
 
 Score Comparison::score() const {
-  const Graph& graph = model_->graph;
+  const Graph& graph = model_->graph();
   Score score{samples_};
   for (const auto& [key, rows] : rows_) {
     const auto& [name, node] = graph.outputs()[key.first];

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "compiler/ir/interpreter.h"
-#include "compiler/model/source_model.h"
+#include "compiler/model/model.h"
 #include "compiler/quant/deviation.h"
 
 namespace hexport {
@@ -65,10 +65,10 @@ struct Expected {
   std::vector<Counted> counted;
 };
 
-Expected expected_of(const SourceModel& model, const std::vector<Tensor>& inputs, const Machine& machine);
+Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, const Machine& machine);
 
 /// Whether the first output is scores for classes: it has labels, or is one row called "logits".
-bool is_classifier(const SourceModel& model);
+bool is_classifier(const Component& model);
 
 /// The class with the highest score.
 int64_t top_class(const Tensor& logits);
@@ -76,7 +76,7 @@ int64_t top_class(const Tensor& logits);
 /// Gathers a Score over any number of samples.
 class Comparison {
  public:
-  explicit Comparison(const SourceModel& model);
+  explicit Comparison(const Component& model);
 
   /// Learns how much the outputs vary, which errors are judged against.
   void observe(const Expected& expected);
@@ -89,7 +89,7 @@ class Comparison {
  private:
   void add_rows(size_t output, Tensor ours, Tensor theirs, const Counted& counted);
 
-  const SourceModel* model_;
+  const Component* model_;
   std::map<size_t, Deviation> deviations_;  // For each float output.
   std::map<std::pair<size_t, std::string>, std::vector<Agreement::Row>> rows_;
   size_t samples_ = 0;

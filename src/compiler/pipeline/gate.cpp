@@ -16,7 +16,7 @@ constexpr size_t kLeastInputsForTop1 = 10;
 // float features starts to suffer.
 constexpr Gate kCpuGate{0.99, 0.14};
 
-// DINOv2 in w8a8, which is still of use, has a cosine of 0.97 and an error of a third.
+// A small backbone in w8a8, which is still of use, has a cosine of 0.97 and an error of a third.
 constexpr Gate kGarbageGate{0.85, 0.6};
 
 }  // namespace
@@ -25,7 +25,7 @@ Gate Gate::at(double cosine) {
   return cosine <= 0 ? Gate() : Gate{cosine, kErrorPerTangent * std::tan(std::acos(cosine))};
 }
 
-Gate Gate::usual(const SourceModel& model, bool on_npu) {
+Gate Gate::usual(const Component& model, bool on_npu) {
   return !on_npu ? kCpuGate : is_classifier(model) ? kClassifierGate : at(kFeatureCosine);
 }
 

@@ -14,7 +14,7 @@ struct Gate {
   static Gate at(double cosine);
 
   /// What suits the model, on an NPU or a CPU.
-  static Gate usual(const SourceModel& model, bool on_npu);
+  static Gate usual(const Component& model, bool on_npu);
 
   /// What lies between a poor answer and none.
   static Gate against_garbage();

@@ -86,16 +86,16 @@ std::optional<int> picture_axis(const Shape& shape) {
   return shape[1] == 3 ? 1 : 3;
 }
 
-Dataset made_up_data(const SourceModel& model, size_t count, const Machine& machine) {
+Dataset made_up_data(const Component& model, size_t count, const Machine& machine) {
   if (model.preprocessing) return collages_for(signature_of(model), count);
-  const auto sample_of = [&graph = model.graph, sizes = table_sizes(model.graph)](float loudness, size_t index) {
+  const auto sample_of = [&graph = model.graph(), sizes = table_sizes(model.graph())](float loudness, size_t index) {
     std::mt19937 generator(index);
     std::vector<Tensor> sample;
     for (const NodeId id : graph.inputs())
       sample.push_back(made_up_input(graph[id].type, sizes[id], loudness, generator));
     return sample;
   };
-  return {count, std::bind_front(sample_of, loudness_for(model.graph, sample_of(1, 0), sample_of(1, 1), machine))};
+  return {count, std::bind_front(sample_of, loudness_for(model.graph(), sample_of(1, 0), sample_of(1, 1), machine))};
 }
 
 }  // namespace hexport

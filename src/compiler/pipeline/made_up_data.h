@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ir/interpreter.h"
-#include "compiler/model/source_model.h"
+#include "compiler/model/model.h"
 #include "compiler/quant/dataset.h"
 
 namespace hexport {
@@ -11,6 +11,6 @@ std::optional<int> picture_axis(const Shape& shape);
 
 /// Seeded samples to stand in for a user's: pictures where an input is shaped like one, any entry of the table where
 /// it picks from one, ones for other integers, which masks take for "real", and noise or a tone for the rest.
-Dataset made_up_data(const SourceModel& model, size_t count, const Machine& machine);
+Dataset made_up_data(const Component& model, size_t count, const Machine& machine);
 
 }  // namespace hexport

@@ -24,7 +24,7 @@ const htp::Precision* precision_of_source(const Graph& graph) {
 }
 
 Tuned without_data(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter) {
-  Tuned tuned{.reference = referee.model().graph, .precision = std::string(precision.name)};
+  Tuned tuned{.reference = referee.model().graph(), .precision = std::string(precision.name)};
   if (!is_quantized(tuned.reference)) {
     if (Sites sites = kPrepareOnHost.plan(tuned.reference, {}); !sites.empty()) {  // Nothing shows what it is given.
       tuned.reference = apply_transform(kPrepareOnHost, tuned.reference, sites, referee.machine());
@@ -91,8 +91,8 @@ const htp::Precision* npu_precision_for(const Graph& graph, const Goal& goal) {
 
 bool is_quantized(const Graph& graph) { return precision_of_source(graph) != nullptr; }
 
-void require_data(const SourceModel& model, const Goal& goal) {
-  if (goal.target.chip == nullptr || is_quantized(model.graph) || goal.precision == htp::kFp16.name) return;
+void require_data(const Component& model, const Goal& goal) {
+  if (goal.target.chip == nullptr || is_quantized(model.graph()) || goal.precision == htp::kFp16.name) return;
   fail("{} needs sample inputs to choose its ranges\n  add --calibrate with a folder of a few dozen typical photos",
        resolve_precision(goal.target, goal.precision));
 }
@@ -101,7 +101,7 @@ Tuned quantize_model(const Referee& referee, const Goal& goal, const NpuBuild* n
   // A call to the NPU takes about 300, so a smaller saving is worth no accuracy, unless the user has set the price.
   constexpr uint64_t kFeltMicroseconds = 50;
   const Gate gate = goal.gate_for(referee.model());
-  const htp::Precision* precision = npu != nullptr ? npu_precision_for(referee.model().graph, goal) : nullptr;
+  const htp::Precision* precision = npu != nullptr ? npu_precision_for(referee.model().graph(), goal) : nullptr;
   const bool searched = goal.precision == "auto" && precision == nullptr;
   Tuned tuned = npu == nullptr ? tune_for_cpu(referee, searched ? gate : Gate(), reporter)
                 : searched     ? tune_for_gate(referee, gate, goal.min_cosine ? 0 : kFeltMicroseconds, *npu, reporter)

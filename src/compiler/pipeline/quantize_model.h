@@ -13,7 +13,7 @@ struct Goal {
   std::optional<double> min_cosine;
 
   /// What is aimed for: the user's gate if there is one, and otherwise what suits the model.
-  Gate gate_for(const SourceModel& model) const {
+  Gate gate_for(const Component& model) const {
     return min_cosine ? Gate::at(*min_cosine) : Gate::usual(model, target.chip != nullptr);
   }
 };
@@ -22,7 +22,7 @@ struct Goal {
 bool is_quantized(const Graph& graph);
 
 /// For a compile with no data: fails if the precision cannot do without.
-void require_data(const SourceModel& model, const Goal& goal);
+void require_data(const Component& model, const Goal& goal);
 
 /// Quantizes the referee's model, and holds the result to the gate. `npu` is null for a CPU.
 Tuned quantize_model(const Referee& referee, const Goal& goal, const NpuBuild* npu, Reporter& reporter);

@@ -1,6 +1,6 @@
 #include "compiler/pipeline/samples.h"
 
-#include "compiler/model/source_model.h"
+#include "compiler/model/model.h"
 #include "support/archives/npz.h"
 #include "tasks/vision/collage.h"
 #include "tasks/vision/image_file.h"
@@ -34,9 +34,10 @@ std::vector<Path> paths_of(const Data& data) {
   return paths;
 }
 
-Signature signature_of(const SourceModel& model) {
+Signature signature_of(const Component& model) {
   Signature signature{.preprocessing = model.preprocessing};
-  for (const NodeId id : model.graph.inputs()) signature.inputs.push_back({model.graph[id].name, model.graph[id].type});
+  for (const NodeId id : model.graph().inputs())
+    signature.inputs.push_back({model.graph()[id].name, model.graph()[id].type});
   return signature;
 }
 

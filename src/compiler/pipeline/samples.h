@@ -6,9 +6,9 @@
 
 namespace hexport {
 
-struct SourceModel;
+struct Component;
 
-Signature signature_of(const SourceModel& model);
+Signature signature_of(const Component& model);
 
 /// A file or a folder that a job reads; or else a photo or arrays in memory, of which `path` is only the name.
 struct Datum {

@@ -17,11 +17,11 @@ namespace {
 
 constexpr size_t kPicturedPhotos = 4;
 
-void check_same_outputs(const BundleFile& file, uint32_t entry, const SourceModel& model) {
+void check_same_outputs(const BundleFile& file, uint32_t entry, const Component& model) {
   std::vector<std::string> ours, theirs;
   for (const auto& [name, type] : file.outputs(entry)) ours.push_back(name + " " + to_string(type));
-  for (const auto& [name, node] : model.graph.outputs())
-    theirs.push_back(name + " " + to_string(model.graph[node].type));
+  for (const auto& [name, node] : model.graph().outputs())
+    theirs.push_back(name + " " + to_string(model.graph()[node].type));
   if (ours == theirs) return;
   fail("{} gives {}, but {} gives {}\n  it was compiled from {}; if that was with a --head, give it here too",
        file.name(), join(ours), model.name, join(theirs), file->model()->str());
@@ -50,7 +50,7 @@ bool is_float_with_nan(const Tensor& tensor) { return tensor.dtype() == DType::k
 
 class Verifier {
  public:
-  Verifier(const BundleFile& file, uint32_t entry, SourceModel& model, const VerifyRequest& request, Reporter& reporter)
+  Verifier(const BundleFile& file, uint32_t entry, Component& model, const VerifyRequest& request, Reporter& reporter)
       : file_(file),
         entry_(entry),
         request_(request),
@@ -114,7 +114,7 @@ class Verifier {
 
   void keep_example(const InputFile& input, const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
     for (size_t output = 0; output < actual.size() && result_.examples.size() < kPicturedPhotos; ++output) {
-      const auto grid = model_.grids.find(model_.graph.outputs()[output].name);
+      const auto grid = model_.grids.find(model_.graph().outputs()[output].name);
       if (grid == model_.grids.end()) continue;
       result_.examples.push_back(
           example_of(input, *signature_.preprocessing, grid->second, expected[output], actual[output]));
@@ -126,7 +126,7 @@ class Verifier {
   /// None if they were made for another graph, as that of an ONNX export is beside its checkpoint's.
   std::optional<Graph> rewritten_model(const Recipe& recipe) const {
     try {
-      Graph graph = replay(recipe, model_.graph, simulation_.machine());
+      Graph graph = replay(recipe, model_.graph(), simulation_.machine());
       if (file_.entry(entry_).quantized() != nullptr)
         graph = htp::legalize(std::move(graph), htp::formulation_named(file_.formulation(entry_)));
       if (!recipe.empty()) check_same_layers(simulation_.graph(), graph);
@@ -141,13 +141,13 @@ class Verifier {
   }
 
   void trace_layers() {
-    constexpr double kTracedProducts = 2.5e10;  // Four photos of a small ViT.
+    constexpr double kTracedProducts = 2.5e10;  // Four photos of a small transformer.
     const Recipe recipe = read_recipe(file_, entry_);
     for (const AppliedTransform& applied : recipe) result_.rewrites.push_back(applied.name);
     const std::optional<Graph> reference = rewritten_model(recipe);
     if (!reference) return;
     const auto samples =
-        static_cast<size_t>(std::clamp(kTracedProducts / count_multiplications(model_.graph), 1.0, 4.0));
+        static_cast<size_t>(std::clamp(kTracedProducts / count_multiplications(model_.graph()), 1.0, 4.0));
     result_.layers = compare_layers(*reference, simulation_.graph(), spread(dataset_of(files_, signature_), samples),
                                     simulation_.machine());
   }
@@ -158,14 +158,14 @@ class Verifier {
   Reporter& reporter_;
   Signature signature_;
   Data files_;
-  SourceModel& model_;
+  Component& model_;
   Simulation simulation_;
   Verification result_;
 };
 
 }  // namespace
 
-Verification verify_entry(const BundleFile& file, uint32_t entry, SourceModel& model, const Referee::Runner& run,
+Verification verify_entry(const BundleFile& file, uint32_t entry, Component& model, const Referee::Runner& run,
                           const VerifyRequest& request, Reporter& reporter) {
   return Verifier(file, entry, model, request, reporter).run(run);
 }

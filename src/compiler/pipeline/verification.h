@@ -43,7 +43,7 @@ struct Verification {
 };
 
 /// Compares an entry of a bundle, which `run` runs, with the float model that it is said to come from.
-Verification verify_entry(const BundleFile& file, uint32_t entry, SourceModel& model, const Referee::Runner& run,
+Verification verify_entry(const BundleFile& file, uint32_t entry, Component& model, const Referee::Runner& run,
                           const VerifyRequest& request, Reporter& reporter);
 
 }  // namespace hexport

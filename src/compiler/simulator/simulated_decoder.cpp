@@ -2,11 +2,10 @@
 
 #include "compiler/bundle/bundle_reader.h"
 #include "compiler/decoder/rerunning_decoder.h"
+#include "compiler/decoder/stages.h"
 #include "compiler/simulator/simulation.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
-#include "compiler/targets/htp/decoder/legalize_stage.h"
 #include "compiler/targets/htp/simulate.h"
-#include "runtime/generation/npu_tensors.h"
 #include "support/common/failure.h"
 
 namespace hexport {
@@ -25,25 +24,26 @@ class SimulatedDecoder final : public RerunningDecoder {
   Tensor rerun(Span<const Position> positions, int64_t rows) const override {
     const int64_t count = std::ssize(positions);
     const Graph body = htp::join_stages(stages_, 0, stages_.size() - 1, count, count);
-    std::vector<Tensor> inputs;
-    for (const NodeId id : body.inputs()) inputs.push_back(input_for(body[id], positions));
-    const Tensor stream = htp::simulate(body, inputs, *machine_).back();
+    const Tensor stream = htp::simulate(body, inputs_for(body, positions), *machine_).back();
     const Graph head = htp::join_stages(stages_, stages_.size() - 1, stages_.size(), rows, rows);
     return htp::simulate(head, {last_rows(stream, rows)}, *machine_).back();
   }
 
-  Tensor input_for(const Node& input, Span<const Position> positions) const {
-    const Encoding& encoding = input.encoding;
-    if (input.name == npu_tensor::kTokens) return Tensor::of({1, std::ssize(positions)}, tokens_of(positions));
-    if (input.name == npu_tensor::kEmbeddings) {
-      if (!embedding_.present()) fail("the bundle is damaged: it lacks its table of embeddings");
-      return encoding.dequantize(encoding.quantize(embed(embedding_, positions)));
+  std::vector<Tensor> inputs_for(const Graph& body, Span<const Position> positions) const {
+    const int64_t count = std::ssize(positions);
+    const Node& first = body[body.inputs().at(0)];
+    const bool embeds = first.port != PortRole::kTokens;
+    if (embeds && !embedding_.present()) fail("the bundle is damaged: it lacks its table of embeddings");
+    const Tensor given = embeds ? first.encoding.dequantize(first.encoding.quantize(embed(embedding_, positions)))
+                                : Tensor::of({count}, tokens_of(positions));
+    std::vector<Tensor> inputs = opening_inputs(body, given, {rope_, 0, count, 2});
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      const Node& input = body[body.inputs()[index]];
+      if (input.name == kAdapterAlpha) inputs[index] = Tensor::filled(input.type.shape, adapter_scale());
+      if (const Tensor codes = matrix_of(adapter(), input.name); codes.present())
+        inputs[index] = input.encoding.dequantize(codes).reshaped(input.type.shape);
     }
-    if (input.name == kAdapterAlpha) return Tensor::filled(input.type.shape, adapter_scale());
-    if (!is_adapter_tensor(input.name)) return opening_input(input, rope_, std::ssize(positions));
-    const Tensor codes = matrix_of(adapter(), input.name);
-    return codes.present() ? encoding.dequantize(codes).reshaped(input.type.shape)
-                           : Tensor::filled(input.type.shape, 0);
+    return inputs;
   }
 
   std::vector<Graph> stages_;
@@ -72,12 +72,6 @@ LoadedModel load_simulated(const BundleFile& file, const DecoderOptions& options
     model.sight->encode = [encoder](const Tensor& pixels) { return encoder->run({pixels})[0]; };
   }
   return model;
-}
-
-Tensor opening_input(const Node& input, const RopeSettings& rope, int64_t tokens) {
-  if (input.name == npu_tensor::kMask) return htp::causal_mask(tokens, input.type.shape[2] / tokens);
-  const RopeAngles angles(rope, 0, tokens, 1);
-  return (input.name == npu_tensor::kCos ? angles.cos : angles.sin).reshaped(input.type.shape);
 }
 
 }  // namespace hexport

@@ -12,7 +12,4 @@ std::unique_ptr<Decoder> simulated_decoder(const BundleLanguageModel& model, std
 /// The same for a bundle's, with its encoder.
 LoadedModel load_simulated(const BundleFile& file, const DecoderOptions& options);
 
-/// One of RoPE's tables, or the mask, for a stage or several joined, and tokens that start a text.
-Tensor opening_input(const Node& input, const RopeSettings& rope, int64_t tokens);
-
 }  // namespace hexport

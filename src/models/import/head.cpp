@@ -22,9 +22,9 @@ Value patches_as_image(Value tokens, const PatchGrid& grid) {
   return transpose(reshape(patches, {tokens.shape()[0], grid.rows, grid.columns, tokens.shape()[2]}), {0, 3, 1, 2});
 }
 
-Value output_named(SourceModel& backbone, const std::string& name) {
-  const auto output = std::ranges::find(backbone.graph.outputs(), name, &GraphOutput::name);
-  return output == backbone.graph.outputs().end() ? Value() : backbone.graph.value(output->node);
+Value output_named(Component& backbone, const std::string& name) {
+  const auto output = std::ranges::find(backbone.graph().outputs(), name, &GraphOutput::name);
+  return output == backbone.graph().outputs().end() ? Value() : backbone.graph().value(output->node);
 }
 
 /// The output that a head was fitted on. None if it is not `fit`'s, or has been given other inputs since.
@@ -35,7 +35,7 @@ std::optional<std::string> fitted_feature(const OnnxSummary& head) {
 }
 
 /// Another model's features of the same width would fit, and give nonsense.
-void warn_of_other_backbone(const OnnxSummary& head, const SourceModel& backbone, Reporter& reporter) {
+void warn_of_other_backbone(const OnnxSummary& head, const Component& backbone, Reporter& reporter) {
   const auto fitted = head.metadata.find(metadata::kBackbone);
   if (fitted == head.metadata.end() || fitted->second == backbone.name) return;
   reporter.warn(fmt::format("the head was fitted on {}, not on {}\n  unless they are the same model, fit it again",
@@ -43,20 +43,19 @@ void warn_of_other_backbone(const OnnxSummary& head, const SourceModel& backbone
 }
 
 /// The backbone's output of the input's name, in the layout that the input asks for; or none.
-Value feature_for(const HeadInput& input, SourceModel& backbone) {
+Value feature_for(const HeadInput& input, Component& backbone) {
   const Value feature = output_named(backbone, input.name);
   if (!feature) return {};
   const auto grid = backbone.grids.find(input.name);
   if (grid == backbone.grids.end() || !input.shape || input.shape->size() != 4) return feature;
-  backbone.graph.set_scope(input.name);
+  backbone.graph().set_scope(input.name);
   return patches_as_image(feature, grid->second);
 }
 
-[[noreturn]] void refuse_unknown_feature(const std::string& head, const std::string& name,
-                                         const SourceModel& backbone) {
+[[noreturn]] void refuse_unknown_feature(const std::string& head, const std::string& name, const Component& backbone) {
   std::vector<std::string> outputs;
-  for (const GraphOutput& output : backbone.graph.outputs()) {
-    outputs.push_back(fmt::format("{} ({})", output.name, to_string(backbone.graph[output.node].type.shape)));
+  for (const GraphOutput& output : backbone.graph().outputs()) {
+    outputs.push_back(fmt::format("{} ({})", output.name, to_string(backbone.graph()[output.node].type.shape)));
   }
   fail(
       "the head {} reads '{}', which is not an output of {}\n  name each of its inputs after one of these: {}\n"
@@ -79,9 +78,9 @@ void check_feature_fits(const std::string& head, const HeadInput& input, const S
       head, input.name, join(extents, "x"), to_string(feature));
 }
 
-Graph joined_graph(const SourceModel& backbone, const Graph& head, const std::map<std::string, Value>& features) {
+Graph joined_graph(const Component& backbone, const Graph& head, const std::map<std::string, Value>& features) {
   Graph joined;
-  const std::vector<Value> copies = append_graph(joined, backbone.graph);
+  const std::vector<Value> copies = append_graph(joined, backbone.graph());
   const std::vector<Value> values = append_graph(joined, head, [&](Graph& into, NodeId id, const auto& inputs) {
     Node node = head[id];
     if (const auto call = node.op.as<Call>())
@@ -100,16 +99,16 @@ Graph joined_graph(const SourceModel& backbone, const Graph& head, const std::ma
 
 }  // namespace
 
-std::string default_feature(const SourceModel& backbone) {
-  const auto& outputs = backbone.graph.outputs();
+std::string default_feature(const Component& backbone) {
+  const auto& outputs = backbone.graph().outputs();
   const auto pooled = std::ranges::find(outputs, "pooler_output", &GraphOutput::name);
   return (pooled != outputs.end() ? *pooled : outputs.front()).name;
 }
 
-Value feature_row(SourceModel& backbone, const std::string& output) {
+Value feature_row(Component& backbone, const std::string& output) {
   Value feature = output_named(backbone, output);
   if (!feature) return {};
-  backbone.graph.set_scope(output);
+  backbone.graph().set_scope(output);
   if (const auto grid = backbone.grids.find(output); grid != backbone.grids.end())
     feature =
         grid->second.prefix > 0 ? slice(feature, 1, 0, 1) : add_op(Reduce{Reduce::Function::kMean, 1, 1}, {feature});
@@ -132,7 +131,7 @@ ImportOptions with_layers_of_head(ImportOptions options) {
   return options;
 }
 
-SourceModel join_head(SourceModel backbone, const ImportOptions& options, Reporter& reporter) {
+Component join_head(Component backbone, const ImportOptions& options, Reporter& reporter) {
   // A backbone that could not be imported whole may lack outputs. The head's obstacles are still worth listing.
   const bool may_lack_outputs = !backbone.obstacles.empty() || !backbone.custom_ops.empty();
   const OnnxSummary summary = describe_onnx(options.head);
@@ -153,9 +152,9 @@ SourceModel join_head(SourceModel backbone, const ImportOptions& options, Report
     }
   }
 
-  SourceModel head = import_onnx(options.head, pins, reporter);
+  Component head = import_onnx(options.head, pins, reporter);
   if (complete) {
-    backbone.graph = joined_graph(backbone, head.graph, features);
+    backbone.graph() = joined_graph(backbone, head.graph(), features);
   } else {
     std::erase_if(head.obstacles, [](const Obstacle& obstacle) { return obstacle.op == "input"; });
     head.obstacles.push_back({head.name, "head",

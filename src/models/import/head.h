@@ -8,11 +8,11 @@
 namespace hexport {
 
 /// The output that `fit` learns from unless it is told another.
-std::string default_feature(const SourceModel& backbone);
+std::string default_feature(const Component& backbone);
 
 /// An output as the one row that a fitted head takes: of tokens, the class token or else the patches' mean; of anything
 /// else, all of it. None if there is no such output.
-Value feature_row(SourceModel& backbone, const std::string& output);
+Value feature_row(Component& backbone, const std::string& output);
 
 /// If `output` is `layer_N`, asks for that layer.
 void add_layer_of(std::string_view output, ImportOptions& options);
@@ -22,6 +22,6 @@ ImportOptions with_layers_of_head(ImportOptions options);
 
 /// One model, with the backbone's inputs and the head's outputs. A head's input of four axes that names tokens with a
 /// PatchGrid gets their patches as [1, channels, rows, columns].
-SourceModel join_head(SourceModel backbone, const ImportOptions& options, Reporter& reporter);
+Component join_head(Component backbone, const ImportOptions& options, Reporter& reporter);
 
 }  // namespace hexport

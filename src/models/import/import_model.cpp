@@ -1,7 +1,7 @@
 #include "models/import/import_model.h"
 
 #include "compiler/ir/outputs.h"
-#include "models/import/checkpoint/architectures.h"
+#include "models/import/families/architectures.h"
 #include "models/import/head.h"
 #include "models/import/onnx/import.h"
 #include "support/common/text.h"
@@ -9,17 +9,17 @@
 namespace hexport {
 namespace {
 
-void keep_outputs(SourceModel& model, const std::vector<std::string>& wanted) {
+void keep_outputs(Component& model, const std::vector<std::string>& wanted) {
   if (wanted.empty()) return;
   std::vector<std::string> names;
-  std::ranges::transform(model.graph.outputs(), std::back_inserter(names), &GraphOutput::name);
+  std::ranges::transform(model.graph().outputs(), std::back_inserter(names), &GraphOutput::name);
   std::vector<GraphOutput> kept;
-  for (const size_t index : find_outputs(names, wanted)) kept.push_back(model.graph.outputs()[index]);
-  model.graph = with_outputs(model.graph, kept);
+  for (const size_t index : find_outputs(names, wanted)) kept.push_back(model.graph().outputs()[index]);
+  model.graph() = with_outputs(model.graph(), kept);
   std::erase_if(model.grids, [&](const auto& grid) { return std::ranges::count(wanted, grid.first) == 0; });
 }
 
-SourceModel import_backbone(const std::string& model, const ImportOptions& options, Reporter& reporter) {
+Component import_backbone(const std::string& model, const ImportOptions& options, Reporter& reporter) {
   std::error_code ignored;
   if (std::filesystem::is_regular_file(model, ignored)) return import_onnx(model, options, reporter);
   if (lower_case(model).ends_with(".onnx") && !std::filesystem::exists(model, ignored))
@@ -31,19 +31,19 @@ SourceModel import_backbone(const std::string& model, const ImportOptions& optio
         "--size");
   }
   Checkpoint checkpoint(model, reporter);
-  SourceModel source = import_checkpoint(checkpoint, with_layers_of_head(options));
-  source.graph = source.graph.pruned();
+  Component source = import_checkpoint(checkpoint, with_layers_of_head(options));
+  source.graph() = source.graph().pruned();
   keep_outputs(source, options.outputs);
   return source;
 }
 
 }  // namespace
 
-SourceModel import_model(const std::string& model, const ImportOptions& options, Reporter& reporter) {
+Component import_model(const std::string& model, const ImportOptions& options, Reporter& reporter) {
   if (options.head.empty()) return import_backbone(model, options, reporter);
   ImportOptions whole = options;  // The outputs to keep are among the head's.
   whole.outputs.clear();
-  SourceModel joined = join_head(import_backbone(model, whole, reporter), whole, reporter);
+  Component joined = join_head(import_backbone(model, whole, reporter), whole, reporter);
   if (joined.obstacles.empty()) keep_outputs(joined, options.outputs);
   return joined;
 }

@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "compiler/model/source_model.h"
+#include "compiler/model/model.h"
+#include "support/common/reporter.h"
 
 namespace hexport {
 
@@ -22,6 +23,6 @@ struct ImportOptions {
 };
 
 /// `model` is an ONNX file, a checkpoint's folder, or a checkpoint's id on the Hugging Face Hub.
-SourceModel import_model(const std::string& model, const ImportOptions& options, Reporter& reporter);
+Component import_model(const std::string& model, const ImportOptions& options, Reporter& reporter);
 
 }  // namespace hexport

@@ -6,6 +6,9 @@ namespace hexport {
 
 inline constexpr int64_t kMaxHeadSize = 1024;  ///< Four times the largest in use.
 
+/// What configurations call the one kind of scaling that there is.
+inline constexpr const char* kRopeScaling = "llama3";
+
 /// How a decoder turns its queries and keys by their positions.
 struct RopeSettings {
   int64_t head_size = 0;

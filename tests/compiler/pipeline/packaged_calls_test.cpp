@@ -33,7 +33,7 @@ BundleFile compile_elu(const CustomOp& op, const Tensor& sample) {
   build.use_packages({}, calls);
   htp::give_calls_to_npu(graph, calls);
   Reporter silent;
-  const SourceModel model{graph};
+  const Component model{{}, {graph}};
   const Referee referee(model, {1, [&](size_t) { return std::vector{sample}; }}, machine);
   const Tuned tuned = quantize_model(referee, goal, &build, silent);
   BundleContents contents{.entries = {{.name = "main", .quantized = tuned.graph}}, .custom_ops = {op}};

@@ -46,14 +46,14 @@ class Idefics3 : public testing::Test {
 
   void write(const std::string& name, const std::string& text) { write_file(folder_.path() / name, bytes_of(text)); }
 
-  SourceModel import_for_tiles_of(int side, const ImportOptions& options = {}) {
+  Component import_for_tiles_of(int side, const ImportOptions& options = {}) {
     const Json processor = {{"size", {{"longest_edge", 32}}}, {"max_image_size", {{"longest_edge", side}}}};
     write("preprocessor_config.json", processor.dump());
     return import_model(folder_.path(), options, reporter_);
   }
 
   Tensor features_of_tile(int side) {
-    return interpret(import_for_tiles_of(side).graph, {scrambled("pixels", {1, 3, side, side})}).at(0);
+    return interpret(import_for_tiles_of(side).graph(), {scrambled("pixels", {1, 3, side, side})}).at(0);
   }
 
   Tiling tiling() {
@@ -99,7 +99,7 @@ TEST_F(Idefics3, PicksPositionsForTilesOfOtherSizes) {
 }
 
 TEST_F(Idefics3, IsTheEncoderAlone) {
-  const SourceModel model = import_for_tiles_of(8);
+  const Component model = import_for_tiles_of(8);
   EXPECT_EQ(model.float_bytes, encoder_bytes_);
   EXPECT_EQ(model.preprocessing,
             stretched_to({.filter = Filter::kLanczos, .mean = {0.5, 0.5, 0.5}, .std = {0.5, 0.5, 0.5}}, 8, 8));

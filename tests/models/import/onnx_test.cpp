@@ -55,8 +55,8 @@ class OnnxImport : public testing::Test {
 
   std::string file() const { return Message().add(7, graph_).add(8, Message().add(2, 21)).bytes; }
 
-  SourceModel import(const ImportOptions& options = {}) { return import_bytes(file(), options); }
-  SourceModel import_bytes(const std::string& bytes, const ImportOptions& options = {}) {
+  Component import(const ImportOptions& options = {}) { return import_bytes(file(), options); }
+  Component import_bytes(const std::string& bytes, const ImportOptions& options = {}) {
     write_file(folder_.path() / "model.onnx", bytes_of(bytes));
     Reporter reporter;
     return import_onnx(folder_.path() / "model.onnx", options, reporter);
@@ -86,8 +86,8 @@ class OnnxImport : public testing::Test {
   TemporaryFolder folder_;
 };
 
-Value output_of(SourceModel& model, size_t index = 0) {
-  return model.graph.value(model.graph.outputs().at(index).node);
+Value output_of(Component& model, size_t index = 0) {
+  return model.graph().value(model.graph().outputs().at(index).node);
 }
 
 template <class T>
@@ -97,7 +97,7 @@ std::vector<T> listed(const Tensor& tensor) {
 
 TEST_F(OnnxImport, QuantizedConvolutionKeepsItsEncodings) {
   add_quantized_convolution();
-  SourceModel model = import();
+  Component model = import();
   const Value conv = output_of(model).input(0);
   ASSERT_TRUE(conv.is<Conv>());
   EXPECT_EQ(conv.node().name, "y");
@@ -118,7 +118,7 @@ TEST_F(OnnxImport, WeightsKeepOnlyScalesThatBelongToOutputs) {
     node("MatMul", {"x", "w" + suffix}, {"y" + suffix});
     output("y" + suffix);
   }
-  SourceModel model = import();
+  Component model = import();
   const Value by_input = output_of(model, 0).input(1), by_output = output_of(model, 1).input(1);
   EXPECT_FALSE(by_input.node().encoding);
   EXPECT_THAT(listed<float>(by_input.tensor()), ElementsAre(0.5f, 6, 1, 8));
@@ -133,8 +133,8 @@ TEST_F(OnnxImport, ShapeArithmeticLeavesNoOps) {
   node("Gather", {"shape", "order"}, {"swapped"});
   node("Reshape", {"x", "swapped"}, {"y"});
   output("y");
-  SourceModel model = import();
-  EXPECT_EQ(model.graph.size(), 2);
+  Component model = import();
+  EXPECT_EQ(model.graph().size(), 2);
   EXPECT_EQ(output_of(model).shape(), (Shape{3, 2}));
 }
 
@@ -143,7 +143,7 @@ TEST_F(OnnxImport, CustomOpIsACallWithAlignedParts) {
   node("Twist", {"x", "", "x"}, {"a", "b"}, {integer_attribute("turns", 2)});
   output("a", {3});
   output("b", {5});
-  SourceModel model = import();
+  Component model = import();
   ASSERT_EQ(model.custom_ops.size(), 1);
   EXPECT_TRUE(model.obstacles.empty());
   EXPECT_THAT(model.custom_ops[0].attributes.at("turns").integers, ElementsAre(2));
@@ -158,12 +158,12 @@ TEST_F(OnnxImport, UntypedCustomOpHidesWhatFollowsUnlessAPlugInTypesIt) {
   node("Relu", {"a"}, {"b"});
   node("Shake", {"b"}, {"y"});
   output("y");
-  const SourceModel untyped = import();
-  EXPECT_TRUE(untyped.obstacles.empty() && untyped.graph.outputs().empty());
+  const Component untyped = import();
+  EXPECT_TRUE(untyped.obstacles.empty() && untyped.graph().outputs().empty());
   ASSERT_EQ(untyped.custom_ops.size(), 2);
   EXPECT_FALSE(untyped.custom_ops[1].inputs.at(0).present());
 
-  SourceModel typed = import({.infer_custom = [](const CustomOp& op) { return op.inputs; }});
+  Component typed = import({.infer_custom = [](const CustomOp& op) { return op.inputs; }});
   EXPECT_EQ(output_of(typed).type(), (Type{DType::kF32, {3}}));
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "compiler/decoder/activations.h"
+#include "compiler/decoder/stages.h"
 #include "compiler/ir/append.h"
 #include "compiler/ir/build.h"
 #include "compiler/pipeline/decoder/decoder_bundle.h"
@@ -17,83 +17,78 @@ namespace {
 /// Enough that a pass over the weights costs little beside their products, for each of several workers.
 constexpr int64_t kRowsAtOnce = 256;
 
-/// The stream, RoPE's cosines and sines, and the length of the cache: a block's inputs, in order.
-using BlockInputs = std::array<Value, 4>;
-
-/// Adds a block to the graph of its inputs, with a cache for its keys and values. Returns the stream after it.
-Value append_block(const Graph& block, size_t index, const BlockInputs& arguments, int64_t context) {
-  const auto& [stream, cos, sin, past] = arguments;
-  Graph& into = stream.graph();
-  const auto cached = [&, length = past](const char* name, Value rows) {
+/// Adds a block to the graph of its inputs, with a cache for its keys and values, whose size it adds to `cache_bytes`.
+/// Returns the stream after it.
+Value append_block(const Graph& block, size_t index, const std::vector<Value>& arguments, int64_t context,
+                   uint64_t& cache_bytes) {
+  Graph& into = arguments[0].graph();
+  const auto cached = [&](const char* name, Value rows, Value past) {
     const Value state = into.add_state(fmt::format("{}_{}", name, index), {DType::kF32, rows.shape().with(1, context)});
-    return add_op(Store{}, {state, rows, length});
+    cache_bytes += state.type().bytes();
+    return add_op(Store{}, {state, rows, past});
   };
   size_t next = 0;
   const std::vector<Value> values = append_graph(into, block, [&](Graph&, NodeId id, std::vector<Value> inputs) {
     const Node& node = block[id];
     if (node.op.is<Attention>()) {
-      inputs[1] = cached("keys", inputs[1]);
-      inputs[2] = cached("values", inputs[2]);
+      inputs[1] = cached("keys", inputs[1], inputs[4]);
+      inputs[2] = cached("values", inputs[2], inputs[4]);
     }
     return node.role == Node::Role::kInput ? arguments.at(next++) : into.add_copy(node, inputs);
   });
-  return values[block.outputs()[0].node];
+  return as_port(PortRole::kStream, values[block.outputs()[0].node]);
 }
 
 class CpuDecoderBuilder {
  public:
-  CpuDecoderBuilder(const DecoderModel& model, const Excerpts& text, cpu::Precision precision, const Machine& machine)
-      : model_(model), precision_(precision), machine_(machine), stages_(model, false, machine) {
-    if (precision != cpu::Precision::kF32 && !text.empty()) text_.emplace(model.embedding, text);
+  CpuDecoderBuilder(const Model& model, const Excerpts& text, cpu::Precision precision, const Machine& machine)
+      : model_(model), precision_(precision), machine_(machine) {
+    if (precision != cpu::Precision::kF32 && !text.empty()) text_.emplace(model.embedding(), model.rope, text);
   }
 
   /// The blocks must be lowered in order, and then the head, since the text passes through them meanwhile.
-  Graph lower_block(size_t index, const RoomWanted& wanted, AdapterRoom& room) {
-    Block plain = stages_.block(index, tokens());
-    const std::vector<AdapterSite> sites = wanted.choose(std::move(plain.sites));
+  Graph lower_block(const Graph& source, const RoomWanted& wanted, AdapterRoom& room) {
+    const Graph plain = take_stage(source, tokens(), machine_);
+    const std::vector<AdapterSite> sites = wanted.choose(sites_of(plain));
     room.sites.insert(room.sites.end(), sites.begin(), sites.end());
-    const Graph block = with_room(plain.graph, sites, wanted.rank);
+    const Graph block = with_room(plain, sites, wanted.rank);
     cpu::BlockLowering lowering(block, precision_, machine_);
-    if (text_) {
-      text_->advance(text_->inputs(stream_shape(), opening_positions(model_.rope, tokens())),
-                     [&](const std::vector<Tensor>& inputs) { return lowering.calibrate(inputs); });
-    }
+    if (text_) text_->advance(block, std::bind_front(&cpu::BlockLowering::calibrate, &lowering));
     return lowering.lower();
   }
 
   /// The head's graph, and the table that holds the embedding. If the two are tied, the head has that same table.
   std::pair<Graph, cpu::PackedLayer> lower_ends(int64_t rows) const {
-    const Graph head = stages_.head(tokens());
+    const Graph head = take_stage(model_.stages().back(), tokens(), machine_);
     const NodeId layer = head.outputs()[0].node;
     const Node& norm = head[head[layer].inputs[0]];
     const Tensor gain = head[norm.inputs[1]].tensor();
     cpu::SharedInput normed(head, {layer}, table_precision(), machine_);
-    const Dataset streams = text_ ? text_->inputs(stream_shape()) : Dataset();
+    const Dataset streams = text_ ? text_->inputs(head) : Dataset();
     for (size_t i = 0; i < streams.size; ++i) normed.observe(evaluate(norm.op, {streams.load(i)[0], gain}, machine_));
     const cpu::PackedLayer table = normed.pack({&layer, 1});
 
     Graph program;
-    const Value x = program.add_input("x", {DType::kF32, stream_shape().with(1, rows)});
+    const Value x = as_port(PortRole::kStream, program.add_input("x", {DType::kF32, {1, rows, model_.width()}}));
     program.add_output("logits", table.multiply(normed.rows(program.add_copy(norm, {x, program.add_constant(gain)}))));
-    return {program.pruned(), model_.head.present() ? own_embedding() : table};
+    const bool tied = head[head[layer].inputs[1]].stored.bytes().data() == model_.embedding().bytes().data();
+    return {program.pruned(), tied ? table : own_embedding()};
   }
 
  private:
   int64_t tokens() const { return text_ ? text_->tokens() : kRowsAtOnce; }
-  Shape stream_shape() const { return {1, tokens(), model_.width()}; }
 
   /// Nothing after the head can make up for its errors, so it never has fewer than 8 bits.
   cpu::Precision table_precision() const { return std::min(precision_, cpu::Precision::kInt8); }
 
   cpu::PackedLayer own_embedding() const {
-    const Tensor balance = precision_ == cpu::Precision::kF32 ? Tensor() : cpu::balance_of({model_.embedding});
-    return {model_.embedding, {}, table_precision(), {balance}, machine_};
+    const Tensor balance = precision_ == cpu::Precision::kF32 ? Tensor() : cpu::balance_of({model_.embedding()});
+    return {model_.embedding(), {}, table_precision(), {balance}, machine_};
   }
 
-  const DecoderModel& model_;
+  const Model& model_;
   cpu::Precision precision_;
   const Machine& machine_;
-  Stages stages_;
   std::optional<Activations> text_;
 };
 
@@ -103,40 +98,39 @@ cpu::Precision cpu_precision(const std::string& name) {
 
 }  // namespace
 
-void add_cpu_entries(const DecoderModel& model, const Excerpts& text, const RoomWanted& room, BundleContents& contents,
+void add_cpu_entries(const Model& model, const Excerpts& text, const RoomWanted& room, BundleContents& contents,
                      const Machine& machine, Reporter& reporter) {
   BundleLanguageModel& compiled = *contents.language_model;
   compiled.room = {room.rank};
   const int64_t context = compiled.limits.context, rows = std::min(kRowsAtOnce, context);
   CpuDecoderBuilder builder(model, text, cpu_precision(contents.precision), machine);
-  const size_t stages = model.blocks.size() + 1;
+  const size_t stages = model.stages().size() - 1;
   std::vector<Graph> blocks;
-  for (size_t index = 0; index < model.blocks.size(); ++index) {
-    reporter.progress("packing the blocks", index, stages, Reporter::Unit::kItems);
-    blocks.push_back(builder.lower_block(index, room, compiled.room));
-    compiled.cache_bytes += 2 * context * model.blocks[index].key.weights.shape()[0] * sizeof(float);
+  for (size_t index = 1; index < stages; ++index) {
+    reporter.progress("packing the blocks", index - 1, stages, Reporter::Unit::kItems);
+    blocks.push_back(builder.lower_block(model.stages()[index], room, compiled.room));
   }
   auto [head, embedding] = builder.lower_ends(rows);
   reporter.progress("packing the blocks", stages, stages, Reporter::Unit::kItems);
 
   Graph lookup;
-  const Value tokens = lookup.add_input("tokens", {DType::kI32, {1, rows}});
+  const Value tokens = as_port(PortRole::kTokens, lookup.add_input("tokens", {DType::kI32, {1, rows}}));
   lookup.set_scope("embed_tokens");
   lookup.add_output("x", embedding.gather(tokens));
 
   Graph body;
-  const Type angles{DType::kF32, {rows, model.rope.head_size}};
-  BlockInputs arguments = {body.add_input("x", {DType::kF32, {1, rows, model.width()}}), body.add_input("cos", angles),
-                           body.add_input("sin", angles), body.add_input("past", {DType::kI32, {}})};
+  std::vector<Value> ports;
+  const Graph first = take_stage(model.stages()[1], rows, machine);
+  for (const NodeId id : first.inputs()) ports.push_back(body.add_copy(first[id], {}));
   for (size_t index = 0; index < blocks.size(); ++index)
-    arguments[0] = append_block(blocks[index], index, arguments, context);
-  body.add_output("x", arguments[0]);
+    ports[0] = append_block(blocks[index], index, ports, context, compiled.cache_bytes);
+  body.add_output("x", ports[0]);
   contents.entries.push_back({.name = "blocks", .program = body.pruned(), .precision = contents.precision});
   contents.entries.push_back({.name = "head", .program = std::move(head), .precision = contents.precision});
   contents.entries.push_back({.name = "embedding", .program = lookup.pruned(), .precision = contents.precision});
 }
 
-std::unique_ptr<Decoder> draft_decoder(const DecoderModel& model, const std::string& precision, int64_t context,
+std::unique_ptr<Decoder> draft_decoder(const Model& model, const std::string& precision, int64_t context,
                                        const Machine& machine) {
   BundleContents contents = describe_decoder_bundle(model, "cpu", precision, context);
   Reporter quiet;

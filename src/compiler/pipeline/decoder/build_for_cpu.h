@@ -8,11 +8,11 @@ namespace hexport {
 
 /// Adds the entries that runtime/generation/cpu_decoder.h runs, in the precision and for the context that `contents`
 /// has. With no text, weights are rounded to nearest.
-void add_cpu_entries(const DecoderModel& model, const Excerpts& text, const RoomWanted& room, BundleContents& contents,
+void add_cpu_entries(const Model& model, const Excerpts& text, const RoomWanted& room, BundleContents& contents,
                      const Machine& machine, Reporter& reporter);
 
 /// Such a decoder, made at once and loaded: for the compiler itself to generate with.
-std::unique_ptr<Decoder> draft_decoder(const DecoderModel& model, const std::string& precision, int64_t context,
+std::unique_ptr<Decoder> draft_decoder(const Model& model, const std::string& precision, int64_t context,
                                        const Machine& machine);
 
 }  // namespace hexport

@@ -9,7 +9,7 @@ namespace hexport {
 namespace {
 
 /// Makes every other excerpt the model's turn in a chat. Control tokens have activations that plain text never shows.
-void put_some_in_chats(Excerpts& excerpts, const DecoderModel& model) {
+void put_some_in_chats(Excerpts& excerpts, const Model& model) {
   const std::optional<ChatTemplate> chat = own_chat_template(model.language, model.name);
   if (!chat) return;
   const Tokenizer tokenizer = model.tokenizer();
@@ -33,7 +33,7 @@ void deal_out(const Excerpts& all, size_t most_tokens, CalibrationText& text) {
 }
 
 /// A text that is shorter than the conversations is continued by the model.
-void add_conversations(const DecoderData& data, const DecoderModel& model, const Sight* sight, int64_t length,
+void add_conversations(const DecoderData& data, const Model& model, const Sight* sight, int64_t length,
                        CalibrationText& text, const Machine& machine, Reporter& reporter) {
   const std::unique_ptr<Decoder> draft = draft_decoder(model, "int8", length, machine);
   for (Sequence& excerpt : text.fitting)
@@ -44,8 +44,8 @@ void add_conversations(const DecoderData& data, const DecoderModel& model, const
 
 }  // namespace
 
-CalibrationText make_calibration_text(const DecoderData& data, const DecoderModel& model, const Sight* sight,
-                                      int64_t context, const Machine& machine, Reporter& reporter) {
+CalibrationText make_calibration_text(const DecoderData& data, const Model& model, const Sight* sight, int64_t context,
+                                      const Machine& machine, Reporter& reporter) {
   const int64_t length = std::min(kExcerptLength, context);
   const bool converses = !data.photos.empty() || !data.embeddings.empty();
   CalibrationText text;

@@ -16,7 +16,7 @@ constexpr const char* kSequels[] = {"What colours do you see?", "Tell me more.",
 /// Hands out what is to be shown: all of it before any twice, and in an order that leaps about.
 class Exhibits {
  public:
-  Exhibits(const DecoderData& data, const Sight* sight, const DecoderModel& model, int64_t length)
+  Exhibits(const DecoderData& data, const Sight* sight, const Model& model, int64_t length)
       : photos_(data.photos), sight_(sight), length_(length) {
     const int64_t most_rows = std::max<int64_t>(length / 4, 1);
     for (const EmbeddingsFile& file : data.embeddings) {
@@ -47,8 +47,8 @@ class Exhibits {
 
 }  // namespace
 
-Excerpts converse_about(const DecoderData& data, const Sight* sight, size_t count, const DecoderModel& model,
-                        Decoder& draft, Reporter& reporter) {
+Excerpts converse_about(const DecoderData& data, const Sight* sight, size_t count, const Model& model, Decoder& draft,
+                        Reporter& reporter) {
   constexpr const char* kJob = "talking about the calibration data";
   const int64_t length = draft.context();
   const Tokenizer tokenizer = model.tokenizer();

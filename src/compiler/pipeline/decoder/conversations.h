@@ -7,7 +7,7 @@ namespace hexport {
 
 /// Excerpts of the draft's whole context, in which it is shown photos or embeddings from all over the data, and answers
 /// questions about them. `sight` is null if there are no photos.
-Excerpts converse_about(const DecoderData& data, const Sight* sight, size_t count, const DecoderModel& model,
-                        Decoder& draft, Reporter& reporter);
+Excerpts converse_about(const DecoderData& data, const Sight* sight, size_t count, const Model& model, Decoder& draft,
+                        Reporter& reporter);
 
 }  // namespace hexport

@@ -2,8 +2,7 @@
 
 namespace hexport {
 
-BundleContents describe_decoder_bundle(const DecoderModel& model, std::string target, std::string precision,
-                                       int64_t context) {
+BundleContents describe_decoder_bundle(const Model& model, std::string target, std::string precision, int64_t context) {
   return {.target = std::move(target),
           .precision = std::move(precision),
           .model = model.name,

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "compiler/bundle/bundle_writer.h"
-#include "compiler/model/decoder_model.h"
+#include "compiler/model/model.h"
 
 namespace hexport {
 
 /// What a bundle says of a decoder, with no entries yet.
-BundleContents describe_decoder_bundle(const DecoderModel& model, std::string target, std::string precision,
-                                       int64_t context);
+BundleContents describe_decoder_bundle(const Model& model, std::string target, std::string precision, int64_t context);
 
 }  // namespace hexport

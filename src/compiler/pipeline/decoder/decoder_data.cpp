@@ -6,7 +6,7 @@
 
 namespace hexport {
 
-DecoderData::DecoderData(const Data& sources, const DecoderModel& model, Reporter& reporter) {
+DecoderData::DecoderData(const Data& sources, const Model& model, Reporter& reporter) {
   for (const Datum& datum : list_data(sources, {.texts = true, .reporter = &reporter})) {
     const auto& [path, pixels, arrays] = datum;
     if (is_archive(path)) fail("{}: a language model takes embeddings as .npy or .raw, not .npz", path.string());
@@ -22,13 +22,13 @@ DecoderData::DecoderData(const Data& sources, const DecoderModel& model, Reporte
     fail("{} is a photo, but {} is not a vision-language model\n  give it text", photos[0].path.string(), model.name);
 }
 
-Sight float_sight(const Vision& vision, const SourceModel& encoder, const Machine& machine) {
-  const Graph& graph = encoder.graph;
+Sight float_sight(const Vision& vision, const Component& encoder, const Machine& machine) {
+  const Graph& graph = encoder.graph();
   return {vision, encoder.preprocessing.value_or(Preprocessing()), graph[graph.outputs()[0].node].type.shape.rows(),
           [&](const Tensor& pixels) { return interpret(graph, {pixels}, machine)[0]; }};
 }
 
-Conversation::Style own_style(const DecoderModel& model, const Sampling& sampling) {
+Conversation::Style own_style(const Model& model, const Sampling& sampling) {
   return {own_chat_template(model.language, model.name), {}, model.language.stop_tokens, sampling};
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "compiler/ir/interpreter.h"
-#include "compiler/model/decoder_model.h"
-#include "compiler/model/source_model.h"
+#include "compiler/model/model.h"
 #include "compiler/pipeline/samples.h"
 #include "runtime/generation/conversation.h"
 #include "runtime/generation/embeddings_file.h"
@@ -16,13 +15,13 @@ struct DecoderData {
   std::vector<EmbeddingsFile> embeddings;
 
   /// By their names. A folder stands for the photos and arrays in it. Fails on photos for a model that takes none.
-  DecoderData(const Data& sources, const DecoderModel& model, Reporter& reporter);
+  DecoderData(const Data& sources, const Model& model, Reporter& reporter);
 };
 
 /// With the float encoder. It and the machine are borrowed.
-Sight float_sight(const Vision& vision, const SourceModel& encoder, const Machine& machine);
+Sight float_sight(const Vision& vision, const Component& encoder, const Machine& machine);
 
 /// The model's own chat template, if it has one.
-Conversation::Style own_style(const DecoderModel& model, const Sampling& sampling);
+Conversation::Style own_style(const Model& model, const Sampling& sampling);
 
 }  // namespace hexport

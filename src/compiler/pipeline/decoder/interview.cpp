@@ -12,7 +12,7 @@ constexpr int64_t kAnswerTokens = 64;
 /// Teacher forcing: both decoders predict each token of the float model's answer.
 class Interview {
  public:
-  Interview(const DecoderModel& model, Decoder& reference, std::string question, DivergenceMeter& meter)
+  Interview(const Model& model, Decoder& reference, std::string question, DivergenceMeter& meter)
       : tokenizer_(model.tokenizer()),
         style_(own_style(model, {.temperature = 0})),
         reference_(reference),
@@ -41,8 +41,8 @@ class Interview {
 
 }  // namespace
 
-Divergence verify_decoder(const LoadedModel& compiled, const DecoderModel& model, const SourceModel* encoder,
-                          const Data& given, const DecoderTrial& trial, const Machine& machine, Reporter& reporter) {
+Divergence verify_decoder(const LoadedModel& compiled, const Model& model, const Component* encoder, const Data& given,
+                          const DecoderTrial& trial, const Machine& machine, Reporter& reporter) {
   const DecoderData data(given, model, reporter);
   const int64_t context = compiled.decoder->context();
   Excerpts text;

@@ -2,15 +2,14 @@
 
 #include <numeric>
 
-#include "compiler/decoder/activations.h"
+#include "compiler/decoder/stages.h"
 #include "compiler/pipeline/decoder/npu_room.h"
 #include "compiler/quant/gptq.h"
 #include "compiler/quant/transforms/transform.h"
-#include "compiler/simulator/simulated_decoder.h"
 #include "compiler/targets/htp/decoder/legalize_stage.h"
 #include "compiler/targets/htp/quantize.h"
 #include "compiler/targets/htp/simulate.h"
-#include "runtime/generation/npu_tensors.h"
+#include "support/common/failure.h"
 
 namespace hexport {
 namespace {
@@ -31,44 +30,45 @@ void round_up_to_blocks(std::vector<float>& moved, const std::vector<float>& pea
 
 class StageQuantizer {
  public:
-  StageQuantizer(const DecoderModel& model, const NpuDecoderChoices& choices, const qnn::Chip& chip,
+  StageQuantizer(const Model& model, const NpuDecoderChoices& choices, const qnn::Chip& chip,
                  BundleLanguageModel& compiled, const Machine& machine)
-      : source_(model, true, machine), choices_(choices), chip_(chip), compiled_(compiled), machine_(machine) {
+      : model_(model), choices_(choices), chip_(chip), compiled_(compiled), machine_(machine) {
     compiled.stages.clear();
     compiled.room = {choices.room.rank};
   }
 
   void add_lookup(const Excerpts& text) {
-    const Tensor table = source_.embedding();
-    const Graph lookup = htp::embedding_stage(table, std::ssize(text.front()));
-    compiled_.stages.push_back(htp::quantize(lookup, {.precisions = std::vector(lookup.size(), htp::kW8A16)}, chip_));
+    take(take_stage(model_.stages().front(), std::ssize(text.front()), machine_));
+    activations_.emplace(stage_[stage_[stage_.outputs()[0].node].inputs[0]].stored, model_.rope, text);
+    const Graph legal = htp::legalize_stage(stage_, {});
+    compiled_.stages.push_back(htp::quantize(legal, {.precisions = std::vector(legal.size(), htp::kW8A16)}, chip_));
     compiled_.limits.width = 0;
-    activations_.emplace(table, text);
   }
 
   void add_entrance(const Excerpts& text) {
-    compiled_.embedding = source_.model().embedding;
-    activations_.emplace(compiled_.embedding, text);
+    compiled_.embedding = model_.embedding();
+    activations_.emplace(compiled_.embedding, model_.rope, text);
     const Encoding encoding = fit_encoding(range_of_embeddings(text), DType::kU16);
     compiled_.limits.lowest = range_of(encoding).low;
     compiled_.limits.highest = range_of(encoding).high;
-    const Dataset data = add(source_.entrance(activations_->tokens()), encoding, htp::kW8A16);
-    Graph& stage = compiled_.stages.back();
-    stage[stage.inputs()[0]].name = npu_tensor::kEmbeddings;
-    advance(data);
+    take(entrance_stage(model_.width(), activations_->tokens()));
+    quantize(encoding, htp::kW8A16);
+    advance();
   }
 
-  void add_block(size_t index) {
-    Block block = source_.block(index, activations_->tokens());
-    if (const std::vector<float> apart = outlier_neurons(block.graph); !apart.empty())
-      block = source_.block(index, activations_->tokens(), apart);
-    const Dataset data = add(block.graph, stream_encoding(), choices_.blocks);
-    NpuRoom room(compiled_.stages.back(), choices_.room.choose(std::move(block.sites)));
-    advance(data, std::bind_front(&NpuRoom::observe, &room));
+  void add_block(const Graph& block) {
+    take(take_stage(block, activations_->tokens(), machine_));
+    split_off_outliers();
+    quantize(stream_encoding(), choices_.blocks);
+    NpuRoom room(compiled_.stages.back(), std::move(sites_));
+    advance(std::bind_front(&NpuRoom::observe, &room));
     compiled_.stages.back() = std::move(room).finish(compiled_.room);
   }
 
-  void add_head() { add(source_.head(activations_->tokens()), stream_encoding(), htp::kW8A16); }
+  void add_head() {
+    take(take_stage(model_.stages().back(), activations_->tokens(), machine_));
+    quantize(stream_encoding(), htp::kW8A16);
+  }
 
  private:
   /// That of all tokens, and of the embeddings seen, with headroom for others.
@@ -81,17 +81,32 @@ class StageQuantizer {
     return range;
   }
 
+  /// Hadamard matrices spread the outliers of the stream, and of each head's values, over all channels. Every stage
+  /// gets the same ones, so they still agree.
+  void take(Graph stage) {
+    stage_ = std::move(stage);
+    sites_ = choices_.room.choose(sites_of(stage_));
+    if (!transform(kRotateStream, kRotateStream.plan(stage_, {})))
+      fail("the residual stream of {} is read by more than norms, which the NPU's decoders do not allow", model_.name);
+    transform(kRotateHeads, kRotateHeads.plan(stage_, {}));
+  }
+
+  bool transform(const Transform& how, const Sites& sites) {
+    if (sites.empty()) return false;
+    Graph transformed = how.apply(stage_, sites);
+    follow_bases(transformed, sites_);
+    stage_ = fold_weights(std::move(transformed), machine_);
+    return true;
+  }
+
   /// A few neurons give the first token its huge activations, and would set the range for all the others.
-  std::vector<float> outlier_neurons(const Graph& block) {
+  void split_off_outliers() {
     constexpr size_t kSamples = 4;
-    const Dataset data = activations_->inputs(block[block.inputs()[0]].type.shape,
-                                              opening_positions(source_.model().rope, activations_->tokens()));
-    const Statistics seen = gather_statistics(block, spread(data, kSamples), machine_, {.outliers = true}, quiet_);
-    Sites sites = kSplitNeurons.plan(block, seen);
-    if (sites.empty()) return {};
-    auto& [layer, moved] = *sites.begin();
-    round_up_to_blocks(moved, seen[block[layer].inputs[0]].channel_peaks);
-    return moved;
+    const Statistics seen =
+        gather_statistics(stage_, spread(activations_->inputs(stage_), kSamples), machine_, {.outliers = true}, quiet_);
+    Sites sites = kSplitNeurons.plan(stage_, seen);
+    for (auto& [layer, moved] : sites) round_up_to_blocks(moved, seen[stage_[layer].inputs[0]].channel_peaks);
+    transform(kSplitNeurons, sites);
   }
 
   Encoding stream_encoding() const {
@@ -99,48 +114,44 @@ class StageQuantizer {
     return before[before.outputs()[0].node].encoding;
   }
 
-  /// Returns what it was calibrated on.
-  Dataset add(const Graph& stage, const Encoding& stream, const htp::Precision& precision) {
-    const Graph legal = htp::legalize_stage(stage, stream);
-    std::vector<Tensor> others;
-    for (const NodeId id : std::span(legal.inputs()).subspan(1))
-      others.push_back(opening_input(legal[id], source_.model().rope, activations_->tokens()));
-    Dataset data = activations_->inputs(legal[legal.inputs()[0]].type.shape, others);
+  void quantize(const Encoding& stream, const htp::Precision& precision) {
+    const Graph legal = htp::legalize_stage(std::exchange(stage_, {}), stream);
     const ExtraStatistics wanted{.histograms = choices_.narrow_cache, .covariances = true, .shrinks_giants = true};
-    Statistics seen = gather_statistics(legal, data, machine_, wanted, quiet_);
+    Statistics seen = gather_statistics(legal, activations_->inputs(legal), machine_, wanted, quiet_);
     if (choices_.room.rank > 0) leave_headroom(legal, seen);
     const auto round = [&](NodeId layer, const WeightGrid& grid) { return round_layer(legal, layer, grid, seen); };
     const htp::Choices choices{fit_ranges(legal, seen), std::vector(legal.size(), precision), round,
                                choices_.narrow_cache};
     compiled_.stages.push_back(htp::quantize(legal, choices, chip_));
-    return data;
   }
 
-  void advance(const Dataset& data, const Observer& observe = {}) {
-    activations_->advance(
-        data, [&](const auto& inputs) { return htp::simulate(compiled_.stages.back(), inputs, machine_, observe)[0]; });
+  void advance(const Observer& observe = {}) {
+    const Graph& stage = compiled_.stages.back();
+    activations_->advance(stage,
+                          [&](const auto& inputs) { return htp::simulate(stage, inputs, machine_, observe)[0]; });
   }
 
-  Stages source_;
+  const Model& model_;
   const NpuDecoderChoices& choices_;
   const qnn::Chip& chip_;
   BundleLanguageModel& compiled_;
   const Machine& machine_;
   Reporter quiet_;
   std::optional<Activations> activations_;
+  Graph stage_;  // In float.
+  std::vector<AdapterSite> sites_;
 };
 
 }  // namespace
 
-void quantize_for_npu(const DecoderModel& model, const Excerpts& text, const NpuDecoderChoices& choices,
-                      const qnn::Chip& chip, BundleLanguageModel& compiled, const Machine& machine,
-                      Reporter& reporter) {
-  const size_t blocks = model.blocks.size();
+void quantize_for_npu(const Model& model, const Excerpts& text, const NpuDecoderChoices& choices, const qnn::Chip& chip,
+                      BundleLanguageModel& compiled, const Machine& machine, Reporter& reporter) {
+  const size_t blocks = model.stages().size() - 2;
   StageQuantizer quantizer(model, choices, chip, compiled, machine);
   has_embeddings(text) ? quantizer.add_entrance(text) : quantizer.add_lookup(text);
   for (size_t index = 0; index < blocks; ++index) {
     reporter.progress("quantizing blocks", index, blocks, Reporter::Unit::kItems);
-    quantizer.add_block(index);
+    quantizer.add_block(model.stages()[index + 1]);
   }
   reporter.progress("quantizing blocks", blocks, blocks, Reporter::Unit::kItems);
   quantizer.add_head();

@@ -17,7 +17,7 @@ struct NpuDecoderChoices {
 /// Fills in the stages, as htp::join_stages takes them, and the room for adapters. Each stage is calibrated on what the
 /// quantized ones before it give, and is dropped once it is quantized. If the excerpts have embeddings, the first stage
 /// takes those, and `compiled` gets their range and the table for tokens.
-void quantize_for_npu(const DecoderModel& model, const Excerpts& text, const NpuDecoderChoices& choices,
-                      const qnn::Chip& chip, BundleLanguageModel& compiled, const Machine& machine, Reporter& reporter);
+void quantize_for_npu(const Model& model, const Excerpts& text, const NpuDecoderChoices& choices, const qnn::Chip& chip,
+                      BundleLanguageModel& compiled, const Machine& machine, Reporter& reporter);
 
 }  // namespace hexport

@@ -31,7 +31,7 @@ Graph first_blocks(const Graph& model, int blocks) {
 /// deep model of short blocks, where it is also cheap to look.
 Graph sample_of(const Graph& model) {
   constexpr int kDeep = 8;
-  constexpr double kShortBlock = 4e9;  // Multiplications. A block of ViT-L has 2.6 billion.
+  constexpr double kShortBlock = 4e9;  // Multiplications. A block 1024 wide, at 200 tokens, has 2.6 billion.
   const int blocks = count_ops<Attention>(model);
   return first_blocks(model, blocks >= kDeep && count_multiplications(model) < blocks * kShortBlock ? 2 : 1);
 }

@@ -14,7 +14,7 @@ constexpr double kUsualError = 2e-3;
 class TransformSearch {
  public:
   TransformSearch(const Referee& referee, const Trial& trial)
-      : referee_(referee), trial_(trial), best_{referee.model().graph} {}
+      : referee_(referee), trial_(trial), best_{referee.model().graph()} {}
 
   /// Returns false if the transform applies but does not help.
   bool attempt(const Transform& transform) {

@@ -27,7 +27,7 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
                            bool may_narrow, Reporter& reporter)
     : referee_(referee),
       chip_(npu.chip()),
-      formulation_(choose_formulation(referee.model().graph, precision, npu, reporter)) {
+      formulation_(choose_formulation(referee.model().graph(), precision, npu, reporter)) {
   // Floating point has no use for even ranges, but it too loses digits to a large offset.
   const bool half = precision.activations == DType::kF16;
   const auto candidates =

@@ -52,7 +52,7 @@ void note_reach(const Referee& referee, const Graph& legal, float factor, Statis
 }
 
 FittedRanges fit_with(const Referee& referee, const Graph& legal, Statistics statistics, float headroom) {
-  const SourceModel& model = referee.model();
+  const Component& model = referee.model();
   if (!model.preprocessing) admit(referee.held_out(), legal, referee.machine(), statistics);
   allow_for_masks(legal, statistics);
   FittedRanges ranges = fit_ranges(legal, statistics, headroom);

@@ -21,13 +21,13 @@ size_t trial_size_for(const Graph& graph) {
 
 }  // namespace
 
-Referee::Referee(const SourceModel& model, const Dataset& data, const Machine& machine)
+Referee::Referee(const Component& model, const Dataset& data, const Machine& machine)
     : model_(model),
       machine_(machine),
       has_real_data_(data.size > 0),
-      trial_size_(trial_size_for(model.graph)),
+      trial_size_(trial_size_for(model.graph())),
       yardstick_(model) {
-  has_real_data_ ? hold_out(with_padding(model.graph, data, machine)) : make_up_data();
+  has_real_data_ ? hold_out(with_padding(model.graph(), data, machine)) : make_up_data();
   for (size_t sample = 0; sample < held_out_.size; ++sample)
     yardstick_.observe(expected_.emplace_back(expected_of(model, held_out_.load(sample), machine)));
 
@@ -51,10 +51,10 @@ void Referee::hold_out(const Dataset& data) {
 
 void Referee::make_up_data() {
   constexpr double kAMinute = 4e12, kSomeSeconds = 1e11;  // Of one core.
-  const size_t fitted = samples_within(kAMinute, model_.graph, 4, 16);
+  const size_t fitted = samples_within(kAMinute, model_.graph(), 4, 16);
   // Nothing says what a plug-in can be given.
-  const size_t judged = model_.custom_ops.empty() ? samples_within(kSomeSeconds, model_.graph, 1, kMostHeldOut) : 0;
-  const Dataset data = with_padding(model_.graph, made_up_data(model_, fitted + judged, machine_), machine_);
+  const size_t judged = model_.custom_ops.empty() ? samples_within(kSomeSeconds, model_.graph(), 1, kMostHeldOut) : 0;
+  const Dataset data = with_padding(model_.graph(), made_up_data(model_, fitted + judged, machine_), machine_);
   fitting_ = {fitted, data.load};
   held_out_ = {judged, [=](size_t index) { return data.load(fitted + index); }};
 }

@@ -13,12 +13,12 @@ class Referee {
   using Runner = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
   /// With no data it makes some up, which shows only what goes badly wrong.
-  Referee(const SourceModel& model, const Dataset& data, const Machine& machine);
+  Referee(const Component& model, const Dataset& data, const Machine& machine);
 
   bool has_real_data() const { return has_real_data_; }
   bool holds_some_out() const { return fitting_.size > held_out_.size; }
 
-  const SourceModel& model() const { return model_; }
+  const Component& model() const { return model_; }
   const Machine& machine() const { return machine_; }
   const Dataset& fitting() const { return fitting_; }
   const Dataset& held_out() const { return held_out_; }
@@ -41,7 +41,7 @@ class Referee {
   void hold_out(const Dataset& data);
   void make_up_data();
 
-  const SourceModel& model_;
+  const Component& model_;
   const Machine& machine_;
   bool has_real_data_;
   Dataset fitting_;

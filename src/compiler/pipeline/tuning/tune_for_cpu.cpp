@@ -108,7 +108,7 @@ void keep_in_float(const Int8Model& model, const Referee& referee, const Gate& g
 }
 
 Transformed transformed_for_cpu(const Referee& referee, Reporter& reporter) {
-  if (!referee.has_real_data()) return {referee.model().graph};
+  if (!referee.has_real_data()) return {referee.model().graph()};
   const auto trial = [&](const Graph& graph) {
     const Graph program = cpu::lower(graph, cpu::Precision::kInt8);
     return referee.score_on_few(runner_of(program, referee.machine())).loss();

@@ -150,7 +150,7 @@ class PrecisionSearch {
     // The few that are held out may all be tame, so those that were fitted to are tried too.
     return std::ranges::none_of(
         std::array{referee_.held_out(), referee_.few(referee_.fitting())}, [&](const Dataset& data) {
-          const Dataset wider = stretched(referee_.model().graph, data, kWidestAccepted);
+          const Dataset wider = stretched(referee_.model().graph(), data, kWidestAccepted);
           return gate_.shortfall(referee_.score_on(wider, usual_.simulator_of(tuned.graph))).has_value();
         });
   }

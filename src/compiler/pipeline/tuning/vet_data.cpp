@@ -28,7 +28,7 @@ Range range_of_pixels(const Preprocessing& steps) {
   return range;
 }
 
-void vet_calibration_data(const SourceModel& model, const Dataset& data, Reporter& reporter) {
+void vet_calibration_data(const Component& model, const Dataset& data, Reporter& reporter) {
   if (data.size == 0) return;
   const Dataset vetted = spread(data, kVettedInputs);
   Range range;
@@ -51,7 +51,7 @@ void vet_calibration_data(const SourceModel& model, const Dataset& data, Reporte
         "  give it the photos themselves, or arrays that have been preprocessed",
         range.low, range.high, range_of_pixels(*model.preprocessing).magnitude());
   }
-  const Type& input = model.graph[model.graph.inputs().at(0)].type;
+  const Type& input = model.graph()[model.graph().inputs().at(0)].type;
   if (!model.preprocessing && input.dtype == DType::kF32 && input.rank() == 4 && whole_numbers && range.low == 0 &&
       range.high > 100 && range.high <= 255) {
     reporter.warn(

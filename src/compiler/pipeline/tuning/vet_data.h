@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/model/source_model.h"
+#include "compiler/model/model.h"
 #include "compiler/quant/dataset.h"
 #include "compiler/quant/range.h"
 
@@ -10,6 +10,6 @@ namespace hexport {
 Range range_of_pixels(const Preprocessing& steps);
 
 /// Refuses calibration data that can only give wrong ranges, and warns of data that probably will.
-void vet_calibration_data(const SourceModel& model, const Dataset& data, Reporter& reporter);
+void vet_calibration_data(const Component& model, const Dataset& data, Reporter& reporter);
 
 }  // namespace hexport

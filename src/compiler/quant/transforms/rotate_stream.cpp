@@ -67,7 +67,7 @@ class Rotation {
   Rotation(const Graph& graph, const Sites& sites) : graph_(graph), readers_(readers_of(graph)) {
     for (const Stream& stream : find_streams(graph)) {
       if (!sites.contains(stream.key())) continue;
-      const Basis basis{stream.width, centres(graph, *stream.norms.begin())};
+      const Basis basis{stream.width, !stream.norms.empty() && centres(graph, *stream.norms.begin())};
       for (const NodeId value : stream.values) written_in_[value] = basis;
       for (const NodeId norm : stream.norms) read_in_[norm] = basis;
     }

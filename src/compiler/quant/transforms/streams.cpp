@@ -21,6 +21,8 @@ size_t carried_inputs(const Node& node) {
   return node.op.is<Reshape>() || across_tokens(node.op.as<Slice>()) || keeps_channels || picks_rows ? 1 : 0;
 }
 
+bool is_handed_on(const Node& node) { return node.port == PortRole::kStream; }
+
 bool writes_freely(const Graph& graph, NodeId id) {
   const auto conv = graph[id].op.as<Conv>();
   return is_plain_layer(graph, id) && (!conv || conv->groups == 1);
@@ -38,7 +40,7 @@ bool grow(const Graph& graph, const std::vector<std::vector<NodeId>>& readers, N
     if (node.role == Node::Role::kConstant || !stream.values.insert(id).second) continue;
 
     const size_t carried = carried_inputs(node);
-    closed = closed && (carried > 0 || writes_freely(graph, id));
+    closed = closed && (carried > 0 || writes_freely(graph, id) || (!node.op && is_handed_on(node)));
     pending.insert(pending.end(), node.inputs.begin(), node.inputs.begin() + carried);
     for (const NodeId reader : readers[id]) {
       if (reader != kNoNode && graph[reader].op.is<Norm>() && graph[reader].inputs[0] == id) {
@@ -46,7 +48,7 @@ bool grow(const Graph& graph, const std::vector<std::vector<NodeId>>& readers, N
       } else if (reader != kNoNode && carried_inputs(graph[reader]) > 0) {
         pending.push_back(reader);
       } else {
-        closed = false;
+        closed = closed && reader == kNoNode && is_handed_on(node);
       }
     }
   }
@@ -64,11 +66,13 @@ std::vector<Stream> find_streams(const Graph& graph) {
   std::vector<Stream> streams;
   std::vector<bool> visited(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!graph[id].op.is<Norm>() || visited[graph[id].inputs[0]]) continue;
+    const bool is_port = is_handed_on(graph[id]);
+    const NodeId start = graph[id].op.is<Norm>() ? graph[id].inputs[0] : id;
+    if ((start == id && !is_port) || visited[start]) continue;
     Stream stream{graph[id].type.shape[-1]};
-    const bool closed = grow(graph, readers, graph[id].inputs[0], stream);
+    const bool closed = grow(graph, readers, start, stream);
     for (const NodeId value : stream.values) visited[value] = true;
-    if (closed && stream.norms.size() > 1) streams.push_back(std::move(stream));
+    if (closed && (is_port || stream.norms.size() > 1)) streams.push_back(std::move(stream));
   }
   return streams;
 }

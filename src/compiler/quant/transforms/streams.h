@@ -7,7 +7,8 @@
 namespace hexport {
 
 /// A residual stream: values that are only added up and moved about, which layers and constants write, and which only
-/// norms read. Nothing else depends on its basis or its scale, so both are ours to choose.
+/// norms read. Nothing else depends on its basis or its scale, so both are ours to choose. One that
+/// passes through ports must be changed alike in every stage.
 struct Stream {
   int64_t width = 0;
   std::set<NodeId> values;  ///< With the layers that write it; without the constants.

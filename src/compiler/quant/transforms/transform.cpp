@@ -5,16 +5,15 @@
 
 namespace hexport {
 
-Graph apply_transform(const Transform& transform, const Graph& graph, const Sites& sites, const Machine& machine) {
+Graph fold_weights(Graph graph, const Machine& machine) {
   // Unlike `fold_constants` this takes the fast kernels: rotating a large model is billions of products.
   const auto fold = [&](Value root) {
     const std::vector<Value> inputs = root.inputs();
     const bool constant = std::ranges::all_of(inputs, [](Value input) { return !input || input.is_constant(); });
     return constant && root.op().kind().run != nullptr ? precompute(root.op(), inputs, machine) : Value();
   };
-  Graph result = transform.apply(graph, sites);
-  rewrite_once(result, {fold});
-  return result;
+  rewrite_once(graph, {fold});
+  return graph;
 }
 
 Graph replay(const Recipe& recipe, Graph graph, const Machine& machine) {

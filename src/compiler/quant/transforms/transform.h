@@ -45,7 +45,7 @@ extern const Transform kFoldNorms;
 /// Turns the residual stream by a Hadamard matrix, which spreads an outlier over all channels.
 extern const Transform kRotateStream;
 
-/// Scales down the tokens that are huge in every sample, such as DINOv3's registers. A norm ignores a token's scale.
+/// Scales down the tokens that are huge in every sample, as registers are. A norm ignores a token's scale.
 extern const Transform kScaleTokens;
 
 /// Subtracts the mean key, which moves all of a query's scores alike and so narrows their range for nothing.
@@ -79,8 +79,13 @@ struct AppliedTransform {
 };
 using Recipe = std::vector<AppliedTransform>;
 
-/// Applies a transform, and folds the arithmetic on weights that it leaves.
-Graph apply_transform(const Transform& transform, const Graph& graph, const Sites& sites, const Machine& machine);
+/// Carries out the arithmetic on weights that a transform leaves.
+Graph fold_weights(Graph graph, const Machine& machine);
+
+inline Graph apply_transform(const Transform& transform, const Graph& graph, const Sites& sites,
+                             const Machine& machine) {
+  return fold_weights(transform.apply(graph, sites), machine);
+}
 
 /// Applies a recipe that was read from a bundle. Fails if it was not made for this graph.
 Graph replay(const Recipe& recipe, Graph graph, const Machine& machine);

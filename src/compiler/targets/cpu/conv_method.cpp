@@ -54,7 +54,7 @@ Tensor winograd_terms(const Tensor& weights, int64_t taps) {
 
 bool gains_from_int8(Value root) {
   // With fewer channels it is depthwise, or reads pixels, whose errors reach every later layer. Neither is much work,
-  // unless a deep kernel passes over each pixel many times, as ResNet's first does.
+  // unless a deep kernel passes over each pixel many times, as a 7x7 stem does.
   constexpr int64_t kLeastChannels = 8, kDeepKernel = 128;
   const Shape& weights = root.input(1).shape();
   const bool overlaps = root.as<Conv>()->window.strides[0] < weights[1];

@@ -25,8 +25,8 @@ std::map<std::string, std::string> read_labels(const Settings& config) {
 }  // namespace
 
 Network::Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing)
-    : checkpoint_(checkpoint),
-      model_{.preprocessing = preprocessing, .name = checkpoint.name(), .revision = checkpoint.revision()} {
+    : checkpoint_(checkpoint), model_{{checkpoint.name(), checkpoint.revision()}} {
+  model_.preprocessing = preprocessing;
   for (auto& [stored_name, tensor] : checkpoint.read_weights()) {
     std::string name = stored_name;
     for (const auto& [from, to] : renames) {
@@ -149,7 +149,7 @@ void Network::output_stages(const std::vector<Value>& stages, const std::vector<
   }
 }
 
-SourceModel Network::finish() {
+Component Network::finish() {
   std::set<std::string> unread;
   for (const auto& [name, weight] : weights_) {
     // DINOv3 keeps a tensor for its registers even if it has none.

@@ -21,8 +21,8 @@ class Network {
   Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing);
 
   const Settings& config() const { return checkpoint_.config(); }
-  Graph& graph() { return model_.graph; }
-  SourceModel& model() { return model_; }
+  Graph& graph() { return model_.graph(); }
+  Component& model() { return model_; }
 
   /// The input `pixel_values`, turned channel-last.
   Value pixels();
@@ -58,7 +58,7 @@ class Network {
   void output_stages(const std::vector<Value>& stages, const std::vector<int>& layers);
 
   /// Fails if a weight has been neither read nor dropped.
-  SourceModel finish();
+  Component finish();
 
  private:
   struct Weight {
@@ -71,7 +71,7 @@ class Network {
 
   Checkpoint& checkpoint_;
   std::map<std::string, Weight> weights_;
-  SourceModel model_;
+  Component model_;
 };
 
 /// The numbers of `--layers`, in order and each once. Fails unless the model has them: `noun` is what it has `count`

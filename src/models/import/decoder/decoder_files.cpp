@@ -24,7 +24,7 @@ RopeSettings read_rope(const Settings& config) {
 
   const auto type = given.get<std::string>("rope_type", given.get<std::string>("type", "default"));
   if (type == "default") return rope;
-  if (type != "llama3") fail("{}: hexport knows RoPE scaled as 'llama3', but not as '{}'", config.source(), type);
+  if (type != kRopeScaling) fail("{}: hexport knows RoPE scaled as 'llama3', but not as '{}'", config.source(), type);
   rope.factor = number("factor", 1);
   rope.low_turns = number("low_freq_factor", rope.low_turns);
   rope.high_turns = number("high_freq_factor", rope.high_turns);
@@ -40,19 +40,17 @@ Settings decoder_config(const Checkpoint& checkpoint) {
   return config.has("text_config") ? config.section("text_config") : config;
 }
 
-DecoderModel describe_decoder(Checkpoint& checkpoint) {
+Model describe_decoder(Checkpoint& checkpoint) {
   const Settings config = decoder_config(checkpoint);
   if (const auto activation = config.get<std::string>("hidden_act", "silu"); activation != "silu")
     fail("{}: a decoder's hidden_act must be silu, not '{}'", config.source(), activation);
   if (config.get<bool>("use_sliding_window", false))
     fail("{}: hexport has no attention over a sliding window (use_sliding_window)", config.source());
-  return {.rope = read_rope(config),
-          .epsilon = positive(config, "rms_norm_eps", config.get<float>("rms_norm_eps", 1e-6f)),
-          .trained_context = config.count("max_position_embeddings", INT32_MAX, 0),
-          .language = read_language(checkpoint, config),
-          .name = checkpoint.name(),
-          .revision = checkpoint.revision(),
-          .architecture = checkpoint.config().get<std::string>("model_type")};
+  Model model{{checkpoint.name(), checkpoint.revision(), checkpoint.config().get<std::string>("model_type")}};
+  model.rope = read_rope(config);
+  model.trained_context = config.count("max_position_embeddings", INT32_MAX, 0);
+  model.language = read_language(checkpoint, config);
+  return model;
 }
 
 }  // namespace hexport

@@ -2,7 +2,7 @@
 
 // What lies beside a decoder's weights.
 
-#include "compiler/model/decoder_model.h"
+#include "compiler/model/model.h"
 #include "models/import/checkpoint/checkpoint.h"
 
 namespace hexport {
@@ -10,7 +10,7 @@ namespace hexport {
 /// The decoder's own settings, which a vision-language model keeps in a section.
 Settings decoder_config(const Checkpoint& checkpoint);
 
-/// A model with all but its weights: its names, its language, RoPE and the rest of its configuration.
-DecoderModel describe_decoder(Checkpoint& checkpoint);
+/// A model with all but its components: its names, its language, RoPE and the rest of its configuration.
+Model describe_decoder(Checkpoint& checkpoint);
 
 }  // namespace hexport

@@ -7,6 +7,7 @@
 #include "models/import/decoder/decoder_files.h"
 #include "models/import/decoder/import_decoder.h"
 #include "models/import/decoder/onnx_weights.h"
+#include "models/import/families/architectures.h"
 #include "models/import/onnx/import.h"
 #include "models/import/onnx/model.h"
 #include "support/common/text.h"
@@ -47,7 +48,7 @@ ImportOptions trial_shapes(const Path& path, const Settings& config, int64_t hea
 }
 
 Graph import_whole(const Path& path, const ImportOptions& options, Reporter& reporter) {
-  SourceModel source = import_onnx(path, options, reporter);
+  Component source = import_onnx(path, options, reporter);
   std::set<std::string> lacking;
   for (const CustomOp& op : source.custom_ops) lacking.insert(qualified_name(op));
   if (!lacking.empty()) {
@@ -56,7 +57,7 @@ Graph import_whole(const Path& path, const ImportOptions& options, Reporter& rep
   }
   if (!source.obstacles.empty())
     fail("'{}' cannot be imported: {}", source.obstacles[0].node, source.obstacles[0].reason);
-  return std::move(source.graph);
+  return std::move(source.graph());
 }
 
 Tensor trial_input(const Node& input, const OnnxDecoder& trial) {
@@ -83,10 +84,8 @@ void run_trial(const Graph& graph, bool takes_positions, const Machine& machine,
 OnnxDecoder read_onnx_decoder(const Path& path, const Machine& machine, Reporter& reporter) {
   Checkpoint checkpoint(folder_of_config(path), reporter);
   const Settings& config = checkpoint.config();
-  if (const auto type = config.get<std::string>("model_type"); std::ranges::count(kDecoderArchitectures, type) == 0) {
-    fail("its model_type is '{}', and hexport knows {}", type,
-         join({std::begin(kDecoderArchitectures), std::end(kDecoderArchitectures)}));
-  }
+  if (const auto type = config.get<std::string>("model_type"); find_decoder_family(type) == nullptr)
+    fail("its model_type is '{}', and hexport knows {}", type, known_decoder_families());
   OnnxDecoder decoder{describe_decoder(checkpoint)};
   const int64_t head_size = decoder.model.rope.head_size;
   const ImportOptions options = trial_shapes(path, config, head_size);

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "compiler/ir/interpreter.h"
-#include "compiler/model/decoder_model.h"
+#include "compiler/model/model.h"
 #include "support/common/reporter.h"
 #include "support/platform/file.h"
 
@@ -15,7 +15,7 @@ std::optional<Path> find_onnx_decoder(const std::string& model);
 
 /// The model that an ONNX file seems to be, and what the file itself makes of some tokens, to prove that by.
 struct OnnxDecoder {
-  DecoderModel model;
+  Model model;
   std::vector<Token> tokens;
   std::vector<int64_t> positions;  ///< Far apart if the file lets us choose, so that RoPE's slow channels turn too.
   Tensor logits;                   ///< After each token, or after the last.

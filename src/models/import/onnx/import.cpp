@@ -14,7 +14,7 @@ namespace {
 /// The newest whose operators were checked against ONNX's specification.
 constexpr int64_t kNewestOpset = 29;
 
-void translate_model(const onnx::Model& model, const ImportOptions& options, SourceModel& result) {
+void translate_model(const onnx::Model& model, const ImportOptions& options, Component& result) {
   if (model.graph.inputs.empty()) fail("it takes no inputs");
   onnx::PinnedInputs pinned = onnx::pin_inputs(model.graph.inputs, options);
   result.obstacles = std::move(pinned.obstacles);
@@ -22,7 +22,7 @@ void translate_model(const onnx::Model& model, const ImportOptions& options, Sou
   onnx::Values inputs;
   for (const onnx::ValueInfo& input : model.graph.inputs) {
     const Type& type = pinned.types[inputs.size()];
-    inputs.push_back(type.present() ? result.graph.add_input(std::string(input.name), type) : Value());
+    inputs.push_back(type.present() ? result.graph().add_input(std::string(input.name), type) : Value());
   }
 
   onnx::Translator translator(model, options, std::move(pinned.symbols), result);
@@ -33,7 +33,7 @@ void translate_model(const onnx::Model& model, const ImportOptions& options, Sou
     const std::string_view name = model.graph.outputs[i].name;
     if (!outputs[i] && result.obstacles.empty() && result.custom_ops.empty())
       fail("nothing computes its output '{}'", name);
-    if (outputs[i] && names.insert(name).second) result.graph.add_output(std::string(name), outputs[i]);
+    if (outputs[i] && names.insert(name).second) result.graph().add_output(std::string(name), outputs[i]);
   }
 }
 
@@ -48,7 +48,7 @@ std::vector<std::string> fitted_labels(const onnx::Model& model, const Graph& gr
 
 }  // namespace
 
-SourceModel import_onnx(const Path& path, const ImportOptions& options, Reporter& reporter) {
+Component import_onnx(const Path& path, const ImportOptions& options, Reporter& reporter) {
   if (!options.layers.empty())
     throw UsageError("--layers is for checkpoints\n  export the ONNX model with those layers as outputs");
   onnx::Model model = onnx::read_model(path);
@@ -56,7 +56,7 @@ SourceModel import_onnx(const Path& path, const ImportOptions& options, Reporter
   if (model.opset > kNewestOpset)
     reporter.warn(fmt::format("{} is of opset {}, and is read as opset {}", path.string(), model.opset, kNewestOpset));
 
-  SourceModel result{.name = path.filename().string(), .architecture = "onnx"};
+  Component result{{.name = path.filename().string(), .architecture = "onnx"}};
   try {
     translate_model(model, options, result);
   } catch (const UsageError&) {
@@ -64,9 +64,9 @@ SourceModel import_onnx(const Path& path, const ImportOptions& options, Reporter
   } catch (const Failure& failure) {
     fail("{} cannot be imported: {}", path.string(), failure.what());
   }
-  result.graph = result.graph.pruned();
-  result.grids = onnx::find_patch_grids(result.graph);
-  result.labels = fitted_labels(model, result.graph);
+  result.graph() = result.graph().pruned();
+  result.grids = onnx::find_patch_grids(result.graph());
+  result.labels = fitted_labels(model, result.graph());
   return result;
 }
 

@@ -91,7 +91,7 @@ Values Translator::add_subgraph(const GraphProto& graph, const Values& inputs, c
   Scope scope{&outer, outer.depth + 1, outer.opset, outer.prefix, outer.arguments};
   for (size_t i = 0; i < inputs.size(); ++i) scope.values[graph.inputs[i].name] = inputs[i];
   Values outputs = add_graph(graph, scope);
-  result_.graph.set_scope(name);
+  result_.graph().set_scope(name);
   return outputs;
 }
 
@@ -114,7 +114,7 @@ Values Translator::add_graph(const GraphProto& graph, Scope& scope) {
 void Translator::add_node(const NodeProto& node, Scope& scope) {
   const std::string name = (scope.prefix + std::string(node.label().substr(0, kLongestName))).substr(0, kLongestName);
   count_names(1 + node.inputs.size() + node.outputs.size() + node.attributes.size());
-  result_.graph.set_scope(name);
+  result_.graph().set_scope(name);
   Values outputs;
   try {
     outputs = add_outputs(node, scope, name);
@@ -131,8 +131,8 @@ void Translator::add_node(const NodeProto& node, Scope& scope) {
 }
 
 Values Translator::add_outputs(const NodeProto& node, const Scope& scope, const std::string& name) {
-  Operation operation{node,          scope.opset, scope.attributes_of(node), {}, Values(node.outputs.size()),
-                      result_.graph, constants_};
+  Operation operation{
+      node, scope.opset, scope.attributes_of(node), {}, Values(node.outputs.size()), result_.graph(), constants_};
   bool hidden = false;
   for (const std::string_view input : node.inputs) {
     operation.inputs.push_back(look_up(input, scope));
@@ -197,7 +197,7 @@ Values Translator::add_custom(const Operation& operation, const Scope& scope, co
   if (options_.infer_custom) op.outputs = options_.infer_custom(op).value_or(op.outputs);
   if (op.outputs.size() != node.outputs.size()) fail("its plug-in gives {}", counted(op.outputs.size(), "output"));
   if (!std::ranges::all_of(op.outputs, &Type::present)) return {};
-  return add_call(result_.graph, std::ssize(result_.custom_ops) - 1, inputs, op.outputs);
+  return add_call(result_.graph(), std::ssize(result_.custom_ops) - 1, inputs, op.outputs);
 }
 
 /// Inputs of the graph in place of an obstacle's outputs, so that the nodes after it are tried too. Not for a node
@@ -211,7 +211,7 @@ Values Translator::add_stand_ins(const NodeProto& node, const Scope& scope) {
   Values outputs;
   for (const std::string_view output : node.outputs) {
     const Type type = declared_type(output, scope);
-    outputs.push_back(type.present() ? result_.graph.add_input(scope.prefix + std::string(output), type) : Value());
+    outputs.push_back(type.present() ? result_.graph().add_input(scope.prefix + std::string(output), type) : Value());
   }
   return outputs;
 }
@@ -230,7 +230,7 @@ Type Translator::declared_type(std::string_view name, const Scope& scope) const 
 
 void Translator::count_names(size_t count) {
   names_ += count;
-  if (names_ + result_.graph.size() <= kMaxNames) return;
+  if (names_ + result_.graph().size() <= kMaxNames) return;
   throw BadModel(fmt::format(
       "its nodes and their connections exceed the limit of {}, once functions and loops are expanded", kMaxNames));
 }

@@ -9,12 +9,12 @@ namespace hexport::onnx {
 /// hides is none, and the nodes that read it are skipped.
 class Translator {
  public:
-  Translator(const Model& model, const ImportOptions& options, Symbols symbols, SourceModel& result)
+  Translator(const Model& model, const ImportOptions& options, Symbols symbols, Component& result)
       : model_(model),
         options_(options),
         symbols_(std::move(symbols)),
         result_(result),
-        constants_(model, result.graph) {}
+        constants_(model, result.graph()) {}
 
   /// Returns the main graph's outputs.
   Values run(const Values& inputs);
@@ -38,7 +38,7 @@ class Translator {
   const Model& model_;
   const ImportOptions& options_;
   Symbols symbols_;
-  SourceModel& result_;
+  Component& result_;
   Constants constants_;
   size_t names_ = 0;
 };

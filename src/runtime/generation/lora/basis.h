@@ -5,8 +5,8 @@
 
 namespace hexport {
 
-/// How the compiler changed the channels that a layer reads, or those that it writes. The layer's own weights and every
-/// adapter's go through this one function, so they cannot disagree. Each step may be absent.
+/// How the compiler changed the channels that a layer reads, or those that it writes. Every adapter's weights go
+/// through the same. Each step may be absent.
 struct Basis {
   Tensor channels;  ///< i32: those that are kept.
   Tensor gain;      ///< Of each of them.

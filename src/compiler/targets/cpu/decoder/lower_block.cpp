@@ -44,6 +44,7 @@ void add_layers(const Graph& block, const SharedInput& shared, Value x, std::map
   if (merged.empty()) return;
   const Value all = shared.pack(merged).multiply(rows);
   for (int64_t first = 0; const NodeId layer : merged) {
+    x.graph().set_scope_of(block[layer]);
     results[layer] = slice(all, -1, first, block[layer].type.shape[-1]);
     first += block[layer].type.shape[-1];
   }

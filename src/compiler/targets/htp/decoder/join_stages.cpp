@@ -16,7 +16,7 @@ namespace hexport::htp {
 namespace {
 
 bool encodes_mask(const Graph& stage, NodeId id) {
-  return is_conversion(stage, id) && stage[stage[id].inputs[0]].name == npu_tensor::kMask;
+  return is_conversion(stage, id) && stage[stage[id].inputs[0]].port == PortRole::kMask;
 }
 
 /// All blocks read one mask, which must silence the widest scores among them.
@@ -52,37 +52,40 @@ class Joiner {
   std::string stream_name() const { return fmt::format("hidden_{}", number_); }
 
   void add(const Graph& stage) {
-    int products = 0;
     const std::vector<Value> values = append_graph(graph_, stage, [&](Graph&, NodeId id, std::vector<Value> inputs) {
       const Node& node = stage[id];
       if (node.role == Node::Role::kInput) return input_for(node);
       if (node.role == Node::Role::kState) return shared_input(node, node.type.shape);
-      if (node.op.is<MatMul>() && stage[node.inputs[1]].role != Node::Role::kState)
-        inputs[1] = after_the_past(inputs[1], products++ == 0);
+      if (node.port == PortRole::kKeys || node.port == PortRole::kValues)
+        inputs[1] = after_the_past(inputs.at(1), node.port == PortRole::kKeys);
       return encodes_mask(stage, id) ? inputs[0] : graph_.add_copy(node, inputs);
     });
     stream_ = values[stage.outputs().at(0).node];
   }
 
+  Value add_input(const Node& like, const std::string& name, const Shape& shape, const Encoding& encoding) {
+    return as_port(like.port, graph_.add_input(name, {like.type.dtype, shape}, encoding));
+  }
+
   Value shared_input(const Node& node, const Shape& shape) {
     Value& shared = shared_inputs_[node.name];
-    return shared ? shared : shared = graph_.add_input(node.name, {DType::kF32, shape}, node.encoding);
+    return shared ? shared : shared = add_input(node, node.name, shape, node.encoding);
   }
 
   Value input_for(const Node& node) {
     const Shape& shape = node.type.shape;
-    if (node.name == npu_tensor::kTokens) return graph_.add_input(node.name, {DType::kI32, {1, tokens_}});
+    if (node.port == PortRole::kTokens) return add_input(node, node.name, {1, tokens_}, {});
     if (shape.rank() != 4 || shape.count() == 0) fail("a decoder's stage has the malformed input '{}'", node.name);
-    if (node.name == "x" || node.name == npu_tensor::kEmbeddings) {
+    if (node.port == PortRole::kStream || node.port == PortRole::kEmbeddings) {
       if (stream_) return stream_;
-      const Type type{DType::kF32, {1, tokens_, shape[3]}};
-      const Value stream = graph_.add_input(node.name == "x" ? stream_name() : node.name, type, node.encoding);
+      const Value stream = add_input(node, node.port == PortRole::kStream ? stream_name() : node.name,
+                                     {1, tokens_, shape[3]}, node.encoding);
       return encoded_as(stream, reshape(stream, shape.with(2, tokens_)));
     }
-    if (node.name != npu_tensor::kMask) return shared_input(node, shape.with(2, tokens_));
+    if (node.port != PortRole::kMask) return shared_input(node, shape.with(2, tokens_));
     Value& shared = shared_inputs_[node.name];
     if (shared) return shared;
-    const Value mask = graph_.add_input(node.name, {DType::kF32, {1, 1, tokens_, context_}}, mask_encoding_);
+    const Value mask = add_input(node, node.name, {1, 1, tokens_, context_}, mask_encoding_);
     return shared = encoded_as(mask, concat(std::vector(std::max<int64_t>(shape[2] / shape[3], 1), mask), 2));
   }
 

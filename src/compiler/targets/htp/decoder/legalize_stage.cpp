@@ -31,9 +31,10 @@ Value attend_in_groups(float scale, Value queries, Value keys, Value values, Val
   const int64_t heads = queries.shape()[1], depth = queries.shape()[3];
   const Shape grouped{keys.shape()[1], 1, -1, depth};
   const Value key_columns = transpose(reshape(keys, grouped), {0, 1, 3, 2});
-  const Value scores = add_op(MatMul{}, {reshape(queries, grouped), key_columns});
+  const Value scores = as_port(PortRole::kKeys, add_op(MatMul{}, {reshape(queries, grouped), key_columns}));
   const Value weights = add_op(Softmax{scale}, {scores + mask});
-  const Value mixed = add_op(MatMul{}, {weights, reshape(heads_apart(values, depth), grouped)});
+  const Value mixed =
+      as_port(PortRole::kValues, add_op(MatMul{}, {weights, reshape(heads_apart(values, depth), grouped)}));
   return reshape(transpose(reshape(mixed, {1, heads, -1, depth}), {0, 2, 1, 3}), {1, 1, -1, heads * depth});
 }
 
@@ -43,44 +44,39 @@ int64_t heads_to_a_key(const Graph& block) {
   return block[block[id].inputs[0]].type.count() / block[block[id].inputs[1]].type.count();
 }
 
-Value add_encoded_input(Graph& into, std::string_view name, const Shape& shape, Encoding encoding) {
-  return into.add_input(std::string(name), {DType::kF32, shape}, std::move(encoding));
+Value add_port(Graph& into, const Graph& stage, const Node& node, const Encoding& stream) {
+  const int64_t tokens = stage[stage.inputs()[0]].type.shape[1];
+  const auto add = [&](PortRole role, std::string_view name, const Type& type, const Encoding& encoding = {}) {
+    return as_port(role, into.add_input(std::string(name), type, encoding));
+  };
+  using enum PortRole;
+  switch (node.port) {
+    case kTokens: return add(kTokens, npu_tensor::kTokens, node.type);
+    case kPast: return add(kMask, npu_tensor::kMask, {DType::kF32, {1, 1, heads_to_a_key(stage) * tokens, tokens}});
+    case kCos:
+    case kSin:
+      return add(node.port, node.port == kCos ? npu_tensor::kCos : npu_tensor::kSin,
+                 {DType::kF32, {1, 1, tokens, node.type.shape[1] / 2}}, fit_encoding({-1, 1}, DType::kU16));
+    default:
+      return add(node.port, node.port == kStream ? "x" : npu_tensor::kEmbeddings,
+                 {DType::kF32, Shape{1} + node.type.shape}, stream);
+  }
 }
 
 }  // namespace
 
 Graph legalize_stage(const Graph& stage, const Encoding& stream) {
-  const int64_t tokens = stage[stage.inputs()[0]].type.shape[1];
   Graph legal = translate(stage, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
     const Node& node = stage[id];
     if (node.op.is<Rope>()) return turn_heads(inputs[0], inputs[1], inputs[2]);
     if (const auto attention = node.op.as<Attention>())
       return attend_in_groups(attention->scale, inputs[0], inputs[1], inputs[2], inputs[4]);
-    if (node.role != Node::Role::kInput) return into.add_copy(node, inputs);
-    if (node.name == "x") return add_encoded_input(into, "x", Shape{1} + node.type.shape, stream);
-    if (node.name == "past")
-      return add_encoded_input(into, npu_tensor::kMask, {1, 1, heads_to_a_key(stage) * tokens, tokens}, {});
-    return add_encoded_input(into, node.name == "cos" ? npu_tensor::kCos : npu_tensor::kSin,
-                             {1, 1, tokens, node.type.shape[1] / 2}, fit_encoding({-1, 1}, DType::kU16));
+    if (node.role == Node::Role::kInput) return add_port(into, stage, node, stream);
+    const Value copy = into.add_copy(node, inputs);
+    return node.op.is<Gather>() ? reshape(copy, {1, 1, -1, copy.shape()[2]}) : copy;
   });
   rewrite(legal, {fold_constants, expand_missing_ops, expand_silu});
   return legal;
-}
-
-Graph embedding_stage(const Tensor& table, int64_t tokens) {
-  Graph graph;
-  const Value ids = graph.add_input(std::string(npu_tensor::kTokens), {DType::kI32, {1, tokens}});
-  graph.set_scope("embed_tokens");
-  graph.add_output("x", reshape(add_op(Gather{}, {graph.add_constant(table), ids}), {1, 1, -1, table.shape()[1]}));
-  return graph;
-}
-
-Tensor causal_mask(int64_t tokens, int64_t copies) {
-  constexpr float kMasked = -1e7f;  // Below any score. The mask's encoding will reach only as far as the scores need.
-  Tensor mask = Tensor::filled({1, 1, copies * tokens, tokens}, kMasked);
-  for (int64_t row = 0; row < copies * tokens; ++row)
-    std::fill_n(&mask.writable()[row * tokens], row % tokens + 1, 0.0f);
-  return mask;
 }
 
 }  // namespace hexport::htp

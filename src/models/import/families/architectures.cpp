@@ -1,8 +1,7 @@
-#include "models/import/checkpoint/architectures.h"
+#include "models/import/families/architectures.h"
 
 #include <fnmatch.h>
 
-#include "compiler/model/decoder_model.h"
 #include "support/common/text.h"
 
 namespace hexport {
@@ -10,7 +9,7 @@ namespace {
 
 struct Architecture {
   const char* name;  ///< May have a shell's wildcards.
-  SourceModel (*import)(Checkpoint&, const ImportOptions&);
+  Component (*import)(Checkpoint&, const ImportOptions&);
 };
 
 constexpr Architecture kTransformersArchitectures[] = {
@@ -27,6 +26,9 @@ constexpr Architecture kTimmArchitectures[] = {
     {"wide_resnet*_2", import_timm_resnet},   {"resnext*[0-9]_*x*d", import_timm_resnet},
 };
 
+constexpr std::pair<std::string_view, DecoderFamily> kDecoderFamilies[] = {
+    {"llama", llama_block}, {"qwen2", qwen2_block}, {"qwen3", qwen3_block}};
+
 bool is_timm(const Checkpoint& checkpoint) { return checkpoint.config().has("pretrained_cfg"); }
 
 std::string architecture_name(const Checkpoint& checkpoint) {
@@ -42,22 +44,35 @@ const Architecture& find_architecture(const Checkpoint& checkpoint) {
     if (fnmatch(architecture.name, name.c_str(), 0) == 0) return architecture;
     known.emplace_back(architecture.name);
   }
-  if (std::ranges::count(kDecoderArchitectures, name) != 0)
+  if (find_decoder_family(name) != nullptr)
     fail("{} is a language model, which this command does not take", checkpoint.name());
   fail(
       "{} has the architecture '{}', which hexport does not know\n  it knows {}, and the language models {}\n"
       "  export any other to ONNX, and compile that; but only those language models can generate text",
-      checkpoint.name(), name, join(known), join({std::begin(kDecoderArchitectures), std::end(kDecoderArchitectures)}));
+      checkpoint.name(), name, join(known), known_decoder_families());
 }
 
 }  // namespace
 
-SourceModel import_checkpoint(Checkpoint& checkpoint, const ImportOptions& options) {
-  SourceModel model = find_architecture(checkpoint).import(checkpoint, options);
+Component import_checkpoint(Checkpoint& checkpoint, const ImportOptions& options) {
+  Component model = find_architecture(checkpoint).import(checkpoint, options);
   model.architecture = architecture_name(checkpoint);
   return model;
 }
 
-void check_architecture_is_known(const Checkpoint& checkpoint) { find_architecture(checkpoint); }
+DecoderFamily find_decoder_family(const std::string& type) {
+  const auto* const found = std::ranges::find(kDecoderFamilies, type, [](const auto& family) { return family.first; });
+  return found != std::end(kDecoderFamilies) ? found->second : nullptr;
+}
+
+std::string known_decoder_families() {
+  std::vector<std::string> names;
+  for (const auto& [name, family] : kDecoderFamilies) names.emplace_back(name);
+  return join(names);
+}
+
+bool is_vision_language_model(const Checkpoint& checkpoint) {
+  return find_architecture(checkpoint).import == import_idefics3;
+}
 
 }  // namespace hexport

@@ -1,10 +1,10 @@
-#include "models/import/checkpoint/architectures.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/vision_transformer.h"
+#include "models/import/families/architectures.h"
 
 namespace hexport {
 
-SourceModel import_dinov3(Checkpoint& checkpoint, const ImportOptions& options) {
+Component import_dinov3(Checkpoint& checkpoint, const ImportOptions& options) {
   Network network(checkpoint, {{"model.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kDinov3, options));
   const Settings& config = checkpoint.config();
   VisionTransformer model(network, {.blocks = config.count("num_hidden_layers", kMaxBlocks, 12),

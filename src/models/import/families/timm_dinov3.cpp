@@ -1,7 +1,7 @@
-#include "models/import/checkpoint/architectures.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/timm.h"
 #include "models/import/checkpoint/vision_transformer.h"
+#include "models/import/families/architectures.h"
 
 namespace hexport {
 namespace {
@@ -68,7 +68,7 @@ Value pool_as_timm(const VisionTransformer& model, const Settings& config, const
 
 }  // namespace
 
-SourceModel import_timm_dinov3(Checkpoint& checkpoint, const ImportOptions& options) {
+Component import_timm_dinov3(Checkpoint& checkpoint, const ImportOptions& options) {
   const Network::Renames renames = {{"cls_token", "embeddings.cls_token"},
                                     {"reg_token", "embeddings.register_tokens"},
                                     {"patch_embed.proj", "embeddings.patch_embeddings"},

@@ -1,7 +1,7 @@
 #include "core/ops/reduce.h"
-#include "models/import/checkpoint/architectures.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/network.h"
+#include "models/import/families/architectures.h"
 #include "support/json/integers.h"
 
 namespace hexport {
@@ -42,7 +42,7 @@ void output_map_as_tokens(Network& network, Value map, float epsilon) {
 
 }  // namespace
 
-SourceModel import_dinov3_convnext(Checkpoint& checkpoint, const ImportOptions& options) {
+Component import_dinov3_convnext(Checkpoint& checkpoint, const ImportOptions& options) {
   Network network(checkpoint, {{"model.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kDinov3, options));
   const auto epsilon = checkpoint.config().get("layer_norm_eps", 1e-6f);
   const auto depths =

@@ -1,10 +1,10 @@
-#include "models/import/checkpoint/architectures.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/vision_transformer.h"
+#include "models/import/families/architectures.h"
 
 namespace hexport {
 
-SourceModel import_vit(Checkpoint& checkpoint, const ImportOptions& options) {
+Component import_vit(Checkpoint& checkpoint, const ImportOptions& options) {
   const Network::Renames renames = {{"vit.", ""},
                                     {"encoder.", ""},
                                     {"layers.", "layer."},

@@ -1,9 +1,9 @@
 #include "core/ops/pool.h"
 #include "core/ops/reduce.h"
-#include "models/import/checkpoint/architectures.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/network.h"
 #include "models/import/checkpoint/timm.h"
+#include "models/import/families/architectures.h"
 
 namespace hexport {
 namespace {
@@ -52,7 +52,7 @@ Value resnet_block(Network& network, const ResNetSettings& settings, Value x, co
   return unary(settings.activation, y + x);
 }
 
-SourceModel build_resnet(Network& network, const ResNetSettings& settings, const ImportOptions& options) {
+Component build_resnet(Network& network, const ResNetSettings& settings, const ImportOptions& options) {
   Value x = unary(settings.activation, convolve_and_norm(network, network.pixels(), settings.stem, 2));
   network.graph().set_scope("maxpool");
   x = add_op(Pool{.kernel = {3, 3}, .window = {.strides = {2, 2}, .pads_before = {1, 1}, .pads_after = {1, 1}}}, {x});
@@ -85,7 +85,7 @@ ConvAndNorm transformers_layer(const std::string& name) { return {name + ".convo
 
 }  // namespace
 
-SourceModel import_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
+Component import_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
   Network network(checkpoint, {{"resnet.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kConvNext, options));
   const ResNetSettings settings{
       .stem = transformers_layer("embedder.embedder"),
@@ -101,7 +101,7 @@ SourceModel import_resnet(Checkpoint& checkpoint, const ImportOptions& options) 
   return build_resnet(network, settings, options);
 }
 
-SourceModel import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
+Component import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
   const Settings& config = checkpoint.config();
   const Settings arguments =
       read_timm_arguments(config, {"layers", "channels", "cardinality", "base_width", "zero_init_last"});

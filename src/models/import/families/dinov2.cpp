@@ -1,10 +1,10 @@
-#include "models/import/checkpoint/architectures.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/vision_transformer.h"
+#include "models/import/families/architectures.h"
 
 namespace hexport {
 
-SourceModel import_dinov2(Checkpoint& checkpoint, const ImportOptions& options) {
+Component import_dinov2(Checkpoint& checkpoint, const ImportOptions& options) {
   const Network::Renames renames = {{"dinov2_with_registers.", ""},
                                     {"dinov2.", ""},
                                     {"encoder.", ""},

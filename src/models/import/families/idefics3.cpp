@@ -1,6 +1,6 @@
-#include "models/import/checkpoint/architectures.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/vision_transformer.h"
+#include "models/import/families/architectures.h"
 
 namespace hexport {
 namespace {
@@ -17,7 +17,7 @@ Value merge_patches(Value patches, const PatchGrid& grid, int64_t factor, const 
 
 }  // namespace
 
-SourceModel import_idefics3(Checkpoint& checkpoint, const ImportOptions& options) {
+Component import_idefics3(Checkpoint& checkpoint, const ImportOptions& options) {
   if (options.size || !options.layers.empty()) {
     throw UsageError(fmt::format("--size and --layers are not for {}, whose encoder takes tiles and feeds a decoder",
                                  checkpoint.name()));

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+
+#include "compiler/ir/graph.h"
+#include "runtime/generation/rope.h"
+#include "runtime/generation/sight.h"
+#include "support/common/custom_op.h"
+#include "support/common/obstacle.h"
+#include "tasks/text/language.h"
+#include "tasks/text/tokenizer.h"
+
+namespace hexport {
+
+/// The tokens of an output [1, prefix + rows * columns, channels] as patches of the image.
+struct PatchGrid {
+  int prefix = 0;
+  int rows = 0;
+  int columns = 0;
+};
+
+struct Origin {
+  std::string name, revision, architecture;
+  uint64_t float_bytes = 0;
+};
+
+/// One network as its author trained it, with the source's names and layouts.
+struct Component : Origin {
+  /// Float graphs, each of which takes the stream that the one before it gives. Their weights stay mapped from the
+  /// source, so only the stage that is being worked on takes memory. A network with a cache has a lookup of tokens, a
+  /// stage for each block, and a head. Any other is one stage.
+  std::vector<Graph> stages = std::vector<Graph>(1);
+
+  std::optional<Preprocessing> preprocessing;
+  std::map<std::string, PatchGrid> grids;  ///< By output.
+  std::vector<std::string> labels;
+  std::vector<CustomOp> custom_ops;  ///< By their Call's callee.
+
+  /// All that could not be imported, custom ops aside. With any, a stage may lack outputs and is only good to check.
+  std::vector<Obstacle> obstacles;
+
+  /// Of a component that is one stage.
+  Graph& graph() { return stages.front(); }
+  const Graph& graph() const { return stages.front(); }
+};
+
+struct Model : Origin {
+  std::vector<Component> components;  ///< In the order in which data flows.
+
+  // For generating text, which the last component does.
+  Language language;
+  RopeSettings rope;
+  int64_t trained_context = 0;   ///< 0 if the source does not say.
+  std::optional<Vision> vision;  ///< How the first component takes photos, if it is an encoder.
+  std::string merged_adapter;
+
+  const std::vector<Graph>& stages() const { return components.back().stages; }
+
+  /// The lookup's table [vocabulary, width].
+  const Tensor& embedding() const {
+    const Graph& lookup = stages().front();
+    return lookup[lookup[lookup.outputs()[0].node].inputs[0]].stored;
+  }
+  int64_t vocabulary() const { return embedding().shape()[0]; }
+  int64_t width() const { return embedding().shape()[1]; }
+  Tokenizer tokenizer() const { return {language.tokenizer.text(), "tokenizer.json"}; }
+};
+
+}  // namespace hexport

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "models/import/checkpoint/checkpoint.h"
+#include "models/import/import_model.h"
+
+namespace hexport {
+
+/// Imports by the configuration's `model_type`, or timm's `architecture`. An unknown one is refused before any weights
+/// are fetched.
+Component import_checkpoint(Checkpoint& checkpoint, const ImportOptions& options);
+
+class Block;
+
+/// A family of decoders is what one of its blocks makes of the stream.
+using DecoderFamily = Value (*)(Block& block, Value x);
+
+/// By `model_type`. Null if there is no such family.
+DecoderFamily find_decoder_family(const std::string& type);
+std::string known_decoder_families();
+
+/// Whether the checkpoint has such a decoder beside the encoder that `import_checkpoint` gives. Refuses what that
+/// would.
+bool is_vision_language_model(const Checkpoint& checkpoint);
+
+Value llama_block(Block& block, Value x);
+Value qwen2_block(Block& block, Value x);
+Value qwen3_block(Block& block, Value x);
+
+Component import_dinov2(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_dinov3(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_dinov3_convnext(Checkpoint& checkpoint, const ImportOptions& options);
+
+/// The encoder and the connector of Idefics3 or SmolVLM: one tile in, and its embeddings for the decoder out.
+Component import_idefics3(Checkpoint& checkpoint, const ImportOptions& options);
+
+Component import_resnet(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_timm_dinov3(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_vit(Checkpoint& checkpoint, const ImportOptions& options);
+
+}  // namespace hexport

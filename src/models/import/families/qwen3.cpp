@@ -1,0 +1,16 @@
+#include "models/import/decoder/block.h"
+#include "models/import/families/architectures.h"
+
+namespace hexport {
+
+/// Each head of its queries and keys has a norm before RoPE.
+Value qwen3_block(Block& block, Value x) {
+  const bool biased = block.config().get("attention_bias", false);
+  Block::Heads heads = block.project_heads(block.norm(x, "input_layernorm"), biased);
+  heads.queries = block.norm_heads(heads.queries, "self_attn.q_norm");
+  heads.keys = block.norm_heads(heads.keys, "self_attn.k_norm");
+  x = block.join(x, block.attend(heads, biased));
+  return block.join(x, block.gated_mlp(block.norm(x, "post_attention_layernorm")));
+}
+
+}  // namespace hexport
