@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md, with the peers in the same run, and draws its charts."""
+"""Prints the tables of docs/reference/performance.md, with the peers in the same run, and draws its charts."""
 
 import argparse
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Prints the table of docs/limits.md: CPU time and memory at a usual size, and at ten times that.
+"""Prints the table of docs/reference/limits.md: CPU time and memory at a usual size, and at ten times that.
 
 The models are narrow, so that arithmetic does not hide what hexport itself spends on each node, photo and token.
 """

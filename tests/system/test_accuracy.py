@@ -1,7 +1,7 @@
 """Whole models, calibrated on the calibration photos and measured on the evaluation photos.
 
-These give the figures of docs/quantization.md: run `scripts/test --long -k accuracy`. The float model is hexport's own
-f32, which test_checkpoints.py holds to Transformers.
+These give the figures of docs/reference/quantization.md: run `scripts/test --long -k accuracy`. The float model is
+hexport's own f32, which test_checkpoints.py holds to Transformers.
 """
 
 import functools

@@ -14,7 +14,7 @@ import references
 import vlms
 from conftest import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 
 
 def commands_of(page):
@@ -68,11 +68,11 @@ def home(photos, tmp_path_factory):
     ("page", "result"),
     [
         ("README.md", "out/cat/features.png"),
-        ("docs/dinov3.md", "out/timing.log"),
-        pytest.param("docs/quantization.md", "report.html", marks=pytest.mark.long),
-        pytest.param("docs/llm.md", "smol.hxp", marks=pytest.mark.long),
-        pytest.param("docs/lora.md", "smol.hxp", marks=pytest.mark.long),
-        pytest.param("docs/vlm.md", "decoder.hxp", marks=pytest.mark.long),
+        ("docs/guide/dinov3.md", "out/timing.log"),
+        pytest.param("docs/reference/quantization.md", "report.html", marks=pytest.mark.long),
+        pytest.param("docs/guide/llm.md", "smol.hxp", marks=pytest.mark.long),
+        pytest.param("docs/guide/lora.md", "smol.hxp", marks=pytest.mark.long),
+        pytest.param("docs/guide/vlm.md", "decoder.hxp", marks=pytest.mark.long),
     ],
 )
 def test_the_commands_run(hexport, home, tmp_path, request, page, result):

@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md, the program refuses by name, in little memory and time."""
+"""Past each limit of docs/reference/limits.md, the program refuses by name, in little memory and time."""
 
 import io
 import json

@@ -12,7 +12,8 @@ std::string check_soc(const Probe& probe) {
   const qnn::Chip* chip = qnn::target_for(npu);
   if (chip == nullptr) {
     fail(
-        "hexport has no target for this SoC ({}, {})\n  `hexport compile --target cpu` works on any; docs/npu.md lists "
+        "hexport has no target for this SoC ({}, {})\n  `hexport compile --target cpu` works on any; "
+        "docs/reference/npu.md lists "
         "the chips",
         name, npu.arch == 0 ? "whose HTP version FastRPC does not tell" : fmt::format("HTP v{}", npu.arch));
   }

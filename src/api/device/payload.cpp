@@ -25,7 +25,7 @@ const char* folder_of(System system) {
 const char* how_to_get_runner(System system) {
   if (system == host_system()) return "build or install hexport again";
   if (system == System::kX86Linux) return "build hexport on an x86-64 machine";
-  if (system == System::kArmAndroid) return "Android needs one built with the NDK, as docs/boards.md describes";
+  if (system == System::kArmAndroid) return "Android needs one built with the NDK, as docs/guide/boards.md describes";
   return "in hexport's source run `scripts/install-deps --cross && cmake --preset aarch64 && cmake --build --preset "
          "aarch64`, and install again if you did, with cmake or pip";
 }

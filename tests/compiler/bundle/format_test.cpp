@@ -1,4 +1,4 @@
-// What docs/format.md promises of a bundle's numbers, and of damage to it.
+// What docs/internals/format.md promises of a bundle's numbers, and of damage to it.
 
 #include <fstream>
 #include <set>
