@@ -219,3 +219,19 @@ def test_smollm2_on_the_emulator(hexport, shared, tmp_path, precision, bar):
     print(hexport("verify", bundle, texts / "evaluation.txt", "--against", decoders.SMOLLM2, "--max-kl", bar).stdout)
     reply = hexport("generate", bundle, "--prompt", "What is the capital of France?", "--max-tokens", 7, *GREEDY).json
     assert (reply["backend"], reply["text"]) == ("htp", "The capital of France is Paris.")
+
+
+@pytest.mark.parametrize("flags", [["--target", "cpu"], ["--target", "iq-9075", "--emulate", 0, "--variants", 1]])
+@pytest.mark.parametrize("layer", ["layers.1.self_attn.k_proj", "layers.0.mlp.up_proj"])
+def test_verify_names_the_first_layer_that_departs(hexport, sdk, tmp_path, flags, layer):
+    checkpoint, text, bundle = decoders.save_decoder("qwen3", tmp_path / "m"), tmp_path / "text.txt", tmp_path / "m.hxp"
+    text.write_text(decoders.made_up_text())
+    hexport("compile", checkpoint, *flags, "--context", 32, "--calibrate", text, "--max-kl", 1, "-o", bundle)
+    command = "verify", bundle, text, "--against", checkpoint, "--max-tokens", 64, "--json"
+    sound = hexport(*command).json
+    assert sound["first_departure"] is None and {layer, "lm_head"} <= {each["name"] for each in sound["layers"]}
+
+    weights = safetensors.torch.load_file(checkpoint / "model.safetensors")
+    weights[f"model.{layer}.weight"] = weights[f"model.{layer}.weight"].flip(0)
+    safetensors.torch.save_file(weights, checkpoint / "model.safetensors")
+    assert hexport(*command).json["first_departure"] == layer

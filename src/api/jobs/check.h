@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/jobs/survey.h"
+#include "compiler/pipeline/survey.h"
 
 namespace hexport::api {
 

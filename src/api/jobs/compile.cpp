@@ -1,14 +1,11 @@
 #include "api/jobs/compile.h"
 
-#include "api/jobs/compile_decoder.h"
-#include "api/jobs/entry_compiler.h"
-#include "api/jobs/read_decoder.h"
-#include "compiler/pipeline/samples.h"
 #include "core/executor/container.h"
 #include "core/executor/fixed_arena.h"
 #include "models/fetch/shared_files.h"
+#include "models/import/decoder/merge_adapter.h"
 #include "models/import/onnx/summary.h"
-#include "support/common/failure.h"
+#include "models/intake/read_model.h"
 #include "support/common/text.h"
 #include "support/platform/own_files.h"
 
@@ -41,38 +38,55 @@ void spare_inputs(const CompileOptions& options) {
   }
 }
 
+/// Refuses all that it can before anything is fetched, and a model that the target cannot run before anything is read.
+void take_in(Compilation& job) {
+  const CompileOptions& options = job.options;
+  for (const Datum& datum : options.calibration) {
+    if (std::error_code ignored; !exists(datum.path, ignored)) list_data({datum}, {});
+  }
+  if (job.target.chip != nullptr) job.npu.emplace(*job.target.chip, options.vtcm_megabytes, options.optimization_level);
+  Model& model = job.model = read_model(options, job.reporter);
+  job.survey = survey(model, options);
+  if (!job.survey.obstacles.empty()) throw Obstructed(options.model, job.survey.obstacles);
+
+  job.data = list_data(options.calibration, {.texts = model.task == Task::kGenerate, .reporter = &job.reporter});
+  job.machine->call = std::bind_front(&Model::call, &model);
+  if (job.npu) job.npu->use_packages(options.extensions.op_packages, job.survey.packaged);
+  for (Component& component : model.components) htp::give_calls_to_npu(component.graph(), job.survey.packaged);
+  merge_adapter(options.decoder.adapter, options.decoder.adapter_scale, model, job.reporter);
+}
+
+void write_components(const Compilation& job, const std::vector<std::unique_ptr<Build>>& builds, OutputFile& output) {
+  const Model& model = job.model;
+  BundleContents contents{.custom_ops = model.custom_ops,
+                          .labels = model.components.front().labels,
+                          .target = job.target.name,
+                          .model = model.name,
+                          .revision = model.revision,
+                          .architecture = model.architecture,
+                          .float_bytes = model.float_bytes};
+  for (const std::unique_ptr<Build>& build : builds) build->add_to(contents);
+  write_bundle(contents, output);
+}
+
 }  // namespace
 
 CompileReport compile(const CompileOptions& options, Reporter& reporter) {
-  const Target target = find_target(options.target);  // These before anything is fetched or read.
+  Compilation job{options, reporter, find_target(options.target)};
   spare_inputs(options);
   refuse_to_replace(options.output, "a bundle", [&](const Bytes& old) { return is_bundle(options.output, old); });
-  if (const auto decoder = read_decoder(options.model, options.import, reporter))
-    return compile_decoder(*decoder, options, reporter);
-  if (options.decoder != DecoderCompileOptions()) {
-    throw UsageError(
-        "--context, --max-kl, --cache-bits, --variants, --part-size and the --lora flags are for language models");
-  }
-  const Data files = list_data(options.calibration, {.reporter = &reporter});
   OutputFile output(options.output);
-  EntryCompiler compiler(options, reporter);
-  const std::vector<Component>& models = compiler.models();
-  BundleContents contents = compiler.describe();
-  std::vector<Dataset> data;
-  std::vector<EntryReport> entries;
-  for (size_t index = 0; index < models.size(); ++index) {
-    data.push_back(dataset_of(files, signature_of(models[index])));
-    entries.push_back(compiler.add_entry(index, data.back(), contents));
-    entries.back().calibrated_on = data.back().size;
-  }
-  write_bundle(contents, output);
+  take_in(job);
 
-  const BundleFile bundle(output.contents(), options.output.string());
-  for (uint32_t entry = 0; entry < entries.size(); ++entry)
-    compiler.check(bundle, entry, models[entry], data[entry], entries[entry]);
+  std::vector<std::unique_ptr<Build>> builds;
+  for (size_t component = 0; component < job.model.components.size(); ++component)
+    builds.push_back(start_build(job, component));
+  write_components(job, builds, output);
+  CompileReport report{{output.contents(), options.output.string()}};
+  for (const std::unique_ptr<Build>& build : builds) report.components.push_back(build->check(report.bundle));
   output.commit();
-  if (target.bare_metal) warn_if_beyond_microcontrollers(bundle, reporter);
-  return {bundle, std::move(entries)};
+  if (job.target.bare_metal) warn_if_beyond_microcontrollers(report.bundle, reporter);
+  return report;
 }
 
 }  // namespace hexport::api

@@ -22,9 +22,9 @@ void check_kind(const BundleFile& bundle, const ExportOptions& options) {
   const bool for_genie = options.kind == ExportKind::kGenie;
   if (options.for_emulator && !for_genie) throw UsageError("--for-emulator goes with --as genie");
   if (options.size && for_genie) throw UsageError("--size does not go with --as genie");
-  if (for_genie && !is_language_model(bundle))
+  if (for_genie && bundle.task() != Task::kGenerate)
     fail("{} is not a language model, and Genie runs nothing else\n  --as context gives its QNN binary", bundle.name());
-  if (!for_genie && is_language_model(bundle)) {
+  if (!for_genie && bundle.task() == Task::kGenerate) {
     fail("{} is a language model, which --as {} cannot hold\n  --as genie writes its context binaries", bundle.name(),
          options.kind_name());
   }

@@ -2,13 +2,14 @@
 
 #include <cmath>
 
-#include "api/jobs/survey.h"
 #include "compiler/ir/outputs.h"
 #include "compiler/pipeline/samples.h"
+#include "compiler/pipeline/survey.h"
 #include "compiler/simulator/host_machine.h"
 #include "compiler/targets/cpu/lower.h"
 #include "models/fetch/shared_files.h"
 #include "models/import/head.h"
+#include "models/intake/read_model.h"
 #include "runtime/train/network_file.h"
 #include "support/archives/npz.h"
 #include "support/common/text.h"
@@ -69,7 +70,9 @@ std::vector<Path> class_folders(const Path& parent, Reporter& reporter) {
 class Backbone {
  public:
   Backbone(const FitRequest& request, Reporter& reporter)
-      : intake_(options_for(request), reporter), model_(intake_.models.front()), machine_(request.options.threads) {
+      : source_(read_network(options_for(request), reporter)),
+        model_(source_.components.front()),
+        machine_(request.options.threads) {
     if (!model_.obstacles.empty()) throw Obstructed(request.backbone, model_.obstacles);
     feature_ = request.feature.empty() ? default_feature(model_) : request.feature;
     std::vector<std::string> outputs;
@@ -77,7 +80,7 @@ class Backbone {
     find_outputs(outputs, {feature_});
     const NodeId row = feature_row(model_, feature_).id();
     program_ = cpu::lower(with_outputs(model_.graph(), {{feature_, row}}), cpu::Precision::kF32);
-    machine_.call = std::bind_front(&Intake::call, &intake_);
+    machine_.call = std::bind_front(&Model::call, &source_);
   }
 
   const Component& model() const { return model_; }
@@ -111,7 +114,7 @@ class Backbone {
     return options;
   }
 
-  Intake intake_;
+  Model source_;
   Component& model_;
   HostMachine machine_;
   std::string feature_;

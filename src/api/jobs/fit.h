@@ -1,8 +1,9 @@
 #pragma once
 
-#include "api/jobs/intake.h"
+#include "compiler/model/import_options.h"
 #include "compiler/pipeline/samples.h"
 #include "runtime/train/fit.h"
+#include "support/common/reporter.h"
 
 namespace hexport::api {
 

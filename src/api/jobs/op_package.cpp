@@ -2,15 +2,16 @@
 
 #include "api/jobs/tools.h"
 #include "compiler/export/op_package_folder.h"
+#include "models/intake/read_model.h"
 #include "support/common/text.h"
 
 namespace hexport::api {
 
 Answer op_package(const OpPackageOptions& options, Reporter& reporter) {
-  const Intake intake(options, reporter);
-  std::vector<CustomOp> missing = intake.models.front().custom_ops;
-  std::erase_if(missing, [&](const CustomOp& op) { return intake.plugins.find(op) != nullptr; });
-  if (const size_t others = intake.models.front().obstacles.size(); others > 0) {
+  const Model model = read_network(options, reporter);
+  std::vector<CustomOp> missing = model.components.front().custom_ops;
+  std::erase_if(missing, [&](const CustomOp& op) { return model.plugins->find(op) != nullptr; });
+  if (const size_t others = model.components.front().obstacles.size(); others > 0) {
     reporter.warn(
         fmt::format("the model has {} that no package removes\n  see `hexport check`", counted(others, "obstacle")));
   }

@@ -1,8 +1,8 @@
 // The small jobs, whose results are only for people to read.
 #pragma once
 
-#include "api/jobs/intake.h"
 #include "api/run/run.h"
+#include "compiler/pipeline/options.h"
 
 namespace hexport::api {
 

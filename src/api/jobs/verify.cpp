@@ -2,10 +2,11 @@
 
 #include "api/jobs/describe/describe.h"
 #include "api/jobs/host_sessions.h"
-#include "api/jobs/read_decoder.h"
+#include "compiler/pipeline/decoder/trace_stages.h"
 #include "models/fetch/shared_files.h"
 #include "models/import/decoder/merge_adapter.h"
 #include "models/import/head.h"
+#include "models/intake/read_model.h"
 #include "runtime/qnn/sdk.h"
 #include "support/platform/own_files.h"
 
@@ -16,6 +17,7 @@ namespace {
 ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOptions& request) {
   ModelOptions options{
       .model = request.against, .import = {.head = request.head}, .extensions = request.session.extensions};
+  if (file.task() == Task::kGenerate) return options;
   const Signature signature = file.signature(entry);
   for (const Port& output : file.outputs(entry)) options.import.outputs.push_back(output.name);
   if (is_file(request.against)) {
@@ -32,54 +34,106 @@ ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOp
   return options;
 }
 
-Intake intake_like(const BundleFile& file, uint32_t entry, const VerifyOptions& request, Reporter& reporter) {
-  try {
-    return {options_like(file, entry, request), reporter};
+/// A bundle, and the model that it is said to come from. Its task decides what they are measured by.
+class Verifier {
+ public:
+  Verifier(const BundleFile& file, const SessionOptions& where, const VerifyOptions& options, Reporter& reporter)
+      : file_(file), where_(where), options_(options), reporter_(reporter), machine_(where.threads), report_{{}, file} {
+    report_.title = fmt::format("{} against {}", where.bundle.filename().string(), options.against);
+    if (where.size) report_.entry = entry_of_size(file, *where.size);
+  }
+
+  VerifyReport run() && {
+    const bool predicts = file_.task() == Task::kGenerate;
+    data_ = list_data(options_.data, {.texts = predicts, .reporter = &reporter_});
+    read_source();
+    predicts ? measure_predictions() : measure_outputs();
+    try {
+      report_.layers = predicts ? trace_stages(file_, model_, DecoderData(data_, model_), machine_)
+                                : trace_entry(file_, report_.entry, model_.components.front(), data_, machine_);
+    } catch (const Failure& misfit) {
+      reporter_.warn(
+          fmt::format("only the outputs are compared, not the layers: {}\n  {} was compiled from {}: give that, or "
+                      "compile it again",
+                      misfit.what(), file_.name(), file_->model()->str()));
+    }
+    return std::move(report_);
+  }
+
+ private:
+  void read_source() try {
+    model_ = read_model(options_like(file_, report_.entry, options_), reporter_);
+    machine_.call = std::bind_front(&Model::call, &model_);
   } catch (const UsageError& mismatch) {
     fail("{} does not match {}: {}\n  it was compiled from {}; if that was with a --head, give it here too",
-         file.name(), request.against, mismatch.what(), file->model()->str());
+         file_.name(), options_.against, mismatch.what(), file_->model()->str());
   }
-}
 
-VerifyReport verify_language_model(const BundleFile& file, const SessionOptions& where, const VerifyOptions& options,
-                                   Reporter& reporter) {
-  if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty())
+  void measure_outputs() {
+    HostSessions sessions(where_);
+    const auto run = [&](const std::vector<Tensor>& inputs) {
+      const Stopwatch stopwatch;
+      std::vector<Tensor> outputs = sessions.run(report_.entry, inputs);
+      report_.fastest_ms = std::min(report_.fastest_ms, stopwatch.milliseconds());
+      return outputs;
+    };
+    static_cast<Verification&>(report_) = compare_outputs(file_, report_.entry, model_.components.front(), run, data_,
+                                                          options_.labels, machine_, reporter_);
+    report_.backend = sessions.backend();
+    const Score& score = report_.score;
+    const bool finite = score.worst_error() == nullptr || std::isfinite(score.worst_error()->part.error);
+    report_.failure = (options_.min_cosine ? Gate::at(*options_.min_cosine) : report_.usual_gate).shortfall(score);
+    if (report_.failure && finite && !options_.min_cosine)
+      reporter_.warn(*std::exchange(report_.failure, std::nullopt));
+  }
+
+  void measure_predictions() {
+    const stored::LanguageModel& compiled = language_model_of(file_);
+    if (model_.task != Task::kGenerate || model_.vocabulary() != compiled.vocabulary())
+      fail("{} is not the model of {}, which was compiled from {}", options_.against, file_.name(),
+           file_->model()->str());
+    const Path& adapter = options_.adapter;
+    const std::string merged = flatbuffers::GetString(compiled.merged_adapter());
+    if (!merged.empty() && adapter.empty())
+      fail("{} has the adapter {} in its weights\n  give its folder with --lora, and --lora-scale if it had one",
+           file_.name(), merged);
+    LanguageSession session(load_on_host(where_, reporter_), reporter_);
+    Model adapted = model_;
+    merge_adapter(adapter, options_.adapter_scale, adapted, reporter_);
+    if (!merged.empty()) {
+      if (merged != adapted.merged_adapter)
+        reporter_.warn(fmt::format("{} has the adapter {} in its weights; {} is taken to be the same", file_.name(),
+                                   merged, adapter.string()));
+      model_ = adapted;
+    } else if (!adapter.empty()) {
+      session.attach(adapter.string(), adapter);
+      session.use_adapter(adapter.string(), options_.adapter_scale);
+    }
+    const LoadedModel& loaded = session.model();
+    report_.backend = {loaded.backend, loaded.emulated};
+    report_.divergence =
+        compare_predictions(loaded, adapted, DecoderData(data_, model_), options_.trial, machine_, reporter_);
+    if (const double kl = report_.divergence->kl; options_.max_kl && !(kl <= *options_.max_kl))
+      report_.failure = fmt::format("the KL divergence is {:.4f}, above {}", kl, *options_.max_kl);
+  }
+
+  const BundleFile& file_;
+  const SessionOptions& where_;
+  const VerifyOptions& options_;
+  Reporter& reporter_;
+  HostMachine machine_;
+  Data data_;
+  Model model_;
+  VerifyReport report_;
+};
+
+void refuse_other_tasks_options(Task task, const VerifyOptions& options) {
+  if (task != Task::kGenerate) {
+    if (options.max_kl || !options.adapter.empty()) throw UsageError("--max-kl and --lora are for language models");
+  } else if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty()) {
     throw UsageError(
         "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
-  std::optional<Model> model = read_decoder(options.against, {}, reporter);
-  const stored::LanguageModel& compiled = language_model_of(file);
-  if (!model || model->vocabulary() != compiled.vocabulary())
-    fail("{} is not the model of {}, which was compiled from {}", options.against, file.name(), file->model()->str());
-
-  const flatbuffers::String* merged = compiled.merged_adapter();
-  if (merged != nullptr && options.adapter.empty())
-    fail("{} has the adapter {} in its weights\n  give its folder with --lora, and --lora-scale if it had one",
-         file.name(), merged->string_view());
-  LanguageSession session(load_on_host(where, reporter), reporter);
-  if (!options.adapter.empty()) {
-    merge_adapter(options.adapter, options.adapter_scale, *model, reporter);
-    if (merged == nullptr) {
-      session.attach(options.adapter.string(), options.adapter);
-      session.use_adapter(options.adapter.string(), options.adapter_scale);
-    } else if (merged->str() != model->merged_adapter) {
-      reporter.warn(fmt::format("{} has the adapter {} in its weights; {} is taken to be the same", file.name(),
-                                merged->string_view(), options.adapter.string()));
-    }
   }
-  const std::optional<Intake> encoder =
-      model->vision ? std::make_optional<Intake>(ModelOptions{options.against}, reporter) : std::nullopt;
-  const HostMachine machine(options.session.threads);
-  const LoadedModel& loaded = session.model();
-  const Divergence found = verify_decoder(loaded, *model, encoder ? encoder->models.data() : nullptr, options.data,
-                                          options.trial, machine, reporter);
-  VerifyReport report{{.divergence = found},
-                      file,
-                      0,
-                      fmt::format("{} against {}", file.name(), options.against),
-                      {loaded.backend, loaded.emulated}};
-  if (options.max_kl && !(found.kl <= *options.max_kl))
-    report.failure = fmt::format("the KL divergence is {:.4f}, above {}", found.kl, *options.max_kl);
-  return report;
 }
 
 }  // namespace
@@ -88,41 +142,19 @@ VerifyReport verify(const VerifyOptions& options, Reporter& reporter) {
   const BundleFile file(options.session.bundle);
   SessionOptions where = options.session;  // On a host the emulator would take hours.
   if (where.backend == "auto" && qnn::kEmulated && file.uses_npu()) where.backend = "sim";
-  if (is_language_model(file)) return verify_language_model(file, where, options, reporter);
-  if (options.max_kl || !options.adapter.empty()) throw UsageError("--max-kl and --lora are for language models");
-  HostSessions sessions(where);
-  const uint32_t entry = sessions.default_entry();
+  refuse_other_tasks_options(file.task(), options);
+  check_backend(file, where.backend);
   std::optional<OutputFile> page;
   refuse_to_overwrite(options.report, {where.bundle, options.against, options.head, options.labels});
   refuse_to_overwrite(options.report, paths_of(options.data));
   refuse_to_replace(options.report, "a report of hexport's", report::is_page);
   if (!options.report.empty()) page.emplace(options.report);
 
-  double fastest = HUGE_VAL;
-  const auto run = [&](const std::vector<Tensor>& inputs) {
-    const Stopwatch stopwatch;
-    std::vector<Tensor> outputs = sessions.run(entry, inputs);
-    fastest = std::min(fastest, stopwatch.milliseconds());
-    return outputs;
-  };
-  Intake intake = intake_like(file, entry, options, reporter);
-  const VerifyRequest request{options.data, options.labels, where.extensions, where.threads};
-  VerifyReport report{verify_entry(file, entry, intake.models.front(), run, request, reporter),
-                      file,
-                      entry,
-                      fmt::format("{} against {}", where.bundle.filename().string(), options.against),
-                      sessions.backend(),
-                      fastest,
-                      {},
-                      options.report};
-  if (page) {
-    page->write(bytes_of(report::page_of(report.title, facts_of(report), report)));
-    page->commit();
-  }
-  const Score& score = report.score;
-  const bool finite = score.worst_error() == nullptr || std::isfinite(score.worst_error()->part.error);
-  report.failure = (options.min_cosine ? Gate::at(*options.min_cosine) : report.usual_gate).shortfall(score);
-  if (report.failure && finite && !options.min_cosine) reporter.warn(*std::exchange(report.failure, std::nullopt));
+  VerifyReport report = Verifier(file, where, options, reporter).run();
+  if (!page) return report;
+  page->write(bytes_of(report::page_of(report.title, facts_of(report), report)));
+  page->commit();
+  report.page = options.report;
   return report;
 }
 

@@ -35,7 +35,9 @@ class GraphReader {
     graph_.set_scope(name);
     Node& node = make(from, type, encoding).node();
     if (node.type != type) fail("{} does not have the type that it declares", describe(node));
+    if (from.port() >= static_cast<uint8_t>(PortRole::kCount)) fail("{} has an unknown port", describe(node));
     node.encoding = encoding;
+    node.port = PortRole{from.port()};
   }
 
   Value make(const stored::Node& from, const Type& type, const Encoding& encoding) {
@@ -108,7 +110,18 @@ class GraphReader {
   Graph graph_;
 };
 
-/// The ports of a stage that was stored without their roles go by their names, and its products by their order.
+Recipe recipe_of(const flatbuffers::Vector<flatbuffers::Offset<stored::Rewrite>>* rewrites) {
+  Recipe recipe;
+  if (rewrites == nullptr) return recipe;
+  for (const stored::Rewrite* rewrite : *rewrites) {
+    Sites& sites = recipe.emplace_back(AppliedTransform{rewrite->name()->str()}).sites;
+    for (const stored::Site* site : *rewrite->sites())
+      sites[site->node()].assign(site->numbers()->begin(), site->numbers()->end());
+  }
+  return recipe;
+}
+
+/// Version 1 has no roles: a stage's ports go by their names, and its products by their order.
 void restore_roles(Graph& stage) {
   using enum PortRole;
   const std::map<std::string_view, PortRole> roles = {
@@ -140,21 +153,20 @@ Graph read_program(const BundleFile& file, uint32_t entry) {
 std::vector<Graph> read_stages(const BundleFile& file) {
   GraphReader reader(file);
   std::vector<Graph> stages;
-  for (const stored::Graph* stage : *language_model_of(file).stages())
-    restore_roles(stages.emplace_back(reader.read(*stage)));
+  for (const stored::Graph* stage : *language_model_of(file).stages()) stages.push_back(reader.read(*stage));
+  if (language_model_of(file).recipes() == nullptr) std::ranges::for_each(stages, restore_roles);
   if (stages.size() < 3) fail("{} was compiled for {}, not for an NPU", file.name(), file->target()->string_view());
   return stages;
 }
 
-Recipe read_recipe(const BundleFile& file, uint32_t entry) {
-  Recipe recipe;
-  if (file.entry(entry).rewrites() == nullptr) return recipe;
-  for (const stored::Rewrite* rewrite : *file.entry(entry).rewrites()) {
-    Sites& sites = recipe.emplace_back(AppliedTransform{rewrite->name()->str()}).sites;
-    for (const stored::Site* site : *rewrite->sites())
-      sites[site->node()].assign(site->numbers()->begin(), site->numbers()->end());
-  }
-  return recipe;
+Recipe read_recipe(const BundleFile& file, uint32_t entry) { return recipe_of(file.entry(entry).rewrites()); }
+
+std::vector<Recipe> read_stage_recipes(const BundleFile& file) {
+  std::vector<Recipe> recipes;
+  if (language_model_of(file).recipes() == nullptr) return recipes;
+  for (const stored::Recipe* recipe : *language_model_of(file).recipes())
+    recipes.push_back(recipe_of(recipe->rewrites()));
+  return recipes;
 }
 
 }  // namespace hexport

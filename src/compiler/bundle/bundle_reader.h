@@ -18,5 +18,6 @@ Graph read_program(const BundleFile& file, uint32_t entry);
 
 /// The rewrites between the source model and either graph.
 Recipe read_recipe(const BundleFile& file, uint32_t entry);
+std::vector<Recipe> read_stage_recipes(const BundleFile& file);
 
 }  // namespace hexport

@@ -82,12 +82,14 @@ class BundleWriter {
     }
     const auto special = model.language.special_tokens ? special_tokens(*model.language.special_tokens) : 0;
     const auto tool_template = model.language.tool_template.empty() ? 0 : text(model.language.tool_template);
+    const auto recipes =
+        each(model.recipes, [&](const Recipe& item) { return stored::CreateRecipe(builder_, rewrites_of(item)); });
     const DecoderLimits& limits = model.limits;
     return stored::CreateLanguageModel(builder_, section_of(model.language.tokenizer), chat_template, stop_tokens,
                                        static_cast<int32_t>(limits.context), static_cast<int32_t>(limits.vocabulary),
                                        rope, model.cache_bytes, stages, part_ends, static_cast<int32_t>(limits.width),
                                        limits.lowest, limits.highest, embedding, room, merged, vision, special,
-                                       tool_template);
+                                       tool_template, recipes);
   }
 
   Offset<flatbuffers::Vector<Offset<stored::SpecialToken>>> special_tokens(const SpecialTokens& tokens) {
@@ -142,7 +144,7 @@ class BundleWriter {
       const std::array texts = {text(item.node), text(item.op), text(item.reason)};
       return stored::CreateFallback(builder_, texts[0], texts[1], texts[2]);
     });
-    const auto rewrites = each(entry.recipe, [&](const AppliedTransform& item) { return rewrite(item); });
+    const auto rewrites = rewrites_of(entry.recipe);
     const auto precision = text(entry.precision);
     const auto formulation = builder_.CreateVectorOfStrings(entry.formulation);
     const auto parts = entry.parts.empty() ? 0 : list<int32_t>(entry.parts);
@@ -150,11 +152,13 @@ class BundleWriter {
                                rewrites, formulation, entry.tokens, parts, entry.guards_inputs);
   }
 
-  Offset<stored::Rewrite> rewrite(const AppliedTransform& applied) {
-    const auto sites = each(std::vector(applied.sites.begin(), applied.sites.end()), [&](const auto& site) {
-      return stored::CreateSite(builder_, site.first, list<float>(site.second));
+  Offset<flatbuffers::Vector<Offset<stored::Rewrite>>> rewrites_of(const Recipe& recipe) {
+    return each(recipe, [&](const AppliedTransform& applied) {
+      const auto sites = each(std::vector(applied.sites.begin(), applied.sites.end()), [&](const auto& site) {
+        return stored::CreateSite(builder_, site.first, list<float>(site.second));
+      });
+      return stored::CreateRewrite(builder_, text(applied.name), sites);
     });
-    return stored::CreateRewrite(builder_, text(applied.name), sites);
   }
 
   Offset<stored::Preprocessing> preprocessing(const Preprocessing& steps) {
@@ -208,7 +212,7 @@ class BundleWriter {
     const auto op = static_cast<uint16_t>(from.op ? from.op.kind().id : OpId{});
     return stored::CreateNode(builder_, static_cast<stored::Role>(from.role), name,
                               static_cast<uint8_t>(from.type.dtype), shape, op, attributes, inputs, offset, section,
-                              encoding);
+                              encoding, static_cast<uint8_t>(from.port));
   }
 
   /// Entries share a state by its name.

@@ -41,6 +41,7 @@ struct BundleLanguageModel {
   RopeSettings rope;
   uint64_t cache_bytes = 0;
   std::vector<Graph> stages;
+  std::vector<Recipe> recipes;
   std::vector<int32_t> part_ends;
   Tensor embedding;
   AdapterRoom room;

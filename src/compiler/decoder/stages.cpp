@@ -5,6 +5,8 @@
 #include "compiler/ir/tensors.h"
 #include "compiler/quant/transforms/transform.h"
 #include "core/ops/layout.h"
+#include "support/common/failure.h"
+#include "support/common/text.h"
 
 namespace hexport {
 namespace {
@@ -30,6 +32,13 @@ Graph take_stage(const Graph& stage, int64_t tokens, const Machine& machine) {
   return fold_weights(resized, machine);
 }
 
+void put_on_disk(Graph& stage, const Path& beside) {
+  for (NodeId id = 0; id < stage.size(); ++id) {
+    if (Tensor& stored = stage[id].stored; stored.present())
+      stored = {stored.type(), kept_on_disk(stored.bytes().span(), beside)};
+  }
+}
+
 Graph entrance_stage(int64_t width, int64_t tokens) {
   Graph stage;
   const Value embeddings =
@@ -43,7 +52,10 @@ std::vector<Tensor> opening_inputs(const Graph& stage, const Tensor& given, cons
   const auto input_for = [&](PortRole role, const Type& type) {
     if (role == PortRole::kMask) return causal_mask(type.shape);
     if (role == PortRole::kData || role == PortRole::kPast) return zeros(type);
-    if (role != PortRole::kCos && role != PortRole::kSin) return given.reshaped(type.shape);
+    if (role != PortRole::kCos && role != PortRole::kSin) {
+      if (given.count() != type.count()) fail("a stage takes {}, not {}", to_string(type), to_string(given.type()));
+      return given.reshaped(type.shape);
+    }
     return evaluate(Slice{1, 0, type.shape[-1]}, {role == PortRole::kCos ? angles.cos : angles.sin})
         .reshaped(type.shape);
   };

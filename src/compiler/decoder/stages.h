@@ -3,11 +3,15 @@
 #include "compiler/decoder/excerpts.h"
 #include "compiler/ir/interpreter.h"
 #include "compiler/quant/dataset.h"
+#include "support/platform/file.h"
 
 namespace hexport {
 
 /// A float stage, or a CPU's program of one, for so many tokens. Any arithmetic on its weights is carried out.
 Graph take_stage(const Graph& stage, int64_t tokens, const Machine& machine);
+
+/// Moves a finished stage's constants out of memory, into nameless files in the folder of `beside`.
+void put_on_disk(Graph& stage, const Path& beside);
 
 /// In place of the lookup: a stage that takes embeddings, and makes the stream of them as they are.
 Graph entrance_stage(int64_t width, int64_t tokens);

@@ -5,6 +5,8 @@
 #include "compiler/ir/graph.h"
 #include "runtime/generation/rope.h"
 #include "runtime/generation/sight.h"
+#include "runtime/sessions/plugins.h"
+#include "runtime/sessions/task.h"
 #include "support/common/custom_op.h"
 #include "support/common/obstacle.h"
 #include "tasks/text/language.h"
@@ -39,13 +41,18 @@ struct Component : Origin {
   /// All that could not be imported, custom ops aside. With any, a stage may lack outputs and is only good to check.
   std::vector<Obstacle> obstacles;
 
+  bool is_staged() const { return stages.size() > 1; }
+
   /// Of a component that is one stage.
   Graph& graph() { return stages.front(); }
   const Graph& graph() const { return stages.front(); }
 };
 
 struct Model : Origin {
-  std::vector<Component> components;  ///< In the order in which data flows.
+  Task task = Task::kTensors;
+  std::vector<Component> components;  ///< In the order in which data flows; or one network at each of its sizes.
+  std::vector<CustomOp> custom_ops;   ///< Of all the components, whose Calls are numbered by this list.
+  std::shared_ptr<const Plugins> plugins;
 
   // For generating text, which the last component does.
   Language language;
@@ -53,6 +60,9 @@ struct Model : Origin {
   int64_t trained_context = 0;   ///< 0 if the source does not say.
   std::optional<Vision> vision;  ///< How the first component takes photos, if it is an encoder.
   std::string merged_adapter;
+
+  /// Computes a custom op by its plug-in: a Machine's `call`.
+  void call(int64_t callee, Inputs inputs, Span<std::byte> results) const;
 
   const std::vector<Graph>& stages() const { return components.back().stages; }
 

@@ -52,40 +52,51 @@ std::string name_for(const Graph& reference, NodeId id, const std::map<std::stri
 
 }  // namespace
 
-std::vector<LayerError> compare_layers(const Graph& reference, const Graph& compiled, const Dataset& data,
-                                       const Machine& machine) {
+LayerTracer::LayerTracer(const Graph& reference, const Graph& compiled, const Machine& machine)
+    : reference_(reference), compiled_(compiled), machine_(machine) {
   const std::map<std::string, NodeId> float_results = results_of(reference), compiled_results = results_of(compiled);
-  std::vector<LayerError> layers;
-  std::map<NodeId, size_t> in_reference, in_compiled;
   for (NodeId id = 0; id < compiled.size(); ++id) {
     const Node& node = compiled[id];
     const auto ours = compiled_results.find(node.name), theirs = float_results.find(node.name);
     if (ours == compiled_results.end() || ours->second != id || theirs == float_results.end()) continue;
     if (reference[theirs->second].type != node.type) continue;
-    in_reference[theirs->second] = in_compiled[id] = layers.size();
+    in_reference_[theirs->second] = in_compiled_[id] = layers.size();
     layers.push_back({.name = name_for(reference, theirs->second, compiled_results), .encoding = node.encoding});
   }
 
-  std::vector<Tensor> expected(layers.size());
+  expected_.resize(layers.size());
+}
+
+Tensor LayerTracer::run_reference(const std::vector<Tensor>& inputs) {
+  const auto observe = [&](NodeId id, const Tensor& value) {
+    if (!in_reference_.contains(id)) return;
+    LayerError& layer = layers[in_reference_[id]];
+    layer.values.include(value.values());
+    // A range may leave out what no reader can tell apart. If a reader can after all, the error shows there.
+    expected_[in_reference_[id]] = saturated(value, layer.encoding);
+  };
+  return interpret(reference_, inputs, machine_, observe).back();
+}
+
+Tensor LayerTracer::run_compiled(const std::vector<Tensor>& inputs, bool alone, double weight) {
+  const auto observe = [&](NodeId id, Tensor& value) {
+    if (!in_compiled_.contains(id)) return;
+    const size_t index = in_compiled_[id];
+    (alone ? layers[index].own : layers[index].accumulated) += weight * distance(value, expected_[index]);
+    if (alone) value = expected_[index];
+  };
+  return htp::simulate(compiled_, inputs, machine_, observe).back();
+}
+
+std::vector<LayerError> compare_layers(const Graph& reference, const Graph& compiled, const Dataset& data,
+                                       const Machine& machine) {
+  LayerTracer tracer(reference, compiled, machine);
   for (size_t sample = 0; sample < data.size; ++sample) {
     const std::vector<Tensor> inputs = data.load(sample);
-    interpret(reference, inputs, machine, [&](NodeId id, const Tensor& value) {
-      if (!in_reference.contains(id)) return;
-      LayerError& layer = layers[in_reference[id]];
-      layer.values.include(value.values());
-      // A range may leave out what no reader can tell apart. If a reader can after all, the error shows there.
-      expected[in_reference[id]] = saturated(value, layer.encoding);
-    });
-    for (const bool alone : {false, true}) {
-      htp::simulate(compiled, inputs, machine, [&](NodeId id, Tensor& value) {
-        if (!in_compiled.contains(id)) return;
-        const size_t index = in_compiled[id];
-        (alone ? layers[index].own : layers[index].accumulated) += distance(value, expected[index]) / data.size;
-        if (alone) value = expected[index];
-      });
-    }
+    tracer.run_reference(inputs);
+    for (const bool alone : {false, true}) tracer.run_compiled(inputs, alone, 1.0 / data.size);
   }
-  return layers;
+  return std::move(tracer.layers);
 }
 
 const LayerError* first_departure(const std::vector<LayerError>& layers) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "compiler/ir/interpreter.h"
 #include "compiler/quant/dataset.h"
 #include "compiler/quant/range.h"
@@ -16,8 +18,28 @@ struct LayerError {
   Encoding encoding;
 };
 
+/// Pairs the layers of two graphs by name, and adds up their errors over samples. Both are borrowed.
+class LayerTracer {
+ public:
+  LayerTracer(const Graph& reference, const Graph& compiled, const Machine& machine);
+
+  /// Each returns the graph's last output. A sample goes through the float graph first. Then the compiled one adds
+  /// `weight` times its errors: those that accumulate, or if `alone` those of each layer given the float graph's
+  /// values.
+  Tensor run_reference(const std::vector<Tensor>& inputs);
+  Tensor run_compiled(const std::vector<Tensor>& inputs, bool alone, double weight = 1);
+
+  std::vector<LayerError> layers;
+
+ private:
+  const Graph &reference_, &compiled_;
+  const Machine& machine_;
+  std::map<NodeId, size_t> in_reference_, in_compiled_;
+  std::vector<Tensor> expected_;
+};
+
 /// In the order in which they run. `compiled` is a quantized graph, which is simulated, or a CPU program; `reference`
-/// is the float graph that it was made from. Layers are paired by name.
+/// is the float graph that it was made from.
 std::vector<LayerError> compare_layers(const Graph& reference, const Graph& compiled, const Dataset& data,
                                        const Machine& machine);
 

@@ -33,8 +33,8 @@ std::string suggest_target(const std::string& mistyped) {
 
 }  // namespace
 
-std::vector<std::string> Target::precisions(ModelKind kind) const {
-  if (kind == ModelKind::kDecoder) {
+std::vector<std::string> Target::precisions(bool staged) const {
+  if (staged) {
     if (chip == nullptr) return {"int8", "int4", "f32"};
     return {std::string(htp::kW8A16.name), std::string(htp::kW4A16.name)};
   }
@@ -61,10 +61,10 @@ Target find_target(const std::string& name) {
                                suggest_target(lower_case(name)), known));
 }
 
-std::string resolve_precision(const Target& target, const std::string& name, ModelKind kind) {
-  if (target.bare_metal && kind == ModelKind::kDecoder)
+std::string resolve_precision(const Target& target, const std::string& name, bool staged) {
+  if (target.bare_metal && staged)
     fail("a language model needs an operating system, and {} has none\n  try --target raspberry-pi-4", target.name);
-  const std::vector<std::string> names = target.precisions(kind);
+  const std::vector<std::string> names = target.precisions(staged);
   std::string wanted = lower_case(name);
   if (wanted == "auto") return names.front();
   if (std::ranges::count(names, wanted) != 0) return wanted;

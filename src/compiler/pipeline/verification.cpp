@@ -5,7 +5,6 @@
 #include "compiler/bundle/bundle_reader.h"
 #include "compiler/ir/work.h"
 #include "compiler/pipeline/samples.h"
-#include "compiler/simulator/simulation.h"
 #include "compiler/targets/htp/legalize.h"
 #include "core/ops/layout.h"
 #include "support/common/failure.h"
@@ -48,126 +47,80 @@ void check_same_layers(const Graph& compiled, const Graph& reference) {
 
 bool is_float_with_nan(const Tensor& tensor) { return tensor.dtype() == DType::kF32 && has_nan(tensor.values()); }
 
-class Verifier {
- public:
-  Verifier(const BundleFile& file, uint32_t entry, Component& model, const VerifyRequest& request, Reporter& reporter)
-      : file_(file),
-        entry_(entry),
-        request_(request),
-        reporter_(reporter),
-        signature_(file.signature(entry)),
-        files_(list_data(request.data, {.reporter = &reporter})),
-        model_(model),
-        simulation_(file, entry, request.threads, request.extensions.plugins) {
-    check_same_outputs(file, entry, model_);
-    model_.labels.clear();
-    for (const flatbuffers::String* label : *file->labels()) model_.labels.push_back(label->str());
-  }
+std::vector<int64_t> true_classes(const Path& labels, const Data& listed, const Component& network, int64_t classes) {
+  if (labels.empty()) return {};
+  if (!is_classifier(network))
+    throw UsageError(fmt::format("--labels is for classifiers, and {} is none", network.name));
+  return read_labels(labels, paths_of(listed), network.labels, classes);
+}
 
-  Verification run(const Referee::Runner& run) && {
-    compare_outputs(run);
-    trace_layers();
-    return std::move(result_);
+void keep_example(const InputFile& input, const Component& network, const Signature& signature,
+                  const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
+                  std::vector<FeatureExample>& examples) {
+  for (size_t output = 0; output < actual.size() && examples.size() < kPicturedPhotos; ++output) {
+    const auto grid = network.grids.find(network.graph().outputs()[output].name);
+    if (grid == network.grids.end()) continue;
+    return examples.push_back(
+        example_of(input, *signature.preprocessing, grid->second, expected[output], actual[output]));
   }
-
- private:
-  std::vector<int64_t> true_classes() const {
-    if (request_.labels.empty()) return {};
-    if (!is_classifier(model_))
-      throw UsageError(fmt::format("--labels is for classifiers, and {} is none", model_.name));
-    return read_labels(request_.labels, paths_of(files_), model_.labels, file_.outputs(entry_)[0].type.count());
-  }
-
-  void compare_outputs(const Referee::Runner& run) {
-    const std::vector<int64_t> classes = true_classes();
-    Comparison comparison(model_);
-    Verification::Accuracy right;
-    for (size_t index = 0; index < files_.size(); ++index) {
-      reporter_.progress("comparing", index, files_.size(), Reporter::Unit::kItems);
-      const InputFile input = files_[index].open();
-      for (size_t sample = 0, count = input.samples(signature_); sample < count; ++sample) {
-        const std::vector<Tensor> inputs = input.load(signature_, sample);
-        const Expected reference = expected_of(model_, inputs, simulation_.machine());
-        const std::vector<Tensor>&expected = reference.outputs, actual = run(inputs);
-        if (std::ranges::any_of(expected, is_float_with_nan)) {
-          fail(
-              "the float model gives NaN for {}, so there is nothing to compare with\n  check that input, and the "
-              "model's weights",
-              input.path().string());
-        }
-        comparison.observe(reference);
-        comparison.add(actual, reference);
-        result_.samples.push_back(input.path().filename().string() + (count > 1 ? fmt::format("[{}]", sample) : ""));
-        if (input.photo()) keep_example(input, actual, expected);
-        if (classes.empty()) continue;
-        right.expected += top_class(expected[0]) == classes[index];
-        right.actual += top_class(actual[0]) == classes[index];
-      }
-    }
-    reporter_.progress("comparing", files_.size(), files_.size(), Reporter::Unit::kItems);
-    result_.score = comparison.score();
-    result_.usual_gate = Gate::usual(model_, file_.uses_npu());
-    result_.grids = model_.grids;
-    const auto total = static_cast<double>(result_.score.samples);
-    if (!classes.empty()) result_.accuracy = {right.expected / total, right.actual / total};
-  }
-
-  void keep_example(const InputFile& input, const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
-    for (size_t output = 0; output < actual.size() && result_.examples.size() < kPicturedPhotos; ++output) {
-      const auto grid = model_.grids.find(model_.graph().outputs()[output].name);
-      if (grid == model_.grids.end()) continue;
-      result_.examples.push_back(
-          example_of(input, *signature_.preprocessing, grid->second, expected[output], actual[output]));
-      return;
-    }
-  }
-
-  /// The compiler's rewrites change the basis and the scale of inner values, so the float model goes through them too.
-  /// None if they were made for another graph, as that of an ONNX export is beside its checkpoint's.
-  std::optional<Graph> rewritten_model(const Recipe& recipe) const {
-    try {
-      Graph graph = replay(recipe, model_.graph(), simulation_.machine());
-      if (file_.entry(entry_).quantized() != nullptr)
-        graph = htp::legalize(std::move(graph), htp::formulation_named(file_.formulation(entry_)));
-      if (!recipe.empty()) check_same_layers(simulation_.graph(), graph);
-      return graph;
-    } catch (const Failure& misfit) {
-      reporter_.warn(
-          fmt::format("only the outputs are compared, not the layers: {}\n  {} was compiled from {}: give that, or "
-                      "compile it again",
-                      misfit.what(), file_.name(), file_->model()->str()));
-      return std::nullopt;
-    }
-  }
-
-  void trace_layers() {
-    constexpr double kTracedProducts = 2.5e10;  // Four photos of a small transformer.
-    const Recipe recipe = read_recipe(file_, entry_);
-    for (const AppliedTransform& applied : recipe) result_.rewrites.push_back(applied.name);
-    const std::optional<Graph> reference = rewritten_model(recipe);
-    if (!reference) return;
-    const auto samples =
-        static_cast<size_t>(std::clamp(kTracedProducts / count_multiplications(model_.graph()), 1.0, 4.0));
-    result_.layers = compare_layers(*reference, simulation_.graph(), spread(dataset_of(files_, signature_), samples),
-                                    simulation_.machine());
-  }
-
-  const BundleFile& file_;
-  uint32_t entry_;
-  const VerifyRequest& request_;
-  Reporter& reporter_;
-  Signature signature_;
-  Data files_;
-  Component& model_;
-  Simulation simulation_;
-  Verification result_;
-};
+}
 
 }  // namespace
 
-Verification verify_entry(const BundleFile& file, uint32_t entry, Component& model, const Referee::Runner& run,
-                          const VerifyRequest& request, Reporter& reporter) {
-  return Verifier(file, entry, model, request, reporter).run(run);
+Verification compare_outputs(const BundleFile& file, uint32_t entry, Component network, const Referee::Runner& run,
+                             const Data& listed, const Path& labels, const Machine& machine, Reporter& reporter) {
+  check_same_outputs(file, entry, network);
+  network.labels.clear();
+  for (const flatbuffers::String* label : *file->labels()) network.labels.push_back(label->str());
+  const Signature signature = file.signature(entry);
+  const std::vector<int64_t> classes = true_classes(labels, listed, network, file.outputs(entry)[0].type.count());
+  Verification result;
+  Comparison comparison(network);
+  Verification::Accuracy right;
+  for (size_t index = 0; index < listed.size(); ++index) {
+    reporter.progress("comparing", index, listed.size(), Reporter::Unit::kItems);
+    const InputFile input = listed[index].open();
+    for (size_t sample = 0, count = input.samples(signature); sample < count; ++sample) {
+      const std::vector<Tensor> inputs = input.load(signature, sample);
+      const Expected reference = expected_of(network, inputs, machine);
+      const std::vector<Tensor>&expected = reference.outputs, actual = run(inputs);
+      if (std::ranges::any_of(expected, is_float_with_nan)) {
+        fail(
+            "the float model gives NaN for {}, so there is nothing to compare with\n  check that input, and the "
+            "model's weights",
+            input.path().string());
+      }
+      comparison.observe(reference);
+      comparison.add(actual, reference);
+      result.samples.push_back(input.path().filename().string() + (count > 1 ? fmt::format("[{}]", sample) : ""));
+      if (input.photo()) keep_example(input, network, signature, actual, expected, result.examples);
+      if (classes.empty()) continue;
+      right.expected += top_class(expected[0]) == classes[index];
+      right.actual += top_class(actual[0]) == classes[index];
+    }
+  }
+  reporter.progress("comparing", listed.size(), listed.size(), Reporter::Unit::kItems);
+  result.score = comparison.score();
+  result.usual_gate = Gate::usual(network, file.uses_npu());
+  result.grids = network.grids;
+  const auto total = static_cast<double>(result.score.samples);
+  if (!classes.empty()) result.accuracy = {right.expected / total, right.actual / total};
+  for (const AppliedTransform& applied : read_recipe(file, entry)) result.rewrites.push_back(applied.name);
+  return result;
+}
+
+std::vector<LayerError> trace_entry(const BundleFile& file, uint32_t entry, const Component& network,
+                                    const Data& listed, const Machine& machine) {
+  constexpr double kTracedProducts = 2.5e10;  // Four photos of a small transformer.
+  const Recipe recipe = read_recipe(file, entry);
+  const bool on_npu = file.entry(entry).quantized() != nullptr;
+  const Graph compiled = on_npu ? read_quantized_graph(file, entry) : read_program(file, entry);
+  Graph reference = replay(recipe, network.graph(), machine);
+  if (on_npu) reference = htp::legalize(std::move(reference), htp::formulation_named(file.formulation(entry)));
+  if (!recipe.empty()) check_same_layers(compiled, reference);
+  const auto samples =
+      static_cast<size_t>(std::clamp(kTracedProducts / count_multiplications(network.graph()), 1.0, 4.0));
+  return compare_layers(reference, compiled, spread(dataset_of(listed, file.signature(entry)), samples), machine);
 }
 
 }  // namespace hexport

@@ -6,16 +6,8 @@
 #include "compiler/pipeline/samples.h"
 #include "compiler/pipeline/tuning/referee.h"
 #include "runtime/sessions/bundle_file.h"
-#include "runtime/sessions/extensions.h"
 
 namespace hexport {
-
-struct VerifyRequest {
-  Data data;
-  Path labels;
-  Extensions extensions;
-  int threads = 0;
-};
 
 /// One photo's patch features from both models.
 struct FeatureExample {
@@ -42,8 +34,14 @@ struct Verification {
   std::vector<FeatureExample> examples;
 };
 
-/// Compares an entry of a bundle, which `run` runs, with the float model that it is said to come from.
-Verification verify_entry(const BundleFile& file, uint32_t entry, Component& model, const Referee::Runner& run,
-                          const VerifyRequest& request, Reporter& reporter);
+/// Compares the outputs of an entry, which `run` runs, with the float network's. `labels` may name the right classes.
+Verification compare_outputs(const BundleFile& file, uint32_t entry, Component network, const Referee::Runner& run,
+                             const Data& listed, const Path& labels, const Machine& machine, Reporter& reporter);
+
+/// Compares their layers. The compiler's rewrites change the basis and the scale of inner values, so the float network
+/// goes through them too. Fails if they were made for another graph, as that of an ONNX export is beside its
+/// checkpoint's.
+std::vector<LayerError> trace_entry(const BundleFile& file, uint32_t entry, const Component& network,
+                                    const Data& listed, const Machine& machine);
 
 }  // namespace hexport

@@ -1,26 +1,10 @@
 #pragma once
 
-#include <functional>
-
+#include "compiler/model/import_options.h"
 #include "compiler/model/model.h"
 #include "support/common/reporter.h"
 
 namespace hexport {
-
-struct ImportOptions {
-  std::optional<ImageSize> size;     ///< Run the network on whole photos at this size, instead of its own.
-  std::vector<int> layers;           ///< Blocks, from 0, whose normed patch features become outputs too.
-  std::string head;                  ///< An ONNX file whose inputs are outputs of the model, by name.
-  std::vector<std::string> outputs;  ///< Those to keep; with none, all.
-
-  // For ONNX models.
-  std::map<std::string, Shape> shapes;  ///< By input; or, with one extent, by the name of a free dimension.
-  std::vector<float> mean, std;         ///< Of pixels scaled to [0, 1]. With these, or a resize rule, it takes photos.
-  std::string resize;                   ///< "stretch", "crop", or "crop:N" to resize the shortest edge to N first.
-
-  /// The types of a custom op's outputs, if a plug-in knows the op. Otherwise the file's own are used.
-  std::function<std::optional<std::vector<Type>>(const CustomOp&)> infer_custom;
-};
 
 /// `model` is an ONNX file, a checkpoint's folder, or a checkpoint's id on the Hugging Face Hub.
 Component import_model(const std::string& model, const ImportOptions& options, Reporter& reporter);

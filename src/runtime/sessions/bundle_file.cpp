@@ -73,6 +73,12 @@ BundleFile::BundleFile(Bytes bytes, std::string name) : bytes_(std::move(bytes))
   bundle_ = *opened;
 }
 
+Task BundleFile::task() const {
+  return bundle_->language_model() != nullptr ? Task::kGenerate
+         : bundle_->labels()->size() > 0      ? Task::kClassify
+                                              : Task::kTensors;
+}
+
 Signature BundleFile::signature(uint32_t entry) const {
   Signature signature;
   for (const stored::Node* node : *this->entry(entry).program()->nodes()) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/executor/bundle.h"
+#include "runtime/sessions/task.h"
 #include "support/common/custom_op.h"
 #include "support/platform/file.h"
 #include "tasks/vision/preprocess.h"
@@ -34,6 +35,7 @@ class BundleFile {
   const Bundle& bundle() const { return bundle_; }
   const stored::Bundle* operator->() const { return &bundle_.metadata(); }
 
+  Task task() const;
   uint32_t entry_count() const { return bundle_->entries()->size(); }
   const stored::Entry& entry(uint32_t index) const { return *bundle_->entries()->Get(index); }
   Signature signature(uint32_t entry) const;

@@ -5,7 +5,7 @@
 namespace hexport::api {
 namespace {
 
-void describe_checks(const EntryReport& report, const std::string& entry, Json& json, Answer& answer) {
+void describe_checks(const ComponentReport& report, const std::string& entry, Json& json, Answer& answer) {
   json["accuracy"] = describe_check(report.accuracy, "accuracy", entry, answer);
   json["check"] = describe_check(report.check, "check", entry, answer);
 }
@@ -33,12 +33,13 @@ Answer describe(const CheckReport& report) {
 Answer describe(const CompileReport& report) {
   const auto& [bundle, entries] = report;
   Answer answer = describe_bundle(bundle);
-  answer.json[entries[0].accuracy.divergence ? "calibration_tokens" : "calibration_samples"] = entries[0].calibrated_on;
-  if (!answer.json.contains("entries")) {
-    describe_checks(entries[0], "", answer.json, answer);
-    if (entries.size() > 1) describe_checks(entries[1], "encoder: ", answer.json["encoder"], answer);
+  if (entries.back().accuracy.divergence) {
+    answer.json["calibration_tokens"] = entries.back().calibrated_on;
+    describe_checks(entries.back(), "", answer.json, answer);
+    if (entries.size() > 1) describe_checks(entries.front(), "encoder: ", answer.json["encoder"], answer);
     return answer;
   }
+  answer.json["calibration_samples"] = entries.front().calibrated_on;
   for (uint32_t index = 0; index < entries.size(); ++index) {
     const std::string entry = entries.size() > 1 ? bundle.entry(index).name()->str() + ": " : "";
     describe_checks(entries[index], entry, answer.json["entries"][index], answer);

@@ -13,13 +13,13 @@ class Findings {
     if (found.divergence) {
       const char* how = found.backend.name == "sim" ? "simulated" : found.backend.emulated ? "emulated" : "measured";
       answer.json.update(describe_check({.how = how, .divergence = found.divergence}, "accuracy", "", answer));
-      return;
+    } else {
+      fact("ran", fmt::format("{} on {}", counted(found.samples.size(), "input"), where));
+      add_bundle(found.bundle, found.entry);
+      if (found.backend.name == "cpu")
+        fact("latency", fmt::format("{:.1f} ms, the fastest run measured here", found.fastest_ms));
+      add_score();
     }
-    fact("ran", fmt::format("{} on {}", counted(found.samples.size(), "input"), where));
-    add_bundle(found.bundle, found.entry);
-    if (found.backend.name == "cpu")
-      fact("latency", fmt::format("{:.1f} ms, the fastest run measured here", found.fastest_ms));
-    add_score();
     add_layers();
   }
 

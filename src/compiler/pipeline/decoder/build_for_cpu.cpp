@@ -5,7 +5,7 @@
 #include "compiler/decoder/stages.h"
 #include "compiler/ir/append.h"
 #include "compiler/ir/build.h"
-#include "compiler/pipeline/decoder/decoder_bundle.h"
+#include "compiler/pipeline/decoder/decoder_data.h"
 #include "compiler/targets/cpu/decoder/lower_block.h"
 #include "core/ops/attention.h"
 #include "core/ops/store.h"
@@ -98,8 +98,8 @@ cpu::Precision cpu_precision(const std::string& name) {
 
 }  // namespace
 
-void add_cpu_entries(const Model& model, const Excerpts& text, const RoomWanted& room, BundleContents& contents,
-                     const Machine& machine, Reporter& reporter) {
+void add_cpu_entries(const Model& model, const Excerpts& text, const RoomWanted& room, const Path& beside,
+                     BundleContents& contents, const Machine& machine, Reporter& reporter) {
   BundleLanguageModel& compiled = *contents.language_model;
   compiled.room = {room.rank};
   const int64_t context = compiled.limits.context, rows = std::min(kRowsAtOnce, context);
@@ -108,7 +108,7 @@ void add_cpu_entries(const Model& model, const Excerpts& text, const RoomWanted&
   std::vector<Graph> blocks;
   for (size_t index = 1; index < stages; ++index) {
     reporter.progress("packing the blocks", index - 1, stages, Reporter::Unit::kItems);
-    blocks.push_back(builder.lower_block(model.stages()[index], room, compiled.room));
+    put_on_disk(blocks.emplace_back(builder.lower_block(model.stages()[index], room, compiled.room)), beside);
   }
   auto [head, embedding] = builder.lower_ends(rows);
   reporter.progress("packing the blocks", stages, stages, Reporter::Unit::kItems);
@@ -132,10 +132,11 @@ void add_cpu_entries(const Model& model, const Excerpts& text, const RoomWanted&
 
 std::unique_ptr<Decoder> draft_decoder(const Model& model, const std::string& precision, int64_t context,
                                        const Machine& machine) {
-  BundleContents contents = describe_decoder_bundle(model, "cpu", precision, context);
+  const Path path = std::filesystem::temp_directory_path() / "draft.hxp";
+  BundleContents contents{.precision = precision, .language_model = describe_language_model(model, context)};
   Reporter quiet;
-  add_cpu_entries(model, {}, {}, contents, machine, quiet);
-  OutputFile file(std::filesystem::temp_directory_path() / "draft.hxp");  // It is never committed, so it has no name.
+  add_cpu_entries(model, {}, {}, path, contents, machine, quiet);
+  OutputFile file(path);  // It is never committed, so it has no name.
   write_bundle(contents, file);
   return open_cpu_decoder({file.contents(), "the draft of " + model.name}, machine.parallel->workers());
 }

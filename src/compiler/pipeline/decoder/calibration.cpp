@@ -33,18 +33,18 @@ void deal_out(const Excerpts& all, size_t most_tokens, CalibrationText& text) {
 }
 
 /// A text that is shorter than the conversations is continued by the model.
-void add_conversations(const DecoderData& data, const Model& model, const Sight* sight, int64_t length,
-                       CalibrationText& text, const Machine& machine, Reporter& reporter) {
+void add_conversations(const DecoderData& data, const Model& model, int64_t length, CalibrationText& text,
+                       const Machine& machine, Reporter& reporter) {
   const std::unique_ptr<Decoder> draft = draft_decoder(model, "int8", length, machine);
   for (Sequence& excerpt : text.fitting)
     append(excerpt, sequence_of(Generator(*draft, nullptr, {}, {}).complete(excerpt, length).tokens));
   const size_t count = std::min<size_t>(kMostTokens / 2 / length, 3 * kHeldOutOneIn);
-  deal_out(converse_about(data, sight, count, model, *draft, reporter), kMostTokens, text);
+  deal_out(converse_about(data, count, model, *draft, machine, reporter), kMostTokens, text);
 }
 
 }  // namespace
 
-CalibrationText make_calibration_text(const DecoderData& data, const Model& model, const Sight* sight, int64_t context,
+CalibrationText make_calibration_text(const DecoderData& data, const Model& model, int64_t context,
                                       const Machine& machine, Reporter& reporter) {
   const int64_t length = std::min(kExcerptLength, context);
   const bool converses = !data.photos.empty() || !data.embeddings.empty();
@@ -62,7 +62,7 @@ CalibrationText make_calibration_text(const DecoderData& data, const Model& mode
     if (text.held_out.empty() && !converses) text.held_out = text.fitting;
     put_some_in_chats(text.fitting, model);
   }
-  if (converses) add_conversations(data, model, sight, length, text, machine, reporter);
+  if (converses) add_conversations(data, model, length, text, machine, reporter);
   return text;
 }
 

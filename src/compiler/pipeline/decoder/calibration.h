@@ -12,8 +12,8 @@ struct CalibrationText {
 };
 
 /// Takes an even spread of the data, so that time and memory do not grow with it. Photos and embeddings come with what
-/// the model itself says about them. `sight` is null for a model that takes no photos. Empty if there is no data.
-CalibrationText make_calibration_text(const DecoderData& data, const Model& model, const Sight* sight, int64_t context,
+/// the model itself says about them. Empty if there is no data.
+CalibrationText make_calibration_text(const DecoderData& data, const Model& model, int64_t context,
                                       const Machine& machine, Reporter& reporter);
 
 /// For an encoder: whole photos and details of photos, by turns.

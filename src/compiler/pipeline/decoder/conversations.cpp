@@ -16,8 +16,8 @@ constexpr const char* kSequels[] = {"What colours do you see?", "Tell me more.",
 /// Hands out what is to be shown: all of it before any twice, and in an order that leaps about.
 class Exhibits {
  public:
-  Exhibits(const DecoderData& data, const Sight* sight, const Model& model, int64_t length)
-      : photos_(data.photos), sight_(sight), length_(length) {
+  Exhibits(const DecoderData& data, const Model& model, const Machine& machine, int64_t length)
+      : photos_(data.photos), sight_(float_sight(model, machine)), length_(length) {
     const int64_t most_rows = std::max<int64_t>(length / 4, 1);
     for (const EmbeddingsFile& file : data.embeddings) {
       const Tensor all = file.read(model.width());
@@ -40,19 +40,19 @@ class Exhibits {
 
   Data photos_;
   std::vector<Tensor> runs_;
-  const Sight* sight_;
+  std::optional<Sight> sight_;
   int64_t length_;
   size_t stride_ = 0, shown_ = 0;
 };
 
 }  // namespace
 
-Excerpts converse_about(const DecoderData& data, const Sight* sight, size_t count, const Model& model, Decoder& draft,
-                        Reporter& reporter) {
+Excerpts converse_about(const DecoderData& data, size_t count, const Model& model, Decoder& draft,
+                        const Machine& machine, Reporter& reporter) {
   constexpr const char* kJob = "talking about the calibration data";
   const int64_t length = draft.context();
   const Tokenizer tokenizer = model.tokenizer();
-  Exhibits exhibits(data, sight, model, length);
+  Exhibits exhibits(data, model, machine, length);
   Excerpts excerpts(count);
   for (size_t index = 0, turn = 0; index < count; ++index) {
     reporter.progress(kJob, index, count, Reporter::Unit::kItems);

@@ -6,8 +6,8 @@
 namespace hexport {
 
 /// Excerpts of the draft's whole context, in which it is shown photos or embeddings from all over the data, and answers
-/// questions about them. `sight` is null if there are no photos.
-Excerpts converse_about(const DecoderData& data, const Sight* sight, size_t count, const Model& model, Decoder& draft,
-                        Reporter& reporter);
+/// questions about them.
+Excerpts converse_about(const DecoderData& data, size_t count, const Model& model, Decoder& draft,
+                        const Machine& machine, Reporter& reporter);
 
 }  // namespace hexport

@@ -6,8 +6,8 @@
 
 namespace hexport {
 
-DecoderData::DecoderData(const Data& sources, const Model& model, Reporter& reporter) {
-  for (const Datum& datum : list_data(sources, {.texts = true, .reporter = &reporter})) {
+DecoderData::DecoderData(const Data& listed, const Model& model) {
+  for (const Datum& datum : listed) {
     const auto& [path, pixels, arrays] = datum;
     if (is_archive(path)) fail("{}: a language model takes embeddings as .npy or .raw, not .npz", path.string());
     if (pixels.present() || has_image_extension(path)) {
@@ -22,10 +22,19 @@ DecoderData::DecoderData(const Data& sources, const Model& model, Reporter& repo
     fail("{} is a photo, but {} is not a vision-language model\n  give it text", photos[0].path.string(), model.name);
 }
 
-Sight float_sight(const Vision& vision, const Component& encoder, const Machine& machine) {
-  const Graph& graph = encoder.graph();
-  return {vision, encoder.preprocessing.value_or(Preprocessing()), graph[graph.outputs()[0].node].type.shape.rows(),
-          [&](const Tensor& pixels) { return interpret(graph, {pixels}, machine)[0]; }};
+std::optional<Sight> float_sight(const Model& model, const Machine& machine) {
+  if (!model.vision) return std::nullopt;
+  const Graph& graph = model.components.front().graph();
+  return {{*model.vision, model.components.front().preprocessing.value_or(Preprocessing()),
+           graph[graph.outputs()[0].node].type.shape.rows(),
+           [&](const Tensor& pixels) { return interpret(graph, {pixels}, machine)[0]; }}};
+}
+
+BundleLanguageModel describe_language_model(const Model& model, int64_t context) {
+  return {.language = model.language,
+          .limits = {context, model.vocabulary(), model.width()},
+          .rope = model.rope,
+          .merged_adapter = model.merged_adapter};
 }
 
 Conversation::Style own_style(const Model& model, const Sampling& sampling) {

@@ -41,9 +41,8 @@ class Interview {
 
 }  // namespace
 
-Divergence verify_decoder(const LoadedModel& compiled, const Model& model, const Component* encoder, const Data& given,
-                          const DecoderTrial& trial, const Machine& machine, Reporter& reporter) {
-  const DecoderData data(given, model, reporter);
+Divergence compare_predictions(const LoadedModel& compiled, const Model& model, const DecoderData& data,
+                               const DecoderTrial& trial, const Machine& machine, Reporter& reporter) {
   const int64_t context = compiled.decoder->context();
   Excerpts text;
   if (!data.texts.empty()) {
@@ -66,11 +65,10 @@ Divergence verify_decoder(const LoadedModel& compiled, const Model& model, const
     advance(), interview.ask_about(file.path, rows, rows);
   }
   for (const Datum& photo : data.photos) {
-    if (!compiled.sight || encoder == nullptr) fail("{} takes no photos", compiled.name);
+    if (!compiled.sight) fail("{} takes no photos", compiled.name);
     const Tiles tiles = compiled.sight->cut(photo.photo(), trial.most_tiles);
     advance();
-    interview.ask_about(photo.path, compiled.sight->show(tiles),
-                        float_sight(compiled.sight->vision, *encoder, machine).show(tiles));
+    interview.ask_about(photo.path, compiled.sight->show(tiles), float_sight(model, machine)->show(tiles));
   }
   advance();
   return meter.mean();

@@ -13,8 +13,8 @@ struct DecoderTrial {
 };
 
 /// Compares a compiled model with its source: on text, and on the float model's own greedy answer about each photo or
-/// file of embeddings. Each model sees a photo through its own encoder. `encoder` is null if the source has none.
-Divergence verify_decoder(const LoadedModel& compiled, const Model& model, const Component* encoder, const Data& given,
-                          const DecoderTrial& trial, const Machine& machine, Reporter& reporter);
+/// file of embeddings. Each model sees a photo through its own encoder.
+Divergence compare_predictions(const LoadedModel& compiled, const Model& model, const DecoderData& data,
+                               const DecoderTrial& trial, const Machine& machine, Reporter& reporter);
 
 }  // namespace hexport

@@ -29,7 +29,8 @@ std::vector<NpuCallee> compile_part(Span<const Graph> stages, const ContextPlan&
         htp::lower(htp::join_stages(stages, first, plan.part_ends[part], tokens, plan.context), name);
     callees.push_back({driver->compile(spec, options)});
   }
-  const Bytes binary = callees.back().compiled.binary;
+  Bytes binary = callees.back().compiled.binary;
+  if (!plan.beside.empty()) binary = kept_on_disk(binary.span(), plan.beside);
   const qnn::ContextInfo context = driver->describe(binary);
   for (size_t variant = 0; variant < callees.size(); ++variant) {
     const std::string name = graph_name(plan, plan.variants[variant], part);

@@ -10,6 +10,7 @@ struct ContextPlan {
   int64_t context = 0;
   std::vector<int64_t> variants;  ///< The tokens that each takes.
   std::vector<int32_t> part_ends;
+  Path beside;  ///< If given, finished contexts wait on disk, in its folder.
 };
 
 /// Adds an entry for each variant, and what they call.

@@ -34,6 +34,7 @@ class StageQuantizer {
                  BundleLanguageModel& compiled, const Machine& machine)
       : model_(model), choices_(choices), chip_(chip), compiled_(compiled), machine_(machine) {
     compiled.stages.clear();
+    compiled.recipes.clear();
     compiled.room = {choices.room.rank};
   }
 
@@ -41,7 +42,7 @@ class StageQuantizer {
     take(take_stage(model_.stages().front(), std::ssize(text.front()), machine_));
     activations_.emplace(stage_[stage_[stage_.outputs()[0].node].inputs[0]].stored, model_.rope, text);
     const Graph legal = htp::legalize_stage(stage_, {});
-    compiled_.stages.push_back(htp::quantize(legal, {.precisions = std::vector(legal.size(), htp::kW8A16)}, chip_));
+    finish(legal, {.precisions = std::vector(legal.size(), htp::kW8A16)});
     compiled_.limits.width = 0;
   }
 
@@ -60,6 +61,10 @@ class StageQuantizer {
     take(take_stage(block, activations_->tokens(), machine_));
     split_off_outliers();
     quantize(stream_encoding(), choices_.blocks);
+    for (AdapterSite& site : sites_) {  // Each block has made its own copy of the same few matrices.
+      for (Tensor* matrix : {&site.read.rotation, &site.written.rotation})
+        *matrix = rotations_.try_emplace(matrix->bytes().size(), *matrix).first->second;
+    }
     NpuRoom room(compiled_.stages.back(), std::move(sites_));
     advance(std::bind_front(&NpuRoom::observe, &room));
     compiled_.stages.back() = std::move(room).finish(compiled_.room);
@@ -85,6 +90,7 @@ class StageQuantizer {
   /// gets the same ones, so they still agree.
   void take(Graph stage) {
     stage_ = std::move(stage);
+    compiled_.recipes.emplace_back();
     sites_ = choices_.room.choose(sites_of(stage_));
     if (!transform(kRotateStream, kRotateStream.plan(stage_, {})))
       fail("the residual stream of {} is read by more than norms, which the NPU's decoders do not allow", model_.name);
@@ -96,6 +102,7 @@ class StageQuantizer {
     Graph transformed = how.apply(stage_, sites);
     follow_bases(transformed, sites_);
     stage_ = fold_weights(std::move(transformed), machine_);
+    compiled_.recipes.back().push_back({std::string(how.name), sites});
     return true;
   }
 
@@ -122,7 +129,11 @@ class StageQuantizer {
     const auto round = [&](NodeId layer, const WeightGrid& grid) { return round_layer(legal, layer, grid, seen); };
     const htp::Choices choices{fit_ranges(legal, seen), std::vector(legal.size(), precision), round,
                                choices_.narrow_cache};
-    compiled_.stages.push_back(htp::quantize(legal, choices, chip_));
+    finish(legal, choices);
+  }
+
+  void finish(const Graph& legal, const htp::Choices& choices) {
+    put_on_disk(compiled_.stages.emplace_back(htp::quantize(legal, choices, chip_)), choices_.beside);
   }
 
   void advance(const Observer& observe = {}) {
@@ -140,6 +151,7 @@ class StageQuantizer {
   std::optional<Activations> activations_;
   Graph stage_;  // In float.
   std::vector<AdapterSite> sites_;
+  std::map<size_t, Tensor> rotations_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "compiler/decoder/excerpts.h"
 #include "compiler/targets/htp/precision.h"
 #include "support/common/reporter.h"
+#include "support/platform/file.h"
 
 namespace hexport {
 
@@ -12,6 +13,7 @@ struct NpuDecoderChoices {
   htp::Precision blocks;  ///< The head's weights always have 8 bits.
   bool narrow_cache = false;
   RoomWanted room;
+  Path beside;  ///< Finished stages wait on disk, in its folder.
 };
 
 /// Fills in the stages, as htp::join_stages takes them, and the room for adapters. Each stage is calibrated on what the

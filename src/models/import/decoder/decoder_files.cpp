@@ -46,7 +46,8 @@ Model describe_decoder(Checkpoint& checkpoint) {
     fail("{}: a decoder's hidden_act must be silu, not '{}'", config.source(), activation);
   if (config.get<bool>("use_sliding_window", false))
     fail("{}: hexport has no attention over a sliding window (use_sliding_window)", config.source());
-  Model model{{checkpoint.name(), checkpoint.revision(), checkpoint.config().get<std::string>("model_type")}};
+  Model model{{checkpoint.name(), checkpoint.revision(), checkpoint.config().get<std::string>("model_type")},
+              Task::kGenerate};
   model.rope = read_rope(config);
   model.trained_context = config.count("max_position_embeddings", INT32_MAX, 0);
   model.language = read_language(checkpoint, config);

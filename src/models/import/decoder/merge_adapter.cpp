@@ -12,6 +12,7 @@
 namespace hexport {
 
 void merge_adapter(const Path& folder, float scale, Model& model, Reporter& reporter) {
+  if (folder.empty() || model.task != Task::kGenerate) return;
   if (!std::isfinite(scale)) fail("an adapter's scale cannot be {}", scale);
   const Adapter adapter = read_adapter(folder);
   std::set<std::string> merged;

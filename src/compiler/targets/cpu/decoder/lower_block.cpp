@@ -36,6 +36,7 @@ void add_layers(const Graph& block, const SharedInput& shared, Value x, std::map
   std::vector<NodeId> merged;
   for (const NodeId layer : shared.layers()) {
     if (has_epilogue(block, layer)) {
+      x.graph().set_scope_of(block[layer]);
       results[layer] = shared.pack({&layer, 1}).multiply(rows);
     } else {
       merged.push_back(layer);

@@ -1,4 +1,4 @@
-#include "api/jobs/audited_build.h"
+#include "compiler/pipeline/audit/audited_build.h"
 
 #include "compiler/ir/work.h"
 #include "compiler/pipeline/samples.h"
@@ -8,7 +8,7 @@
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
-namespace hexport::api {
+namespace hexport {
 namespace {
 
 /// None if the whole model is too slow for the emulator.
@@ -87,4 +87,4 @@ Check build_audited(BundleEntry& entry, BundleContents& contents, const Score& h
   }
 }
 
-}  // namespace hexport::api
+}  // namespace hexport

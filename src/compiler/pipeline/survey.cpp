@@ -1,27 +1,27 @@
-#include "api/jobs/survey.h"
+#include "compiler/pipeline/survey.h"
 
 #include <set>
 
+#include "compiler/pipeline/decoder/survey_stages.h"
 #include "compiler/pipeline/target.h"
 #include "compiler/targets/htp/obstacles.h"
 #include "runtime/qnn/driver.h"
 #include "runtime/qnn/sdk.h"
 #include "support/common/text.h"
+#include "tasks/text/chat_families.h"
 
-namespace hexport::api {
+namespace hexport {
 namespace {
 
 class Surveyor {
  public:
-  Surveyor(const Intake& intake, const ModelOptions& options)
-      : intake_(intake), options_(options), target_(find_target(options.target)) {
+  Surveyor(const Model& model, const ModelOptions& options)
+      : model_(model), options_(options), target_(find_target(options.target)) {
     const std::vector<qnn::OpPackage>& packages = options.extensions.op_packages;
     if (target_.chip == nullptr) {
       if (!packages.empty()) throw UsageError("--op-package is for an NPU target; on a CPU, give --plugin");
       return;
     }
-    precision_ = &htp::precision_named(resolve_precision(target_, options.precision));
-    htp::check_supported(*precision_, *target_.chip);
     if (packages.empty() && !sdk_is_installed()) return;
     driver_ = qnn::open_driver();
     provided_ = driver_->register_packages(packages);
@@ -29,19 +29,34 @@ class Surveyor {
   }
 
   Survey run() && {
-    int64_t callee = 0;
-    for (const Component& model : intake_.models) {
+    const auto rehearse = [&] {
+      if (const std::optional<ChatTemplate> chat = own_chat_template(model_.language, model_.name)) chat->rehearse();
+      own_chat_template(model_.language, model_.name, /*has_tools=*/true);
+    };
+    try_out(rehearse,
+            {.node = "chat_template",
+             .op = "Jinja",
+             .remedy = "put a mended chat_template.jinja in the model's folder, or an empty one to do without"},
+            survey_.obstacles);
+    for (int64_t callee = 0; const Component& component : model_.components) {
       survey_.fallbacks.emplace_back();
-      for (const Obstacle& obstacle : model.obstacles) add(obstacle);
-      for (const CustomOp& op : model.custom_ops) add_custom(callee++, op);
-      if (target_.chip == nullptr) continue;
-      for (const Obstacle& obstacle : htp::find_obstacles(model.graph(), *precision_, *target_.chip, driver_.get()))
-        add(obstacle);
+      for (const Obstacle& obstacle : component.obstacles) add(obstacle);
+      for (const CustomOp& op : component.custom_ops) add_custom(callee++, op);
+      for (const Obstacle& obstacle : what_the_target_lacks(component)) add(obstacle);
     }
     return std::move(survey_);
   }
 
  private:
+  std::vector<Obstacle> what_the_target_lacks(const Component& component) const {
+    const std::string precision =
+        resolve_precision(target_, precision_for(model_, component, options_), component.is_staged());
+    if (component.is_staged()) return survey_stages(model_, target_.chip, precision, driver_.get());
+    if (target_.chip == nullptr) return {};
+    htp::check_supported(htp::precision_named(precision), *target_.chip);
+    return htp::find_obstacles(component.graph(), htp::precision_named(precision), *target_.chip, driver_.get());
+  }
+
   void add_custom(int64_t callee, const CustomOp& op) {
     const auto provider = std::ranges::find(provided_, op.type, &qnn::PackagedOp::type);
     if (provider != provided_.end()) survey_.packaged[callee] = {provider->package, op};
@@ -49,7 +64,7 @@ class Surveyor {
     if (target_.bare_metal) {
       add({op.node, qualified_name(op), "hexport lacks this operator, and firmware cannot load a plug-in",
            "express it in standard operators, or cut the model before it with --outputs"});
-    } else if (intake_.plugins.find(op) == nullptr) {
+    } else if (model_.plugins->find(op) == nullptr) {
       std::string remedy =
           "`hexport op-package` writes a plug-in that lacks only the arithmetic; give it with --plugin";
       if (npu_lacks_it && !options_.allow_cpu_fallback) remedy += ", and add --allow-cpu-fallback or --op-package";
@@ -72,10 +87,9 @@ class Surveyor {
     }
   }
 
-  const Intake& intake_;
+  const Model& model_;
   const ModelOptions& options_;
   Target target_;
-  const htp::Precision* precision_ = nullptr;
   std::unique_ptr<qnn::Driver> driver_;
   std::vector<qnn::PackagedOp> provided_;
   std::set<std::array<std::string, 3>> listed_;
@@ -93,7 +107,25 @@ bool sdk_is_installed() {
   }
 }
 
-Survey survey(const Intake& intake, const ModelOptions& options) { return Surveyor(intake, options).run(); }
+void try_out(const std::function<void()>& job, Obstacle obstacle, std::vector<Obstacle>& obstacles) {
+  try {
+    job();
+  } catch (const Failure& failure) {
+    const std::string_view message = failure.what();
+    const size_t end = message.find("\n  ");
+    obstacle.reason = message.substr(0, end);
+    if (end != std::string_view::npos) obstacle.remedy = message.substr(end + 3);
+    obstacles.push_back(std::move(obstacle));
+  }
+}
+
+std::string precision_for(const Model& model, const Component& component, const ModelOptions& options) {
+  if (!model.vision || component.is_staged()) return lower_case(options.precision);
+  const std::string beside = resolve_precision(find_target(options.target), options.precision, /*staged=*/true);
+  return beside == "int4" ? "int8" : beside == "w4a16" ? "w8a16" : beside;
+}
+
+Survey survey(const Model& model, const ModelOptions& options) { return Surveyor(model, options).run(); }
 
 std::string describe_obstacles(const std::string& model, const std::vector<Obstacle>& obstacles) {
   std::string text = fmt::format("{} has {}:", model, counted(obstacles.size(), "obstacle"));
@@ -102,4 +134,4 @@ std::string describe_obstacles(const std::string& model, const std::vector<Obsta
   return text;
 }
 
-}  // namespace hexport::api
+}  // namespace hexport

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "api/jobs/compile.h"
 #include "compiler/pipeline/audit/kernel_audit.h"
+#include "compiler/pipeline/build.h"
 #include "compiler/pipeline/quantize_model.h"
 
-namespace hexport::api {
+namespace hexport {
 
 /// Builds an entry for the NPU from its quantized graph, which scored `held_out` in the simulator, and adds its callees
 /// to the contents. Each distinct piece is checked on the emulator, and the whole entry too unless that would take
@@ -12,4 +12,4 @@ namespace hexport::api {
 Check build_audited(BundleEntry& entry, BundleContents& contents, const Score& held_out, const Referee& referee,
                     const Goal& goal, const NpuBuild& npu, const CompileOptions& options, Reporter& reporter);
 
-}  // namespace hexport::api
+}  // namespace hexport

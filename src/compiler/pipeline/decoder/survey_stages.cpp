@@ -1,13 +1,10 @@
-#include "api/jobs/survey_decoder.h"
-
-#include <cmath>
+#include "compiler/pipeline/decoder/survey_stages.h"
 
 #include "compiler/decoder/stages.h"
-#include "compiler/decoder/adapter_room.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/tensors.h"
 #include "compiler/pipeline/decoder/build_for_cpu.h"
-#include "compiler/pipeline/target.h"
+#include "compiler/pipeline/survey.h"
 #include "compiler/simulator/host_machine.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "compiler/targets/htp/decoder/legalize_stage.h"
@@ -15,25 +12,11 @@
 #include "compiler/targets/htp/obstacles.h"
 #include "compiler/targets/htp/quantize.h"
 #include "support/common/text.h"
-#include "tasks/text/chat_template.h"
 
-namespace hexport::api {
+namespace hexport {
 namespace {
 
 constexpr int64_t kSurveyedTokens = 32, kSurveyedContext = 64;
-
-/// If the job fails, adds the obstacle with that cause, and with the failure's own way out if it has one.
-void try_out(const std::function<void()>& job, Obstacle obstacle, std::vector<Obstacle>& obstacles) {
-  try {
-    job();
-  } catch (const Failure& failure) {
-    const std::string_view message = failure.what();
-    const size_t end = message.find("\n  ");
-    obstacle.reason = message.substr(0, end);
-    if (end != std::string_view::npos) obstacle.remedy = message.substr(end + 3);
-    obstacles.push_back(std::move(obstacle));
-  }
-}
 
 /// The first block, between a lookup and a head of a few tokens.
 Model miniature_of(Model model) {
@@ -80,43 +63,19 @@ qnn::GraphSpec lower_blindly(const Model& model, const htp::Precision& precision
 
 }  // namespace
 
-std::vector<Obstacle> find_faults(const Model& model) {
-  std::vector<Obstacle> obstacles;
-  const auto rehearse = [&] {
-    if (const std::optional<ChatTemplate> chat = own_chat_template(model.language, model.name)) chat->rehearse();
-    own_chat_template(model.language, model.name, /*has_tools=*/true);
-  };
-  try_out(rehearse,
-          {.node = "chat_template",
-           .op = "Jinja",
-           .remedy = "put a mended chat_template.jinja in the model's folder, or an empty one to do without"},
-          obstacles);
-  std::ranges::copy(model.components.back().obstacles, std::back_inserter(obstacles));
-  return obstacles;
-}
-
-Survey survey_decoder(const Model& model, const std::string& target, const std::string& precision) {
-  Survey found{.obstacles = find_faults(model), .fallbacks = {{}}};
-  const bool is_sound = std::ranges::count(found.obstacles, "layer", &Obstacle::op) == 0;
-  try_out(
-      [&] { model.tokenizer(); },
-      {.node = "tokenizer.json", .op = "tokenizer", .remedy = "without it, only a CPU can run the model, on --tokens"},
-      found.obstacles);
-  if (!is_sound) return found;
-
+std::vector<Obstacle> survey_stages(const Model& model, const qnn::Chip* chip, const std::string& precision,
+                                    qnn::Driver* validator) {
+  std::vector<Obstacle> found;
+  if (!model.components.back().obstacles.empty()) return found;
   const HostMachine machine(0);
-  const qnn::Chip* chip = find_target(target).chip;
   const auto lower = [&] {
     if (chip == nullptr) return void(draft_decoder(miniature_of(model), precision, kSurveyedContext, machine));
     check_stage_sizes(model);
     const qnn::GraphSpec spec = lower_blindly(miniature_of(model), htp::precision_named(precision), *chip, machine);
-    if (!sdk_is_installed()) return;
-    std::ranges::move(htp::find_rejections(spec, *chip, *qnn::open_driver()), std::back_inserter(found.obstacles));
-    found.asked_validator = true;
+    if (validator != nullptr) found = htp::find_rejections(spec, *chip, *validator);
   };
-  try_out(lower, {.node = model.name, .op = "decoder", .remedy = "try another --precision or --target"},
-          found.obstacles);
+  try_out(lower, {.node = model.name, .op = "decoder", .remedy = "try another --precision or --target"}, found);
   return found;
 }
 
-}  // namespace hexport::api
+}  // namespace hexport

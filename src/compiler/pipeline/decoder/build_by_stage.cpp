@@ -1,0 +1,219 @@
+#include "compiler/decoder/float_decoder.h"
+#include "compiler/decoder/stages.h"
+#include "compiler/pipeline/build.h"
+#include "compiler/pipeline/decoder/audit_stages.h"
+#include "compiler/pipeline/decoder/build_for_cpu.h"
+#include "compiler/pipeline/decoder/calibration.h"
+#include "compiler/pipeline/decoder/host_decoder.h"
+#include "compiler/pipeline/decoder/npu_contexts.h"
+#include "compiler/pipeline/decoder/quantize_for_npu.h"
+#include "compiler/simulator/simulated_decoder.h"
+#include "compiler/targets/htp/decoder/join_stages.h"
+#include "runtime/qnn/sdk.h"
+#include "support/common/text.h"
+
+namespace hexport {
+namespace {
+
+constexpr int64_t kUsualContext = 2048;
+constexpr uint64_t kUsualPartMegabytes = 1800;  // A context may hold 2 GiB, which includes the graphs' code.
+
+// The default gates. On a small model the usual 4-bit formats for CPUs lie between the two.
+constexpr double kMostKl = 0.05, kMostKlIn4Bits = 0.25;
+
+// A precision that the user chose may miss the gate, but not by this much: about half of the top tokens then differ.
+constexpr double kKlOfGarbage = 1;
+
+std::vector<int64_t> usual_variants(int64_t context) {
+  // Qualcomm's compiler needs over 6 GB for a whole context of 2048, even for a model of 135 million weights.
+  constexpr int64_t kMostAtOnce = 512;
+  std::vector<int64_t> variants = {1, std::min<int64_t>(32, context), std::min<int64_t>(128, context)};
+  if (context <= kMostAtOnce) variants.push_back(context);
+  return variants;
+}
+
+class StagedBuild final : public Build {
+ public:
+  explicit StagedBuild(const Compilation& job)
+      : job_(job),
+        model_(job.model),
+        given_(job.options.decoder),
+        context_(choose_context()),
+        precision_(resolve_precision(job.target, job.options.precision, /*staged=*/true)) {
+    if (job.options.min_cosine && !model_.vision)
+      throw UsageError("a language model is judged by --max-kl, not --min-cosine");
+    if (given_.max_kl && job.data.empty()) throw UsageError("--max-kl needs text to check with: give --calibrate");
+    if (!job.npu && (given_.cache_bits || given_.part_megabytes || !given_.variants.empty()))
+      throw UsageError("--cache-bits, --variants and --part-size are for an NPU");
+    given_.room.check(take_stage(model_.stages()[1], 1, *job.machine));
+    if (!job.npu) return;
+    plan_ = plan_contexts();
+    check_chip(*job.target.chip);
+  }
+
+  void add_to(BundleContents& contents) override {
+    const DecoderData data(job_.data, model_);
+    if (precision_ != "f32" || data.photos.empty() || given_.max_kl)  // Else minutes for nothing.
+      text_ = make_calibration_text(data, model_, context_, *job_.machine, job_.reporter);
+    report_.calibrated_on = text_.fitting.empty() ? 0 : text_.fitting.size() * text_.fitting[0].size();
+    contents.precision = precision_;
+    contents.language_model = describe_language_model(model_, context_);
+    contents.language_model->vision = model_.vision;
+    std::vector<BundleEntry> others = std::exchange(contents.entries, {});  // A decoder's are the first.
+    if (job_.npu) {
+      build_for_npu(contents);
+    } else {
+      const Excerpts text = text_.fitting.empty() ? babble(model_.vocabulary()) : text_.fitting;
+      add_cpu_entries(model_, text, given_.room, job_.options.output, contents, *job_.machine, job_.reporter);
+    }
+    std::ranges::move(others, std::back_inserter(contents.entries));
+  }
+
+  ComponentReport check(const BundleFile& bundle) override {
+    if (job_.npu) {
+      check_compiled_graphs(bundle);
+    } else {
+      score(*open_decoder(bundle, {job_.options.threads}), "measured");
+      hold_to_gate();
+    }
+    return report_;
+  }
+
+ private:
+  int64_t choose_context() const {
+    const int64_t trained = model_.trained_context != 0 ? model_.trained_context : kMaxContext;
+    const int64_t context = given_.context.value_or(std::min(kUsualContext, trained));
+    if (context > trained)
+      job_.reporter.warn(
+          fmt::format("{} was trained for {} tokens, and may talk nonsense beyond them", model_.name, trained));
+    return context;
+  }
+
+  void check_chip(const qnn::Chip& chip) const {
+    if (job_.data.empty() && !model_.vision) {
+      fail(
+          "an NPU needs sample text to choose its ranges\n  add --calibrate with a text file of some ten thousand "
+          "words");
+    }
+    if (chip.has_16_bit_operands()) return;
+    if (given_.cache_bits == 16)
+      fail("{} (HTP v{}) cannot multiply by a 16-bit cache\n  use --cache-bits 8", chip.name, chip.arch);
+    if (given_.room.rank > 0)
+      fail("{} (HTP v{}) cannot multiply by 16-bit adapters\n  merge one, with --lora", chip.name, chip.arch);
+  }
+
+  ContextPlan plan_contexts() const {
+    ContextPlan plan{job_.npu->options(), context_, given_.variants};
+    plan.options.shares_weights = true;
+    plan.beside = job_.options.output;
+    if (plan.variants.empty()) plan.variants = usual_variants(context_);
+    std::ranges::sort(plan.variants);
+    plan.variants.erase(std::unique(plan.variants.begin(), plan.variants.end()), plan.variants.end());
+    if (plan.variants.front() != 1 || plan.variants.back() > context_)
+      throw UsageError(fmt::format("--variants must include 1, and none may exceed the context of {}", context_));
+    return plan;
+  }
+
+  void build_for_npu(BundleContents& contents) {
+    BundleLanguageModel& kept = *contents.language_model;
+    const bool may_be_narrow = is_automatic() && given_.max_kl > kMostKl;
+    quantize(may_be_narrow ? htp::kW4A16 : htp::precision_named(precision_), kept);
+    if (may_be_narrow && report_.accuracy.divergence->kl > most_kl()) quantize(htp::kW8A16, kept);
+    contents.precision = precision_;
+    hold_to_gate();
+
+    if (job_.options.emulate != 0)
+      report_.check.pieces = audit_stages(kept.stages, plan_, *job_.npu, *job_.machine, job_.reporter);
+    kept.cache_bytes = htp::cache_bytes_per_token(kept.stages) * context_;
+    kept.part_ends = plan_.part_ends =
+        htp::split_stages(kept.stages, given_.part_megabytes.value_or(kUsualPartMegabytes) * 1'000'000);
+    add_npu_entries(kept.stages, plan_, contents, job_.reporter);
+    for (const NpuCallee& callee : contents.callees) check_architecture(callee.context, *job_.target.chip);
+  }
+
+  void quantize(const htp::Precision& precision, BundleLanguageModel& kept) {
+    const qnn::Chip& chip = *job_.target.chip;
+    const bool narrow_cache = given_.cache_bits == 8 || !chip.has_16_bit_operands();
+    quantize_for_npu(model_, text_.fitting, {precision, narrow_cache, given_.room, job_.options.output}, chip, kept,
+                     *job_.machine, job_.reporter);
+    precision_ = precision.name;
+    score(*simulated_decoder(kept, job_.machine), "simulated");
+    job_.reporter.note(fmt::format("{}: KL {:.4f}, simulated", precision.name, report_.accuracy.divergence->kl));
+  }
+
+  void score(Decoder& decoder, std::string how) {
+    if (text_.held_out.empty()) {
+      report_.accuracy.skipped = "--calibrate gave no text to compare on";
+      return;
+    }
+    report_.accuracy.how = std::move(how);
+    report_.accuracy.divergence =
+        measure_divergence(decoder, *float_decoder(model_, *job_.machine), text_.held_out, job_.reporter);
+  }
+
+  bool is_automatic() const { return lower_case(job_.options.precision) == "auto"; }
+  bool is_strict() const { return is_automatic() || given_.max_kl; }
+
+  double most_kl() const {
+    const bool narrow = precision_ == htp::kW4A16.name || precision_ == "int4";
+    return given_.max_kl.value_or(narrow ? kMostKlIn4Bits : kMostKl);
+  }
+
+  void hold_to_gate() const {
+    const Check& accuracy = report_.accuracy;
+    if (accuracy.divergence->kl <= most_kl()) return;
+    const std::string message = fmt::format(
+        "in {} the KL divergence from the float model is {:.4f}, {}, which is above {}\n  try more "
+        "typical text in --calibrate, a wider --precision, or a higher --max-kl",
+        precision_, accuracy.divergence->kl, accuracy.how, most_kl());
+    if (is_strict() || !(accuracy.divergence->kl <= kKlOfGarbage)) throw Failure(message);
+    job_.reporter.warn(message);
+  }
+
+  /// Its pieces have been checked. Unless that would take many minutes, this runs the finished bundle too.
+  void check_compiled_graphs(const BundleFile& bundle) {
+    constexpr uint64_t kMostBytesByDefault = 1'000'000'000;  // Of floats. Each step then takes half a minute.
+    constexpr size_t kTokens = 34;                           // A step of 32, a step of one, and the token after them.
+    constexpr double kTimesSimulated = 3, kLuck = 0.02;      // A mean of so few positions is rough.
+    Check& check = report_.check;
+    if (job_.options.emulate == 0) return void(check.skipped = "--emulate 0 turned the emulator off");
+    check.how = qnn::kEmulated ? "emulated" : "measured";
+    if (!job_.options.emulate && qnn::kEmulated && model_.float_bytes > kMostBytesByDefault) return;
+    Excerpts opening = {text_.held_out.front()};
+    Sequence& trial = opening[0];
+    if (trial.size() > kTokens) {  // Only tokens are scored, so most embeddings make way for those after them.
+      size_t embedded = 0;
+      std::erase_if(trial,
+                    [&](const Position& position) { return position.is_embedded() && ++embedded > kTokens / 4; });
+    }
+    trial.resize(std::min(trial.size(), kTokens));
+    const auto measure = [&](bool simulates) {
+      const LoadedModel loaded = load_host_model(bundle, simulates, {job_.options.threads}, job_.reporter);
+      return measure_divergence(*loaded.decoder, *float_decoder(model_, *job_.machine), opening, job_.reporter, 1);
+    };
+    check.divergence = measure(false);
+    if (const double expected = measure(true).kl; !(check.divergence->kl <= kTimesSimulated * expected + kLuck)) {
+      fail(
+          "the KL divergence is {:.4f}, {}, where it should be {:.4f}\n  one of Qualcomm's kernels goes "
+          "wrong on this model: try another --precision",
+          check.divergence->kl, check.how, expected);
+    }
+  }
+
+  const Compilation& job_;
+  const Model& model_;
+  const DecoderCompileOptions& given_;
+  int64_t context_;
+  std::string precision_;
+  ContextPlan plan_;
+  CalibrationText text_;
+  ComponentReport report_{{.divergence = Divergence()}, {.divergence = Divergence()}};
+};
+
+}  // namespace
+
+std::unique_ptr<Build> build_by_stage(const Compilation& job, size_t /*component*/) {
+  return std::make_unique<StagedBuild>(job);
+}
+
+}  // namespace hexport

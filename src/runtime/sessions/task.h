@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+namespace hexport {
+
+/// What happens before and after a model's networks, and so what it is judged by.
+enum class Task : uint8_t { kTensors, kClassify, kGenerate };
+
+/// Stored in bundles.
+inline constexpr const char* kTaskNames[] = {"tensors", "classify", "generate"};
+
+}  // namespace hexport
