@@ -3,7 +3,7 @@
 #include "support/common/failure.h"
 
 #if HEXPORT_TOOLCHAIN
-#include "compiler/simulator/simulated_decoder.h"
+#include "compiler/simulator/rerunning_decoder.h"
 #include "compiler/simulator/simulation.h"
 #endif
 

@@ -9,7 +9,7 @@ namespace hexport::api {
 /// A model on a device, with all that it needs there.
 class RemoteModel {
  public:
-  /// Refuses a device that cannot run it before sending more than the runner. `file` is what the options name.
+  /// Refuses a device that cannot run it before sending more than the runner. `file` stands for what the options name.
   RemoteModel(device::Device& device, const BundleFile& file, const SessionOptions& options,
               const RemoteInputs& inputs);
 

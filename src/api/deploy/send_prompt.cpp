@@ -2,7 +2,8 @@
 
 #include "api/deploy/deploy.h"
 #include "api/deploy/remote_model.h"
-#include "compiler/pipeline/decoder/unshared_twin.h"
+#include "api/device/strip.h"
+#include "compiler/pipeline/decoder/lowering.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/platform/own_files.h"
@@ -67,19 +68,17 @@ std::vector<std::string> send_request(device::Workspace& workspace, const Bundle
 }
 
 /// An x86-64 device has only Qualcomm's emulator, which cannot load shared weights.
-RemoteModel send_model(const BundleFile& file, SessionOptions session, device::Device& device, Reporter& reporter) {
-  if (!file.uses_npu() || device.system() != device::System::kX86Linux) return {device, file, session, {}};
-  const TemporaryFolder folder;
-  session.bundle = folder.path() / session.bundle.filename();
-  OutputFile twin(session.bundle);
-  write_unshared_twin(file, stepping_entries(file), twin, reporter);
-  twin.commit();
-  return {device, BundleFile(map_file(session.bundle), file.name()), session, {}};
+BundleFile for_emulator(const BundleFile& file, Reporter& reporter) {
+  const std::vector<uint32_t> stepping = stepping_entries(file);
+  std::vector<uint32_t> others;
+  std::ranges::set_difference(variants_of(file), stepping, std::back_inserter(others));
+  return {device::strip(file, unshared_contexts(file, stepping, reporter), others), file.name()};
 }
 
 Json generate_on_device(const BundleFile& file, const GenerateOptions& options, device::Device& device,
                         Reporter& reporter) {
-  const RemoteModel model = send_model(file, options.session, device, reporter);
+  const bool emulates = file.uses_npu() && device.system() == device::System::kX86Linux;
+  const RemoteModel model(device, emulates ? for_emulator(file, reporter) : file, options.session, {});
   std::vector<std::string> arguments = send_request(device.workspace(), file, options);
   arguments.insert(arguments.begin(), {"generate", model.path()});
   Json answer = device.ask(arguments);

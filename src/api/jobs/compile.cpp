@@ -3,7 +3,7 @@
 #include "core/executor/container.h"
 #include "core/executor/fixed_arena.h"
 #include "models/fetch/shared_files.h"
-#include "models/import/decoder/merge_adapter.h"
+#include "models/import/decoder/import_decoder.h"
 #include "models/import/onnx/summary.h"
 #include "models/intake/read_model.h"
 #include "support/common/text.h"

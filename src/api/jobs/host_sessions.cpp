@@ -1,6 +1,6 @@
 #include "api/jobs/host_sessions.h"
 
-#include "compiler/pipeline/decoder/host_decoder.h"
+#include "compiler/pipeline/decoder/lowering.h"
 
 namespace hexport::api {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/run/device_sessions.h"
-#include "compiler/pipeline/decoder/interview.h"
+#include "compiler/pipeline/decoder/decoder_data.h"
 #include "compiler/pipeline/verification.h"
 
 namespace hexport::api {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/answers/describe_bundle.h"
-#include "api/run/bench_decoder.h"
+#include "api/run/run.h"
 #include "runtime/generation/open_decoder.h"
 #include "runtime/qnn/sdk.h"
 

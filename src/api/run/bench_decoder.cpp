@@ -1,10 +1,9 @@
-#include "api/run/bench_decoder.h"
-
 #include <fmt/core.h>
 
 #include <random>
 
 #include "api/answers/describe_npu_usage.h"
+#include "api/run/run.h"
 #include "runtime/generation/open_decoder.h"
 #include "runtime/qnn/sdk.h"
 #include "support/common/failure.h"
@@ -59,15 +58,13 @@ Answer bench_decoder(const BundleFile& file, const BenchOptions& options, double
   const int threads = threads_or_cores(options.session.threads);
   const double prefill = percentile(prefills, 0.5), decode = percentile(decodes, 0.5);
   Answer answer;
-  answer.json = {{"backend", npu ? "htp" : "cpu"},
-                 {"emulated", false},
-                 {"load_ms", load},
+  answer.json = {{"load_ms", load},
                  {"runs", runs},
                  {"prefill_tokens", prompt.size()},
                  {"prefill_tokens_per_s", prefill},
                  {"decode_tokens", reply.size()},
                  {"decode_tokens_per_s", decode}};
-  if (!npu) answer.json.update({{"cpu", cpu_name()}, {"isa", name_of(best_isa())}, {"threads", threads}});
+  (npu ? Backend{"htp"} : Backend{"cpu", false, "", best_isa(), threads}).describe(answer.json);
   answer.text =
       npu ? fmt::format("{} on the NPU of {}\n", file.name(), file->target()->str())
           : fmt::format("{} on the CPU ({}, {})\n", file.name(), name_of(best_isa()), counted(threads, "thread"));

@@ -1,6 +1,6 @@
 #include "compiler/export/genie_export.h"
 
-#include "compiler/pipeline/decoder/unshared_twin.h"
+#include "compiler/pipeline/decoder/lowering.h"
 #include "runtime/generation/sampler.h"
 #include "runtime/generation/stored_model.h"
 #include "runtime/qnn/chips.h"

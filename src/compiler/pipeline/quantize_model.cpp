@@ -1,8 +1,7 @@
 #include "compiler/pipeline/quantize_model.h"
 
 #include "compiler/pipeline/layer_errors.h"
-#include "compiler/pipeline/tuning/choose_formulation.h"
-#include "compiler/pipeline/tuning/raw_units.h"
+#include "compiler/pipeline/tuning/choices.h"
 #include "compiler/targets/htp/legalize.h"
 #include "compiler/targets/htp/quantize.h"
 #include "compiler/targets/htp/simulate.h"

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "compiler/pipeline/decoder/survey_stages.h"
+#include "compiler/pipeline/decoder/lowering.h"
 #include "compiler/pipeline/target.h"
 #include "compiler/targets/htp/obstacles.h"
 #include "runtime/qnn/driver.h"

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "compiler/decoder/float_decoder.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/pipeline/target.h"
 #include "compiler/simulator/host_machine.h"
+#include "compiler/simulator/rerunning_decoder.h"
 #include "core/ops/call.h"
 #include "core/ops/gather.h"
 #include "models/import/decoder/import_decoder.h"
@@ -26,7 +26,7 @@ Tensor logits_of_trial(const OnnxDecoder& trial, const Machine& machine) {
   RopeAngles angles(model.rope, 0, trial.positions.back() + 1, 2);
   for (Tensor* table : {&angles.cos, &angles.sin})
     *table = evaluate(Gather{}, {*table, Tensor::of({tokens}, trial.positions)});
-  return float_logits(model, sequence_of(trial.tokens), angles, tokens, machine);
+  return RerunningDecoder(model, machine).rerun(sequence_of(trial.tokens), angles, tokens);
 }
 
 double relative_error(Span<const float> found, Span<const float> expected) {

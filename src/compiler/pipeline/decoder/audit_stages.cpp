@@ -1,8 +1,7 @@
-#include "compiler/pipeline/decoder/audit_stages.h"
-
 #include <random>
 
 #include "compiler/pipeline/audit/kernel_audit.h"
+#include "compiler/pipeline/decoder/lowering.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "core/ops/product.h"
 #include "support/common/failure.h"

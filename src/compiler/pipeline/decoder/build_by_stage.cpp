@@ -1,13 +1,8 @@
-#include "compiler/decoder/float_decoder.h"
 #include "compiler/decoder/stages.h"
 #include "compiler/pipeline/build.h"
-#include "compiler/pipeline/decoder/audit_stages.h"
-#include "compiler/pipeline/decoder/build_for_cpu.h"
-#include "compiler/pipeline/decoder/calibration.h"
-#include "compiler/pipeline/decoder/host_decoder.h"
-#include "compiler/pipeline/decoder/npu_contexts.h"
-#include "compiler/pipeline/decoder/quantize_for_npu.h"
-#include "compiler/simulator/simulated_decoder.h"
+#include "compiler/pipeline/decoder/decoder_data.h"
+#include "compiler/pipeline/decoder/lowering.h"
+#include "compiler/simulator/rerunning_decoder.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "runtime/qnn/sdk.h"
 #include "support/common/text.h"
@@ -137,7 +132,8 @@ class StagedBuild final : public Build {
     quantize_for_npu(model_, text_.fitting, {precision, narrow_cache, given_.room, job_.options.output}, chip, kept,
                      *job_.machine, job_.reporter);
     precision_ = precision.name;
-    score(*simulated_decoder(kept, job_.machine), "simulated");
+    RerunningDecoder simulated(kept, job_.machine);
+    score(simulated, "simulated");
     job_.reporter.note(fmt::format("{}: KL {:.4f}, simulated", precision.name, report_.accuracy.divergence->kl));
   }
 
@@ -147,8 +143,7 @@ class StagedBuild final : public Build {
       return;
     }
     report_.accuracy.how = std::move(how);
-    report_.accuracy.divergence =
-        measure_divergence(decoder, *float_decoder(model_, *job_.machine), text_.held_out, job_.reporter);
+    report_.accuracy.divergence = measure_divergence(decoder, reference_, text_.held_out, job_.reporter);
   }
 
   bool is_automatic() const { return lower_case(job_.options.precision) == "auto"; }
@@ -189,7 +184,7 @@ class StagedBuild final : public Build {
     trial.resize(std::min(trial.size(), kTokens));
     const auto measure = [&](bool simulates) {
       const LoadedModel loaded = load_host_model(bundle, simulates, {job_.options.threads}, job_.reporter);
-      return measure_divergence(*loaded.decoder, *float_decoder(model_, *job_.machine), opening, job_.reporter, 1);
+      return measure_divergence(*loaded.decoder, reference_, opening, job_.reporter, 1);
     };
     check.divergence = measure(false);
     if (const double expected = measure(true).kl; !(check.divergence->kl <= kTimesSimulated * expected + kLuck)) {
@@ -205,6 +200,7 @@ class StagedBuild final : public Build {
   const DecoderCompileOptions& given_;
   int64_t context_;
   std::string precision_;
+  RerunningDecoder reference_{model_, *job_.machine};
   ContextPlan plan_;
   CalibrationText text_;
   ComponentReport report_{{.divergence = Divergence()}, {.divergence = Divergence()}};

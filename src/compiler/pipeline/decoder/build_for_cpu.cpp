@@ -1,11 +1,10 @@
-#include "compiler/pipeline/decoder/build_for_cpu.h"
-
 #include <fmt/core.h>
 
 #include "compiler/decoder/stages.h"
 #include "compiler/ir/append.h"
 #include "compiler/ir/build.h"
 #include "compiler/pipeline/decoder/decoder_data.h"
+#include "compiler/pipeline/decoder/lowering.h"
 #include "compiler/targets/cpu/decoder/lower_block.h"
 #include "core/ops/attention.h"
 #include "core/ops/store.h"
@@ -70,7 +69,9 @@ class CpuDecoderBuilder {
 
     Graph program;
     const Value x = as_port(PortRole::kStream, program.add_input("x", {DType::kF32, {1, rows, model_.width()}}));
-    program.add_output("logits", table.multiply(normed.rows(program.add_copy(norm, {x, program.add_constant(gain)}))));
+    const Value mixed = normed.rows(program.add_copy(norm, {x, program.add_constant(gain)}));
+    program.set_scope_of(head[layer]);
+    program.add_output("logits", table.multiply(mixed));
     const bool tied = head[head[layer].inputs[1]].stored.bytes().data() == model_.embedding().bytes().data();
     return {program.pruned(), tied ? table : own_embedding()};
   }

@@ -1,9 +1,7 @@
-#include "compiler/pipeline/decoder/calibration.h"
-
 #include <fmt/core.h>
 
-#include "compiler/pipeline/decoder/build_for_cpu.h"
-#include "compiler/pipeline/decoder/conversations.h"
+#include "compiler/pipeline/decoder/decoder_data.h"
+#include "compiler/pipeline/decoder/lowering.h"
 
 namespace hexport {
 namespace {

@@ -1,8 +1,7 @@
-#include "compiler/pipeline/decoder/conversations.h"
-
 #include <numeric>
 
 #include "compiler/ir/tensors.h"
+#include "compiler/pipeline/decoder/decoder_data.h"
 #include "runtime/generation/embeddings_file.h"
 
 namespace hexport {

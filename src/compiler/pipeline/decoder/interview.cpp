@@ -1,7 +1,6 @@
-#include "compiler/pipeline/decoder/interview.h"
-
-#include "compiler/decoder/float_decoder.h"
-#include "compiler/pipeline/decoder/build_for_cpu.h"
+#include "compiler/pipeline/decoder/decoder_data.h"
+#include "compiler/pipeline/decoder/lowering.h"
+#include "compiler/simulator/rerunning_decoder.h"
 #include "support/common/failure.h"
 
 namespace hexport {
@@ -51,8 +50,8 @@ Divergence compare_predictions(const LoadedModel& compiled, const Model& model, 
     text.resize(std::min<size_t>(text.size(), trial.most_tokens / length));
   }
   const size_t total = text.size() + data.photos.size() + data.embeddings.size();
-  const std::unique_ptr<Decoder> reference =
-      total == text.size() ? float_decoder(model, machine) : draft_decoder(model, "f32", context, machine);
+  const std::unique_ptr<Decoder> reference = total == text.size() ? std::make_unique<RerunningDecoder>(model, machine)
+                                                                  : draft_decoder(model, "f32", context, machine);
   DivergenceMeter meter(*compiled.decoder, *reference);
   Interview interview(model, *reference, trial.question, meter);
   size_t done = 0;

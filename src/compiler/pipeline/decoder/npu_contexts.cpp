@@ -1,8 +1,10 @@
-#include "compiler/pipeline/decoder/npu_contexts.h"
-
+#include "compiler/bundle/bundle_reader.h"
+#include "compiler/pipeline/decoder/lowering.h"
+#include "compiler/simulator/rerunning_decoder.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "compiler/targets/htp/lower.h"
 #include "runtime/qnn/driver.h"
+#include "runtime/qnn/sdk.h"
 #include "support/common/failure.h"
 
 namespace hexport {
@@ -53,6 +55,38 @@ void add_npu_entries(Span<const Graph> stages, const ContextPlan& plan, BundleCo
       contents.callees.push_back(std::move(callee));
     }
   }
+}
+
+std::vector<Bytes> unshared_contexts(const BundleFile& file, const std::vector<uint32_t>& entries, Reporter& reporter) {
+  const std::vector<Graph> stages = read_stages(file);
+  const stored::LanguageModel& model = language_model_of(file);
+  const stored::NpuGraph& graph = *file.npu_graphs(0).at(0).second;
+  const Span<const int32_t> ends = span_of(model.part_ends());
+  if (ends.empty() || ends.front() < 1 || !std::ranges::is_sorted(ends, std::less_equal()) ||
+      std::cmp_not_equal(ends.back(), stages.size()))
+    fail("{} is damaged: its parts are not its stages", file.name());
+  ContextPlan plan{{graph.soc_model(), graph.vtcm_megabytes(), graph.optimization_level()},
+                   model.context(),
+                   {},
+                   {ends.begin(), ends.end()}};
+  for (const uint32_t entry : entries) plan.variants.push_back(file.entry(entry).step_tokens());
+  std::vector<Bytes> binaries;
+  for (size_t part = 0; part < ends.size(); ++part)
+    binaries.push_back(compile_part(stages, plan, part, reporter).back().compiled.binary);
+  return binaries;
+}
+
+std::vector<uint32_t> stepping_entries(const BundleFile& file) {
+  std::vector<uint32_t> entries = variants_of(file);
+  std::erase_if(entries, [&](uint32_t entry) { return file.entry(entry).step_tokens() >= limits_of(file).context; });
+  return entries;
+}
+
+LoadedModel load_host_model(const BundleFile& file, bool simulates, DecoderOptions options, Reporter& reporter) {
+  if (simulates) return load_simulated(file, options);
+  if (qnn::kEmulated && language_model_of(file).stages()->size() > 0)
+    options.contexts = [file, &reporter](uint32_t entry) { return unshared_contexts(file, {entry}, reporter); };
+  return load_language_model(file, options);
 }
 
 }  // namespace hexport

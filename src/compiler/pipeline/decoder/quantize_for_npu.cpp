@@ -1,8 +1,7 @@
-#include "compiler/pipeline/decoder/quantize_for_npu.h"
-
 #include <numeric>
 
 #include "compiler/decoder/stages.h"
+#include "compiler/pipeline/decoder/lowering.h"
 #include "compiler/pipeline/decoder/npu_room.h"
 #include "compiler/quant/gptq.h"
 #include "compiler/quant/transforms/transform.h"

@@ -1,9 +1,7 @@
-#include "compiler/pipeline/decoder/survey_stages.h"
-
 #include "compiler/decoder/stages.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/tensors.h"
-#include "compiler/pipeline/decoder/build_for_cpu.h"
+#include "compiler/pipeline/decoder/lowering.h"
 #include "compiler/pipeline/survey.h"
 #include "compiler/simulator/host_machine.h"
 #include "compiler/targets/htp/decoder/join_stages.h"

@@ -1,8 +1,7 @@
-#include "compiler/pipeline/decoder/trace_stages.h"
-
 #include "compiler/bundle/bundle_reader.h"
 #include "compiler/decoder/stages.h"
 #include "compiler/ir/append.h"
+#include "compiler/pipeline/decoder/decoder_data.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "compiler/targets/htp/decoder/legalize_stage.h"
 #include "runtime/generation/stored_model.h"

@@ -1,9 +1,8 @@
-#include "compiler/pipeline/tuning/choose_formulation.h"
-
 #include <set>
 
 #include "compiler/ir/outputs.h"
 #include "compiler/ir/work.h"
+#include "compiler/pipeline/tuning/choices.h"
 #include "compiler/targets/htp/legalize.h"
 #include "compiler/targets/htp/quantize.h"
 #include "core/ops/attention.h"

@@ -1,4 +1,4 @@
-#include "compiler/pipeline/tuning/choose_transforms.h"
+#include "compiler/pipeline/tuning/choices.h"
 
 namespace hexport {
 namespace {

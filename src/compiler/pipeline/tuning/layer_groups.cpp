@@ -1,6 +1,5 @@
-#include "compiler/pipeline/tuning/layer_groups.h"
-
 #include "compiler/ir/layer.h"
+#include "compiler/pipeline/tuning/choices.h"
 #include "compiler/targets/htp/placement.h"
 
 namespace hexport {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "compiler/pipeline/tuning/choose_formulation.h"
-#include "compiler/pipeline/tuning/choose_transforms.h"
+#include "compiler/pipeline/tuning/choices.h"
 #include "compiler/targets/htp/quantize.h"
 
 namespace hexport {

@@ -2,7 +2,7 @@
 
 #include "compiler/ir/edges.h"
 #include "compiler/ir/outputs.h"
-#include "compiler/pipeline/tuning/vet_data.h"
+#include "compiler/pipeline/tuning/choices.h"
 #include "compiler/quant/masks.h"
 #include "compiler/quant/stretch.h"
 #include "compiler/targets/htp/placement.h"

@@ -1,8 +1,7 @@
-#include "compiler/pipeline/tuning/raw_units.h"
-
 #include "compiler/ir/edges.h"
 #include "compiler/ir/layer.h"
 #include "compiler/pipeline/made_up_data.h"
+#include "compiler/pipeline/tuning/choices.h"
 #include "compiler/quant/moments.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/layout.h"

@@ -1,8 +1,7 @@
 #include <fmt/core.h>
 
 #include "compiler/ir/rewrite.h"
-#include "compiler/pipeline/tuning/choose_transforms.h"
-#include "compiler/pipeline/tuning/raw_units.h"
+#include "compiler/pipeline/tuning/choices.h"
 #include "compiler/pipeline/tuning/tuned.h"
 #include "compiler/quant/gptq.h"
 #include "compiler/quant/transforms/layers.h"

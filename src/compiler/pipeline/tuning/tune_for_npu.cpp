@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "compiler/ir/work.h"
-#include "compiler/pipeline/tuning/layer_groups.h"
+#include "compiler/pipeline/tuning/choices.h"
 #include "compiler/pipeline/tuning/npu_quantizer.h"
 #include "compiler/pipeline/tuning/tuned.h"
 #include "compiler/quant/stretch.h"

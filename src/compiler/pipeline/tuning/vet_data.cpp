@@ -1,7 +1,6 @@
-#include "compiler/pipeline/tuning/vet_data.h"
-
 #include <numeric>
 
+#include "compiler/pipeline/tuning/choices.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/common/whole_numbers.h"

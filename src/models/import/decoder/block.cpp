@@ -92,7 +92,9 @@ Value Block::gated_mlp(Value x, bool biased) {
   const int64_t hidden = config_.count("intermediate_size", INT32_MAX);
   const Value gate = project(x, "mlp.gate_proj", hidden, biased), up = project(x, "mlp.up_proj", hidden, biased);
   stage_.set_scope(prefix_ + "mlp.act_fn");
-  return project(unary(Unary::Function::kSilu, gate) * up, "mlp.down_proj", x.shape()[2], biased);
+  const Value opened = unary(Unary::Function::kSilu, gate);
+  stage_.set_scope(prefix_ + "mlp");
+  return project(opened * up, "mlp.down_proj", x.shape()[2], biased);
 }
 
 Value Block::join(Value x, Value branch) {

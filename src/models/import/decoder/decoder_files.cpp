@@ -1,6 +1,4 @@
-#include "models/import/decoder/decoder_files.h"
-
-#include "models/import/decoder/language_files.h"
+#include "models/import/decoder/import_decoder.h"
 
 namespace hexport {
 namespace {

@@ -6,7 +6,6 @@
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/unread_weights.h"
 #include "models/import/decoder/block.h"
-#include "models/import/decoder/decoder_files.h"
 #include "models/import/families/architectures.h"
 #include "support/common/text.h"
 

@@ -1,5 +1,4 @@
-#include "models/import/decoder/language_files.h"
-
+#include "models/import/decoder/import_decoder.h"
 #include "support/json/integers.h"
 #include "support/platform/text_file.h"
 

@@ -1,11 +1,10 @@
-#include "models/import/decoder/merge_adapter.h"
-
 #include <cmath>
 #include <set>
 
 #include "compiler/ir/build.h"
 #include "compiler/ir/rewrite.h"
 #include "core/ops/product.h"
+#include "models/import/decoder/import_decoder.h"
 #include "runtime/generation/lora/adapter.h"
 #include "support/common/failure.h"
 

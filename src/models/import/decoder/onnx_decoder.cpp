@@ -4,9 +4,7 @@
 #include <set>
 
 #include "models/fetch/shared_files.h"
-#include "models/import/decoder/decoder_files.h"
 #include "models/import/decoder/import_decoder.h"
-#include "models/import/decoder/onnx_weights.h"
 #include "models/import/families/architectures.h"
 #include "models/import/onnx/import.h"
 #include "models/import/onnx/model.h"

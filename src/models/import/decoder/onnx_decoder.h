@@ -1,10 +1,14 @@
+// Language models, from their ONNX exports.
 #pragma once
 
+#include <map>
 #include <optional>
 
+#include "compiler/ir/graph.h"
 #include "compiler/ir/interpreter.h"
 #include "compiler/model/model.h"
 #include "support/common/reporter.h"
+#include "support/json/json.h"
 #include "support/platform/file.h"
 
 namespace hexport {
@@ -25,5 +29,9 @@ struct OnnxDecoder {
 OnnxDecoder import_onnx_decoder(const Path& path, const Machine& machine, Reporter& reporter);
 
 [[noreturn]] void refuse_onnx_decoder(const Path& path, std::string_view cause);
+
+/// Finds a Llama-family decoder's weights in the graph of its ONNX export, by what the graph does with them, and gives
+/// them the names and layouts of a checkpoint. It does not see all that the graph does: only running both shows that.
+std::map<std::string, Tensor> find_decoder_weights(Graph& graph, const Settings& config, int64_t head_size);
 
 }  // namespace hexport

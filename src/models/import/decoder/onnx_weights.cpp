@@ -1,11 +1,10 @@
-#include "models/import/decoder/onnx_weights.h"
-
 #include "compiler/ir/build.h"
 #include "compiler/ir/interpreter.h"
 #include "core/ops/gather.h"
 #include "core/ops/layout.h"
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
+#include "models/import/decoder/onnx_decoder.h"
 #include "support/common/text.h"
 
 namespace hexport {
