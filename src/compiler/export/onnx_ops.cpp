@@ -7,7 +7,6 @@
 #include "core/ops/cast.h"
 #include "core/ops/conv.h"
 #include "core/ops/elementwise.h"
-#include "core/ops/gather.h"
 #include "core/ops/layout.h"
 #include "core/ops/normalize.h"
 #include "core/ops/pool.h"
@@ -66,9 +65,10 @@ class OpWriter {
   OpWriter(const Node& node, OnnxValues& values) : node_(node), values_(values), w_(values.writer()) {}
 
   std::string run() {
+    if (node_.op.has(kStandard)) return write_as_it_stands();
     std::string result;
-    if (write_as<Unary, Binary, Clip, Select, Reshape, Transpose, Slice, Concat, Broadcast, Pad, Gather, Reduce, Linear,
-                 MatMul, Conv, Pool, Resize, Norm, Softmax, Cast, Quantize, Dequantize>(result)) {
+    if (write_as<Unary, Binary, Clip, Select, Reshape, Transpose, Slice, Broadcast, Pad, Reduce, Linear, MatMul, Conv,
+                 Pool, Resize, Norm, Softmax, Cast, Quantize, Dequantize>(result)) {
       return result;
     }
     fail("{} cannot be written as ONNX\n  export the bundle with --as context", describe(node_));
@@ -133,7 +133,6 @@ class OpWriter {
   Name write(const Reshape& /*op*/) { return reshaped(input(0), node_.type.shape); }
   Name write(const Transpose& op) { return op.order.rank() == 0 ? input(0) : transposed(input(0), op.order); }
   Name write(const Broadcast& op) { return w_.node("Expand", {input(0), list(op.shape)}); }
-  Name write(const Gather& op) { return w_.node("Gather", {input(0), input(1)}, {{"axis", W::integer(op.axis)}}); }
   Name write(const Cast& op) { return op.dtype == operand(0).type.dtype ? input(0) : cast(input(0), op.dtype); }
 
   Name write(const Slice& op) {
@@ -142,10 +141,14 @@ class OpWriter {
                              list(Dims{op.step})});
   }
 
-  Name write(const Concat& op) {
-    W::Names parts;
-    for (size_t index = 0; index < node_.inputs.size(); ++index) parts.push_back(input(index));
-    return w_.node("Concat", parts, {{"axis", W::integer(op.axis)}});
+  Name write_as_it_stands() {
+    W::Names inputs;
+    for (size_t index = 0; index < node_.inputs.size(); ++index) inputs.push_back(input(index));
+    W::Attributes attributes;
+    node_.op.kind().describe(node_.op.attributes(), [&](const Field& field) {
+      attributes[field.name] = W::integer(static_cast<int64_t>(field.number));
+    });
+    return w_.node(node_.op.kind().name, inputs, attributes);
   }
 
   Name write(const Pad& op) {

@@ -7,15 +7,6 @@
 
 namespace hexport {
 
-/// Whether the op only picks and orders the elements of one operand: a Reshape, a Transpose or a Slice.
-bool rearranges(const Op& op);
-
-/// Whether the op only puts elements in other places: one that rearranges, a Broadcast or a Concat.
-bool moves_values(const Op& op);
-
-/// Whether the op's work is no more than a pass or two over its operands.
-bool is_light(const Op& op);
-
 /// For each node, whether light ops alone make it from the inputs and constants.
 std::vector<bool> find_entrance(const Graph& graph);
 

@@ -22,6 +22,7 @@ class Op {
 
   explicit operator bool() const { return kind_ != nullptr; }
   const StepKind& kind() const { return *kind_; }
+  bool has(OpTrait trait) const { return kind_ != nullptr && (kind_->traits & trait) == trait; }
   Attributes attributes() const { return words_; }
 
   template <class T>

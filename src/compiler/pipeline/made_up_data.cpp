@@ -23,7 +23,7 @@ std::vector<int64_t> table_sizes(const Graph& graph) {
     const Node& node = graph[id];
     if (const auto gather = node.op.as<Gather>())
       sizes[node.inputs[1]] = graph[node.inputs[0]].type.shape[gather->axis];
-    if (sizes[id] > 0 && (moves_values(node.op) || node.op.is<Cast>())) sizes[node.inputs[0]] = sizes[id];
+    if (sizes[id] > 0 && (node.op.has(kMovesValues) || node.op.is<Cast>())) sizes[node.inputs[0]] = sizes[id];
   }
   return sizes;
 }

@@ -33,11 +33,11 @@ Tensor origins_of(const Graph& graph, NodeId output) {
   for (auto at = origins.rbegin(); at != origins.rend(); ++at) {
     const Node& node = graph[at->first];
     if (const NodeId operand = scaled_operand(graph, node); operand != kNoNode) origins[operand];
-    for (const NodeId input : moves_values(node.op) ? node.inputs : std::vector<NodeId>()) origins[input];
+    for (const NodeId input : node.op.has(kMovesValues) ? node.inputs : std::vector<NodeId>()) origins[input];
   }
   for (auto& [id, origin] : origins) {
     const Node& node = graph[id];
-    if (moves_values(node.op)) {
+    if (node.op.has(kMovesValues)) {
       std::vector<Tensor> operands;
       for (const NodeId input : node.inputs) operands.push_back(origins.at(input));
       origin = evaluate(node.op, operands);
@@ -55,7 +55,7 @@ Tensor origins_of(const Graph& graph, NodeId output) {
 
 /// What a norm gives is one vector of features, and no channel of it has a unit of its own.
 bool is_normed(const Graph& graph, NodeId id) {
-  while (moves_values(graph[id].op) && graph[id].inputs.size() == 1) id = graph[id].inputs[0];
+  while (graph[id].op.has(kMovesValues) && graph[id].inputs.size() == 1) id = graph[id].inputs[0];
   return graph[id].op.is<Norm>();
 }
 

@@ -70,8 +70,9 @@ class RangeFitter {
       for (const NodeId input : node.inputs) {
         if (input == kNoNode) continue;
         needed_[input] = hull(needed_[input], needed_of(input, id));
-        if (computed_with_[id] || !moves_values(node.op)) computed_with_[input] = true;
-        if (moves_values(node.op) ? enters_table_[id] : is_table(node.op) && !node.on_host) enters_table_[input] = true;
+        if (computed_with_[id] || !node.op.has(kMovesValues)) computed_with_[input] = true;
+        if (node.op.has(kMovesValues) ? enters_table_[id] : is_table(node.op) && !node.on_host)
+          enters_table_[input] = true;
       }
     }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) share_range_with_inputs(id);
@@ -101,7 +102,7 @@ class RangeFitter {
   Range needed_of(NodeId input, NodeId reader) const {
     const Node& node = graph_[reader];
     if (node.on_host && !graph_[input].on_host && !entrance_[input]) return kEverything;  // It is a result.
-    if (moves_values(node.op) || node.op.is<Select>()) return needed_[reader];
+    if (node.op.has(kMovesValues) || node.op.is<Select>()) return needed_[reader];
     if (const auto bounds = bounds_of(node.op)) return intersection(needed_[reader], hull(*bounds, {}));
     if (const auto unary = node.op.as<Unary>()) return telling_inputs(unary->function, wide_);
     if (const auto softmax = node.op.as<Softmax>()) {
@@ -124,7 +125,7 @@ class RangeFitter {
   /// parts of an output keep their own, as boxes in pixels beside scores below 1 must.
   void share_range_with_inputs(NodeId id) {
     const Node& node = graph_[id];
-    if (!(moves_values(node.op) && computed_with_[id]) && !bounds_of(node.op)) return;
+    if (!(node.op.has(kMovesValues) && computed_with_[id]) && !bounds_of(node.op)) return;
     for (const NodeId input : node.inputs) {
       if (graph_.uses(input) == 1) ranges_[input] = ranges_[id];
     }

@@ -22,7 +22,7 @@ class MaskPaths {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const Node& node = graph[id];
       const bool joins = is_sum(node) || node.op.is<Select>();
-      if (entrance_[id] || !(joins || moves_values(node.op) || node.op.is<Clip>())) continue;
+      if (entrance_[id] || !(joins || node.op.has(kMovesValues) || node.op.is<Clip>())) continue;
       masked_[id] = std::ranges::any_of(node.inputs, [&](NodeId in) { return masked_[in] || (joins && varies(in)); });
     }
   }

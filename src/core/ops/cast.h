@@ -8,6 +8,7 @@ namespace hexport {
 struct Cast {
   static constexpr OpId kId{16};
   static constexpr const char* kName = "Cast";
+  static constexpr int kTraits = kLight;
 
   DType dtype = DType::kF32;
 

@@ -8,6 +8,7 @@ namespace hexport {
 struct Unary {
   static constexpr OpId kId{1};
   static constexpr const char* kName = "Unary";
+  static constexpr int kTraits = kLight;
 
   // clang-format off
   enum class Function : uint8_t {
@@ -29,6 +30,7 @@ struct Unary {
 struct Binary {
   static constexpr OpId kId{2};
   static constexpr const char* kName = "Binary";
+  static constexpr int kTraits = kLight;
 
   // clang-format off
   enum class Function : uint8_t {
@@ -46,6 +48,7 @@ struct Binary {
 struct Clip {
   static constexpr OpId kId{21};
   static constexpr const char* kName = "Clip";
+  static constexpr int kTraits = kLight;
 
   float low = 0;
   float high = 0;
@@ -59,6 +62,7 @@ struct Clip {
 struct Select {
   static constexpr OpId kId{22};
   static constexpr const char* kName = "Select";
+  static constexpr int kTraits = kLight;
 
   void fields(auto& /*visit*/) {}
   Result<Type> infer(Inputs in) const;

@@ -10,6 +10,7 @@ namespace hexport {
 struct Reshape {
   static constexpr OpId kId{3};
   static constexpr const char* kName = "Reshape";
+  static constexpr int kTraits = kRearranges;
 
   Shape shape;
 
@@ -22,6 +23,7 @@ struct Reshape {
 struct Transpose {
   static constexpr OpId kId{4};
   static constexpr const char* kName = "Transpose";
+  static constexpr int kTraits = kRearranges;
 
   Dims order;
 
@@ -34,6 +36,7 @@ struct Transpose {
 struct Slice {
   static constexpr OpId kId{5};
   static constexpr const char* kName = "Slice";
+  static constexpr int kTraits = kRearranges;
 
   int64_t axis = 0;
   int64_t start = 0;
@@ -48,6 +51,7 @@ struct Slice {
 struct Concat {
   static constexpr OpId kId{6};
   static constexpr const char* kName = "Concat";
+  static constexpr int kTraits = kLight | kMovesValues | kStandard;
 
   int64_t axis = 0;
 
@@ -60,6 +64,7 @@ struct Concat {
 struct Broadcast {
   static constexpr OpId kId{23};
   static constexpr const char* kName = "Broadcast";
+  static constexpr int kTraits = kLight | kMovesValues | kStaysInRange;
 
   Shape shape;
 
@@ -72,6 +77,7 @@ struct Broadcast {
 struct Pad {
   static constexpr OpId kId{24};
   static constexpr const char* kName = "Pad";
+  static constexpr int kTraits = kLight | kStaysInRange;
 
   Dims before;
   Dims after;

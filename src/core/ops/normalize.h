@@ -8,6 +8,7 @@ namespace hexport {
 struct Norm {
   static constexpr OpId kId{10};
   static constexpr const char* kName = "Norm";
+  static constexpr int kTraits = kLight;
 
   float epsilon = 1e-5f;
   bool center = true;
@@ -21,6 +22,7 @@ struct Norm {
 struct Softmax {
   static constexpr OpId kId{11};
   static constexpr const char* kName = "Softmax";
+  static constexpr int kTraits = kLight;
 
   float scale = 1;
 

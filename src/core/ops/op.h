@@ -3,6 +3,7 @@
 // An op is a struct that holds its attributes and has:
 //
 //   kId, kName     its number in bundles, and its name in messages
+//   kTraits        what else is true of it, if anything
 //   fields(visit)  names each attribute once, for storing and printing. New ones go last
 //   infer(in)      checks the attributes and the inputs' types, and gives the type of the one output
 //   reference(...) computes that output plainly, for any inputs that `infer` accepted
@@ -16,6 +17,16 @@ namespace hexport {
 
 /// Stored in bundles, so a number is never reused. 64 to 127 are the CPU target's own steps.
 enum class OpId : uint16_t {};
+
+/// What passes may take for granted of an op. With none it is still compiled rightly, only perhaps less well.
+enum OpTrait : uint8_t {
+  kLight = 1,           ///< Its work is no more than a pass or two over its operands.
+  kStaysInRange = 2,    ///< Its results keep to the range of its first operand, and take that one's encoding.
+  kMovesValues = 4,     ///< It only puts elements in other places.
+  kPicksAndOrders = 8,  ///< It does that to one operand, and repeats none of its elements.
+  kStandard = 16,       ///< ONNX has an operator with its name, its inputs and its fields, all of which are integers.
+  kRearranges = kLight | kStaysInRange | kMovesValues | kPicksAndOrders,
+};
 
 /// An op's inputs. One that is optional may be absent, or beyond the end. During `infer` only constants have data.
 class Inputs {

@@ -8,6 +8,7 @@ namespace hexport {
 struct Reduce {
   static constexpr OpId kId{26};
   static constexpr const char* kName = "Reduce";
+  static constexpr int kTraits = kLight;
 
   enum class Function : uint8_t { kSum, kMean, kProduct, kMin, kMax, kCount };
   Function function = Function::kSum;

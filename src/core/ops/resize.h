@@ -8,6 +8,7 @@ namespace hexport {
 struct Resize {
   static constexpr OpId kId{15};
   static constexpr const char* kName = "Resize";
+  static constexpr int kTraits = kStaysInRange;
 
   /// kNearest takes the pixel at or before the coordinate: any other rounding goes into the origin.
   enum class Filter : uint8_t { kNearest, kLinear, kCubic, kCount };

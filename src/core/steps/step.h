@@ -28,6 +28,7 @@ struct Field {
 /// An op as the executor and the graph see it: by number, with its attributes as words.
 struct StepKind {
   OpId id;
+  uint8_t traits;
   const char* name;
 
   /// All other functions take only what this has accepted.
@@ -49,7 +50,8 @@ struct StepKind {
 /// `static size_t scratch(const Op&, Inputs, int workers)`. Without it the op's reference runs.
 template <class Op, class Fast = Op>
 constexpr StepKind step_of() {
-  StepKind kind{Op::kId, Op::kName};
+  StepKind kind{Op::kId, 0, Op::kName};
+  if constexpr (requires { Op::kTraits; }) kind.traits = Op::kTraits;
   kind.infer = [](Attributes words, Inputs in) -> Result<Type> {
     const Result<Op> op = decode<Op>(words);
     HEXPORT_TRY(op);

@@ -28,7 +28,7 @@ void admit(const Dataset& data, const Graph& legal, const Machine& machine, Stat
   const std::vector<bool> entrance = find_entrance(legal);
   std::vector<GraphOutput> values;
   for (NodeId id = 0; id < legal.size(); ++id) {
-    const bool on_host = legal[id].role == Node::Role::kInput || legal[id].on_host || moves_values(legal[id].op);
+    const bool on_host = legal[id].role == Node::Role::kInput || legal[id].on_host || legal[id].op.has(kMovesValues);
     if (entrance[id] && on_host && legal[id].type.dtype == DType::kF32) values.push_back({"", id});
   }
   const Graph preparation = with_outputs(legal, values);
@@ -62,7 +62,7 @@ FittedRanges fit_with(const Referee& referee, const Graph& legal, Statistics sta
   for (NodeId id = 0; id < legal.size(); ++id) {
     const Node& node = legal[id];
     if (places[id] == htp::Place::kNpu || node.role == Node::Role::kConstant) continue;
-    holds_pixels[id] = model.preprocessing && (!node.op || (moves_values(node.op) && holds_pixels[node.inputs[0]]));
+    holds_pixels[id] = model.preprocessing && (!node.op || (node.op.has(kMovesValues) && holds_pixels[node.inputs[0]]));
     const auto widen = [&](FittedRanges::Width& width, float factor) {
       const Range seen = ranges.seen[id];
       const Range possible =

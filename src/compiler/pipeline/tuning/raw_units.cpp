@@ -57,7 +57,7 @@ std::vector<NodeId> layers_with_raw_columns(const Graph& graph) {
     const Node& node = graph[id];
     const auto is_raw = [&](NodeId input) -> bool { return input != kNoNode && raw[input]; };
     if (node.role == Node::Role::kInput) raw[id] = is_float(node.type.dtype) && !picture_axis(node.type.shape);
-    if (is_light(node.op) && !forgets_units(node.op)) raw[id] = std::ranges::any_of(node.inputs, is_raw);
+    if (node.op.has(kLight) && !forgets_units(node.op)) raw[id] = std::ranges::any_of(node.inputs, is_raw);
     if (!is_layer(node) || !is_raw(node.inputs[0]) || graph[node.inputs[0]].type.shape[-1] >= kManyColumns) continue;
     layers.push_back(id);
     raw[id] = node.op.is<Linear>();  // It need not cancel an offset, as a picture's filters would.

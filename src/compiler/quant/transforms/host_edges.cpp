@@ -6,7 +6,7 @@
 namespace hexport {
 namespace {
 
-bool computes(const Node& node) { return node.op && !moves_values(node.op) && node.type.dtype == DType::kF32; }
+bool computes(const Node& node) { return node.op && !node.op.has(kMovesValues) && node.type.dtype == DType::kF32; }
 
 /// A site is an op at the entrance that some product waits for. A graph with no product is left to the NPU whole.
 Sites plan_entrance(const Graph& graph, const Statistics& /*statistics*/) {
@@ -22,7 +22,7 @@ Sites plan_entrance(const Graph& graph, const Statistics& /*statistics*/) {
 }
 
 bool fits_entrance(const Graph& graph, NodeId id, const SiteNumbers& numbers) {
-  return is_light(graph[id].op) && numbers.empty();
+  return graph[id].op.has(kLight) && numbers.empty();
 }
 
 /// A site is an op at the exit; or, with numbers, what those ops read, which the NPU then gives in standard form.
@@ -47,7 +47,7 @@ Sites plan_exit(const Graph& graph, const Statistics& statistics) {
 }
 
 bool fits_exit(const Graph& graph, NodeId id, const SiteNumbers& numbers) {
-  if (numbers.empty()) return is_light(graph[id].op);
+  if (numbers.empty()) return graph[id].op.has(kLight);
   return !comes_from_host(graph, id) && maker_of(graph, id, true) &&
          Standard::of(numbers).fits(graph[id].type.shape[-1]);
 }

@@ -139,7 +139,7 @@ SiteNumbers Standard::numbers() const {
 bool Standard::fits(int64_t channels) const { return offsets.size() == scales.size() && are_factors(scales, channels); }
 
 bool comes_from_host(const Graph& graph, NodeId id) {
-  while (moves_values(graph[id].op) && graph[id].inputs.size() == 1) id = graph[id].inputs[0];
+  while (graph[id].op.has(kMovesValues) && graph[id].inputs.size() == 1) id = graph[id].inputs[0];
   return graph[id].role == Node::Role::kInput || graph[id].on_host;
 }
 

@@ -5,7 +5,7 @@
 #include "compiler/ir/tensors.h"
 #include "compiler/passes/operands.h"
 #include "compiler/targets/htp/legalize.h"
-#include "compiler/targets/htp/op_names.h"
+#include "compiler/targets/htp/lower.h"
 #include "core/ops/conv.h"
 #include "core/ops/gather.h"
 #include "core/ops/layout.h"

@@ -27,7 +27,7 @@ Value from_npu(Value value, const Node& node) {
 
 /// One value, or the same rearrangement of one.
 bool is_same(Value a, Value b) {
-  return a.id() == b.id() || (a.op() && rearranges(a.op()) && a.op() == b.op() && is_same(a.input(0), b.input(0)));
+  return a.id() == b.id() || (a.op() && a.op().has(kRearranges) && a.op() == b.op() && is_same(a.input(0), b.input(0)));
 }
 
 /// Host and NPU take turns, as few as the graph allows: even turns are the host's.

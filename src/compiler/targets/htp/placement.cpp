@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "compiler/ir/edges.h"
-#include "compiler/targets/htp/op_names.h"
+#include "compiler/targets/htp/lower.h"
 #include "compiler/targets/htp/packaged_calls.h"
 #include "core/ops/call.h"
 #include "core/ops/cast.h"
@@ -20,14 +20,14 @@ namespace {
 bool prepares(const Node& node) {
   const Op& op = node.op;
   if (node.type.dtype != DType::kF32) return !op.is<Call>();
-  return rearranges(op) || op.is<Cast>() || op.is<Binary>() || op.is<Select>() || op.is<Clip>() || op.is<Broadcast>() ||
-         op.is<Concat>() || op.is<Reduce>();
+  return op.has(kRearranges) || op.is<Cast>() || op.is<Binary>() || op.is<Select>() || op.is<Clip>() ||
+         op.is<Broadcast>() || op.is<Concat>() || op.is<Reduce>();
 }
 
 /// Whether the op may be part of putting results together as outputs, or of turning them into classes or indices.
 bool finishes(const Node& node, bool stays_float) {
   if (node.op.is<Call>() || node.op.is<Part>()) return false;
-  return rearranges(node.op) || node.op.is<Concat>() || node.type.dtype != DType::kF32 ||
+  return node.op.has(kRearranges) || node.op.is<Concat>() || node.type.dtype != DType::kF32 ||
          (node.op.is<Reduce>() && !stays_float);
 }
 
@@ -73,7 +73,7 @@ std::vector<Place> place_nodes(const Graph& graph) {
     from_integers[id] = prepares(node) && std::ranges::all_of(node.inputs, [&](NodeId input) {
                           return input == kNoNode || from_integers[input];
                         });
-    const bool follows_input = rearranges(node.op) || is_conversion(graph, id);
+    const bool follows_input = node.op.has(kRearranges) || is_conversion(graph, id);
     if (node.on_host || from_integers[id] || (follows_input && places[node.inputs[0]] != Place::kNpu)) continue;
     places[id] = why_not_on_npu(graph, id) ? Place::kFallback : Place::kNpu;
   }

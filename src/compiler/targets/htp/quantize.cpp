@@ -62,7 +62,7 @@ Value bound_explicitly(Value clip) {
 /// Qualcomm's compiler makes a Pad of a value joined with its own edges, and that ignores a new encoding.
 bool joins_one_value(const Op& op, const std::vector<Value>& inputs) {
   const auto whole = [](Value part) {
-    while (rearranges(part.op()) || part.is<Gather>() || part.is<Broadcast>()) part = part.input(0);
+    while (part.op().has(kRearranges) || part.is<Gather>() || part.is<Broadcast>()) part = part.input(0);
     return part;
   };
   return op.is<Concat>() && std::ranges::all_of(inputs, [&](Value part) { return whole(part) == whole(inputs[0]); });
@@ -97,7 +97,7 @@ class Quantizer {
     // Constants and the host's values stay as they are here: each reader on the NPU encodes them as it needs.
     if (places_[id] != Place::kNpu || node.encoding) {
       const Value copy = into.add_copy(node, inputs);
-      if (rearranges(node.op) && !inputs[0].is_constant()) copy.node().encoding = inputs[0].node().encoding;
+      if (node.op.has(kRearranges) && !inputs[0].is_constant()) copy.node().encoding = inputs[0].node().encoding;
       return copy;
     }
 
@@ -286,7 +286,7 @@ bool keeps_encoding(const Op& op) {
     return reduce->function == Reduce::Function::kMin || reduce->function == Reduce::Function::kMax;
   }
   if (const auto pool = op.as<Pool>()) return pool->function == Pool::Function::kMax;
-  return rearranges(op) || op.is<Gather>() || op.is<Broadcast>() || op.is<Pad>() || op.is<Resize>();
+  return op.has(kStaysInRange);
 }
 
 Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip) {
