@@ -42,6 +42,22 @@ def test_the_version_that_is_written_has_stored_bundles(hexport, classifier):
     assert all((bundle.with_suffix("") / "cases.json").exists() for bundle in bundles)
 
 
+def test_a_bundle_records_its_task_and_how_it_was_imported(hexport, classifier, talker, tiny_checkpoint, tmp_path):
+    flags = "--target", "cpu", "--precision", "f32", "--layers", "1,0", "--outputs", "layer_1"
+    hexport("compile", tiny_checkpoint, *flags, "-o", tmp_path / "m.hxp")
+    found = [hexport("inspect", path, "--json").json for path in (tmp_path / "m.hxp", classifier[1], talker.bundle)]
+    assert [each["task"] for each in found] == ["tensors", "classify", "generate"]
+    assert [each["import"] for each in found] == [{"layers": [1, 0], "outputs": ["layer_1"]}, {}, {}]
+
+
+@pytest.mark.parametrize(
+    ("name", "task"), [("npu", "tensors"), ("classifier", "classify"), ("language_model_npu", "generate")]
+)
+def test_a_bundle_of_version_1_has_its_task_too(hexport, name, task):
+    found = hexport("inspect", STORED / f"v1/{name}.hxp", "--json").json
+    assert (found["format_version"], found["task"], found["import"]) == (1, task, {})
+
+
 def conforms(schema, frozen):
     return subprocess.run(["flatc", "--conform", frozen, schema], capture_output=True).returncode == 0
 

@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "core/executor/container.h"
 #include "core/executor/fixed_arena.h"
 #include "support/common/text.h"
+#include "support/json/json.h"
 
 namespace hexport::api {
 namespace {
@@ -197,7 +197,9 @@ void describe_estimate(const BundleFile& file, uint32_t entry, Answer& answer) {
 Answer describe_bundle(const BundleFile& file) {
   Answer answer{{{"kind", "bundle"},
                  {"file", file.name()},
-                 {"format_version", kFormatVersion},
+                 {"format_version", file.version()},
+                 {"task", name_of(file.task())},
+                 {"import", file.import_options().json()},
                  {"compiler", file->compiler()->str()},
                  {"model", file->model()->str()},
                  {"revision", file->revision()->str()},
@@ -207,6 +209,7 @@ Answer describe_bundle(const BundleFile& file) {
                 file.name() + "\n"};
   if (file->revision()->size() == 0) answer.json.erase("revision");
   answer.row("model", fmt::format("{} ({})", file->model()->str(), file->architecture()->str()));
+  for (const auto& [flag, value] : answer.json["import"].items()) answer.row("--" + flag, value.dump());
   describe_target(file, answer);
   answer.row("precision", file->precision()->str());
   describe_sizes(file, answer);

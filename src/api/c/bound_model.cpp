@@ -1,7 +1,6 @@
 #include "api/c/bound_model.h"
 
 #include "api/c/boundary.h"
-#include "runtime/generation/open_decoder.h"
 #include "runtime/qnn/sdk.h"
 #include "runtime/sessions/input_file.h"
 #include "runtime/sessions/raw_pixels.h"

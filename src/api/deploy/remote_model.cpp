@@ -2,7 +2,6 @@
 
 #include "api/device/findings.h"
 #include "api/device/strip.h"
-#include "support/common/failure.h"
 #include "support/platform/own_files.h"
 
 namespace hexport::api {

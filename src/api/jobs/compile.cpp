@@ -7,6 +7,7 @@
 #include "models/import/onnx/summary.h"
 #include "models/intake/read_model.h"
 #include "support/common/text.h"
+#include "support/json/json.h"
 #include "support/platform/own_files.h"
 
 namespace hexport::api {
@@ -56,6 +57,18 @@ void take_in(Compilation& job) {
   merge_adapter(options.decoder.adapter, options.decoder.adapter_scale, model, job.reporter);
 }
 
+/// Without the path to a head, which is no part of the model.
+std::string record_of(const ImportOptions& import) {
+  Json record = Json::object();
+  const auto add = [&](const char* flag, const auto& given) {
+    if (!given.empty()) record[flag] = given;
+  };
+  add("layers", import.layers), add("outputs", import.outputs), add("head", Path(import.head).filename().string());
+  add("mean", import.mean), add("std", import.std), add("resize", import.resize);
+  for (const auto& [name, shape] : import.shapes) record["shape"][name] = std::vector(shape.begin(), shape.end());
+  return record.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 void write_components(const Compilation& job, const std::vector<std::unique_ptr<Build>>& builds, OutputFile& output) {
   const Model& model = job.model;
   BundleContents contents{.custom_ops = model.custom_ops,
@@ -64,7 +77,9 @@ void write_components(const Compilation& job, const std::vector<std::unique_ptr<
                           .model = model.name,
                           .revision = model.revision,
                           .architecture = model.architecture,
-                          .float_bytes = model.float_bytes};
+                          .float_bytes = model.float_bytes,
+                          .task = model.task,
+                          .import_options = record_of(job.options.import)};
   for (const std::unique_ptr<Build>& build : builds) build->add_to(contents);
   write_bundle(contents, output);
 }

@@ -1,7 +1,6 @@
 #include "api/jobs/tools.h"
 #include "models/fetch/sdk_install.h"
 #include "runtime/qnn/sdk.h"
-#include "support/common/failure.h"
 
 namespace hexport::api {
 

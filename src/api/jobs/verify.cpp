@@ -13,7 +13,8 @@
 namespace hexport::api {
 namespace {
 
-/// The bundle's own inputs and outputs say how the model was imported.
+/// The model is imported as the bundle's was. It may be another form of that, such as a checkpoint's ONNX export, so
+/// the shapes and the outputs are those of the entry itself.
 ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOptions& request) {
   ModelOptions options{
       .model = request.against, .import = {.head = request.head}, .extensions = request.session.extensions};
@@ -29,8 +30,9 @@ ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOp
   if (const Shape& pixels = signature.inputs.at(0).type.shape; pixels.rank() == 4) {
     options.sizes = {{static_cast<int>(pixels[3]), static_cast<int>(pixels[2])}};
   }
-  if (!request.head.empty()) return options;
-  for (const Port& output : file.outputs(entry)) add_layer_of(output.name, options.import);
+  options.import.layers = file.import_options().get("layers", std::vector<int>());
+  if (!options.import.layers.empty() || !request.head.empty()) return options;
+  for (const Port& output : file.outputs(entry)) add_layer_of(output.name, options.import);  // Version 1 has no record.
   return options;
 }
 

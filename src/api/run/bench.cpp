@@ -2,7 +2,6 @@
 
 #include "api/answers/describe_bundle.h"
 #include "api/run/run.h"
-#include "runtime/generation/open_decoder.h"
 #include "runtime/qnn/sdk.h"
 
 namespace hexport::api {

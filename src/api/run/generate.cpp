@@ -5,7 +5,6 @@
 #include "api/answers/describe_npu_usage.h"
 #include "api/run/transcript.h"
 #include "support/common/failure.h"
-#include "support/common/text.h"
 #include "support/platform/own_files.h"
 #include "tasks/text/unicode.h"
 #include "tasks/vision/image_file.h"

@@ -9,7 +9,6 @@
 
 #include "api/run/run.h"
 #include "runtime/qnn/skeleton.h"
-#include "support/common/failure.h"
 #include "support/platform/cpu.h"
 #include "support/platform/environment.h"
 #include "support/platform/process.h"

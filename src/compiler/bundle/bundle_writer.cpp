@@ -58,10 +58,14 @@ class BundleWriter {
         contents.language_model ? language_model(*contents.language_model, contents.entries.size() - 1) : 0;
     const auto sections = each(sections_, [&](const SectionBuilder& item) { return section(item); });
     const auto labels = builder_.CreateVectorOfStrings(contents.labels);
-    const std::array texts = {text(contents.target),   text(contents.precision),    text(contents.model),
-                              text(contents.revision), text(contents.architecture), text("hexport " HEXPORT_VERSION)};
+    const std::array texts = {text(contents.target),        text(contents.precision),
+                              text(contents.model),         text(contents.revision),
+                              text(contents.architecture),  text("hexport " HEXPORT_VERSION),
+                              text(name_of(contents.task)), text(contents.import_options)};
+    const auto needs = builder_.CreateVectorOfStrings(contents.needs);
     return stored::CreateBundle(builder_, sections, entries, callees, state_bytes_, labels, texts[0], texts[1],
-                                texts[2], texts[3], texts[4], texts[5], contents.float_bytes, decoder);
+                                texts[2], texts[3], texts[4], texts[5], contents.float_bytes, decoder, texts[6],
+                                texts[7], needs);
   }
 
   Offset<stored::LanguageModel> language_model(const BundleLanguageModel& model, uint32_t last_entry) {

@@ -62,6 +62,9 @@ struct BundleContents {
   std::string architecture;
   uint64_t float_bytes = 0;
   std::optional<BundleLanguageModel> language_model;
+  Task task = Task::kTensors;
+  std::string import_options = "{}";
+  std::vector<std::string> needs;
 };
 
 /// Plans each program's memory and writes the bundle. Equal contents give equal bytes.

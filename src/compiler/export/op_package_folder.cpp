@@ -2,7 +2,6 @@
 
 #include "compiler/export/op_def_xml.h"
 #include "compiler/export/plugin_source.h"
-#include "support/common/failure.h"
 #include "support/platform/new_folder.h"
 
 namespace hexport {

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/base/half.h"
 #include "support/common/failure.h"
 
 namespace hexport {

@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "compiler/ir/edges.h"
 #include "compiler/ir/interpreter.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/normalize.h"

@@ -77,6 +77,7 @@ Result<Bundle> Bundle::open(ByteSpan bytes) {
   Bundle bundle;
   bundle.metadata_ = stored::GetBundle(metadata.data());
   bundle.sections_ = bytes.subspan(sizeof header + metadata.size());
+  HEXPORT_REQUIRE(bundle->needs() == nullptr || bundle->needs()->size() == 0, "it needs a feature of a newer hexport");
   HEXPORT_REQUIRE(bundle->entries()->size() > 0, "the bundle is damaged: it has nothing to run");
   for (uint32_t index = 0; index < bundle->sections()->size(); ++index) {
     if (!bundle->sections()->Get(index)->host_only()) HEXPORT_TRY(bundle.host_section(index));

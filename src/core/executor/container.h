@@ -11,7 +11,7 @@ namespace hexport {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 
 struct Header {
   static constexpr uint64_t kMagic = 0x0054524F50584548;  // "HEXPORT\0"

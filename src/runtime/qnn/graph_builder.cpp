@@ -4,7 +4,6 @@
 
 #include "runtime/qnn/profile.h"
 #include "support/common/failure.h"
-#include "support/common/text.h"
 
 namespace hexport::qnn {
 namespace {

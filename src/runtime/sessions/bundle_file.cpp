@@ -6,17 +6,10 @@
 #include "core/ops/attributes.h"
 #include "core/ops/call.h"
 #include "support/common/failure.h"
+#include "support/json/json.h"
 
 namespace hexport {
 namespace {
-
-/// 0 if there is no header.
-uint32_t version_of(const Bytes& bytes) {
-  if (!Bundle::has_magic(bytes.span()) || bytes.size() < sizeof(Header)) return 0;
-  Header header;
-  std::memcpy(&header, bytes.data(), sizeof header);
-  return header.version;
-}
 
 Preprocessing preprocessing_of(const stored::Preprocessing& stored) {
   Preprocessing steps{.width = stored.width(),
@@ -58,11 +51,11 @@ Type operand_type(const stored::TensorType& kept, const std::string& file) {
 }  // namespace
 
 BundleFile::BundleFile(Bytes bytes, std::string name) : bytes_(std::move(bytes)), name_(std::move(name)) {
-  if (const uint32_t version = version_of(bytes_); version > kFormatVersion) {
+  if (version() > kFormatVersion) {
     fail(
         "cannot load {}: its format is version {}, but hexport {} reads none newer than {}\n"
         "  update hexport, or compile the model again with this one",
-        name_, version, HEXPORT_VERSION, kFormatVersion);
+        name_, version(), HEXPORT_VERSION, kFormatVersion);
   }
   const Result<Bundle> opened = Bundle::open(bytes_.span());
   if (!opened) {
@@ -73,10 +66,22 @@ BundleFile::BundleFile(Bytes bytes, std::string name) : bytes_(std::move(bytes))
   bundle_ = *opened;
 }
 
+uint32_t BundleFile::version() const {
+  if (!Bundle::has_magic(bytes_.span()) || bytes_.size() < sizeof(Header)) return 0;
+  Header header;
+  std::memcpy(&header, bytes_.data(), sizeof header);
+  return header.version;
+}
+
 Task BundleFile::task() const {
-  return bundle_->language_model() != nullptr ? Task::kGenerate
-         : bundle_->labels()->size() > 0      ? Task::kClassify
-                                              : Task::kTensors;
+  if (bundle_->language_model() != nullptr) return Task::kGenerate;
+  if (bundle_->task() == nullptr) return bundle_->labels()->size() > 0 ? Task::kClassify : Task::kTensors;
+  return bundle_->task()->string_view() == name_of(Task::kClassify) ? Task::kClassify : Task::kTensors;
+}
+
+Settings BundleFile::import_options() const {
+  const char* text = bundle_->import_options() != nullptr ? bundle_->import_options()->c_str() : "{}";
+  return {parse_json(text, name_), name_};
 }
 
 Signature BundleFile::signature(uint32_t entry) const {

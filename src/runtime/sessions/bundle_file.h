@@ -10,6 +10,8 @@
 
 namespace hexport {
 
+class Settings;
+
 struct Port {
   std::string name;
   Type type;
@@ -35,7 +37,15 @@ class BundleFile {
   const Bundle& bundle() const { return bundle_; }
   const stored::Bundle* operator->() const { return &bundle_.metadata(); }
 
+  /// Of the format; 0 if there is no header.
+  uint32_t version() const;
+
+  /// A task that this release does not know gives just the tensors.
   Task task() const;
+
+  /// Empty for version 1.
+  Settings import_options() const;
+
   uint32_t entry_count() const { return bundle_->entries()->size(); }
   const stored::Entry& entry(uint32_t index) const { return *bundle_->entries()->Get(index); }
   Signature signature(uint32_t entry) const;

@@ -9,5 +9,6 @@ enum class Task : uint8_t { kTensors, kClassify, kGenerate };
 
 /// Stored in bundles.
 inline constexpr const char* kTaskNames[] = {"tensors", "classify", "generate"};
+inline const char* name_of(Task task) { return kTaskNames[static_cast<int>(task)]; }
 
 }  // namespace hexport

@@ -10,7 +10,6 @@
 #include <numeric>
 #include <vector>
 
-#include "core/base/arithmetic.h"
 
 namespace hexport::toolkit {
 namespace {

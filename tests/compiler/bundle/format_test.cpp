@@ -182,6 +182,12 @@ TEST(Format, NoDamagedByteChangesTheAnswer) {
   for (const auto make : {for_photos, for_an_npu, for_text}) damage_every_byte(writable_bundle(make()));
 }
 
+TEST(Format, RefusesAFeatureThatItDoesNotKnow) {
+  BundleContents contents = for_photos();
+  contents.needs = {"telepathy"};
+  EXPECT_FAILURE(file_of(contents), "it needs a feature of a newer hexport");
+}
+
 /// Adds to a field of a node of the first entry, and mends the checksum.
 template <class T>
 BundleFile with_field_raised(const BundleContents& contents, uint32_t node, flatbuffers::voffset_t field, T by) {

@@ -1,6 +1,5 @@
 #include "compiler/pipeline/decoder/decoder_data.h"
 
-#include "runtime/sessions/input_file.h"
 #include "support/common/failure.h"
 #include "tasks/vision/image_file.h"
 

@@ -3,7 +3,6 @@
 #include "compiler/quant/transforms/layers.h"
 #include "compiler/quant/transforms/transform.h"
 #include "core/ops/attention.h"
-#include "core/ops/product.h"
 
 namespace hexport {
 namespace {

@@ -1,13 +1,11 @@
 #include "compiler/quant/transforms/standardize.h"
 
-#include "compiler/ir/edges.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/quant/transforms/layers.h"
 #include "core/ops/conv.h"
 #include "core/ops/layout.h"
 #include "core/ops/normalize.h"
 #include "core/ops/pool.h"
-#include "core/ops/product.h"
 #include "core/ops/reduce.h"
 #include "core/ops/resize.h"
 

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "compiler/ir/build.h"
-#include "compiler/ir/edges.h"
 #include "compiler/targets/htp/placement.h"
 #include "core/ops/call.h"
 #include "core/ops/cast.h"

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "compiler/ir/edges.h"
 #include "compiler/targets/htp/lower.h"
 #include "compiler/targets/htp/packaged_calls.h"
 #include "core/ops/call.h"

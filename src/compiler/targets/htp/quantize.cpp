@@ -4,7 +4,6 @@
 #include <map>
 
 #include "compiler/ir/build.h"
-#include "compiler/ir/edges.h"
 #include "compiler/ir/layer.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/quant/block_grid.h"
@@ -18,7 +17,6 @@
 #include "core/ops/pool.h"
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
-#include "core/ops/resize.h"
 #include "support/common/failure.h"
 
 namespace hexport::htp {

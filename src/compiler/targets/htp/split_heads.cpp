@@ -4,7 +4,6 @@
 #include "compiler/ir/layer.h"
 #include "compiler/targets/htp/legalize.h"
 #include "core/ops/attention.h"
-#include "core/ops/product.h"
 
 namespace hexport::htp {
 namespace {

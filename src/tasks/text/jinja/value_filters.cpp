@@ -2,7 +2,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "support/common/failure.h"
 #include "tasks/text/jinja/library.h"
 #include "tasks/text/jinja/operators.h"
 #include "tasks/text/unicode.h"

@@ -1,7 +1,6 @@
 #include "compiler/targets/cpu/decoder/lower_block.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "compiler/ir/build.h"
 #include "compiler/ir/layer.h"
@@ -10,7 +9,6 @@
 #include "core/ops/layout.h"
 #include "core/ops/product.h"
 #include "core/steps/mix.h"
-#include "support/common/failure.h"
 
 namespace hexport::cpu {
 namespace {

@@ -8,7 +8,6 @@
 #include "compiler/ir/build.h"
 #include "compiler/targets/htp/partition.h"
 #include "compiler/targets/htp/placement.h"
-#include "core/ops/product.h"
 #include "runtime/generation/npu_tensors.h"
 #include "support/common/failure.h"
 
