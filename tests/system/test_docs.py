@@ -38,6 +38,15 @@ def test_links_lead_somewhere_and_flags_exist(hexport, page):
         assert [word for word in words if re.fullmatch(r"--?[a-z-]+", word) and word not in known] == []
 
 
+def test_the_walkthroughs_quote_real_code():
+    quotes = re.findall(
+        r"^From \[`(.*?)`.*?```cpp\n(.*?)```", (ROOT / "docs/internals/extending.md").read_text(), re.M | re.S
+    )
+    assert len(quotes) > 5
+    for path, quote in quotes:
+        assert " ".join(quote.split()) in " ".join((ROOT / path).read_text().split()), path
+
+
 @pytest.fixture(scope="module")
 def home(photos, tmp_path_factory):
     """A folder with all that the pages name."""

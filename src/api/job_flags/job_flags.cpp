@@ -97,8 +97,8 @@ CLI::Option* add_destination(CLI::App& command, ModelOptions& options) {
   CLI::Option* target = command.add_option("--target", options.target,
                                            "cpu, or a board or chip: iq-9075, sm8750, raspberry-pi-4, cortex-m4...");
   command.add_option("--precision", options.precision,
-                     "NPU: auto (default: the fastest that meets the gate), w8a16, w8a8, w16a16, fp16. CPU: int8 "
-                     "(default), f32. LLMs: w8a16, w4a16; int8, int4, f32");
+                     "auto (default: the fastest that meets the gate). NPU: w8a16, w8a8, w16a16, fp16. CPU: int8, f32. "
+                     "LLMs: w8a16, w4a16; int8, int4, f32");
   command.add_flag("--allow-cpu-fallback", options.allow_cpu_fallback, "Let the CPU run the nodes that the NPU cannot");
   add_op_packages(command, options.extensions);
   return target;
@@ -295,7 +295,7 @@ void declare(CLI::App& command, DeployOptions& options, Reporter& reporter) {
   command.add_option("-o,--output", options.output, "For the outputs, laid out as by run, and timing.log")
       ->required()
       ->type_name("DIR");
-  command.add_option("--runs", options.runs, "Timed runs (default: 100 on an NPU, 20 on a CPU, 1 on the emulator)")
+  command.add_option("--runs", options.runs, "Timed runs (default: 100 on an NPU, 20 on a CPU, none on the emulator)")
       ->check(CLI::Range(1, kMaxRuns));
   command.get_option("--backend")->description("What this host runs to compare with (default: the emulator, if quick)");
   command.add_flag_callback(
