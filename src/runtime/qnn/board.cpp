@@ -15,6 +15,7 @@ namespace {
 constexpr uint32_t kEmulatorSoc = 30;
 
 constexpr uint32_t kPriorityNumbers[] = {0, 100, 150, 200};  // In the order of the enum.
+constexpr const char* kSharedSpillFill = "shared_spill_fill";
 
 /// The living object under a key, or else a new one.
 template <class Key, class T>
@@ -110,7 +111,8 @@ std::shared_ptr<Context> Board::load(const Bytes& binary, uint32_t soc_model, ui
     };
     context->handle = context->npu->hold(create);
     const std::lock_guard steady(context->tuning_mutex);
-    if (context->group && !context->tuning.back().refusal.empty()) context->group = nullptr;
+    const auto sharing = std::ranges::find(context->tuning, kSharedSpillFill, &Tuning::name);
+    if (context->group && !sharing->refusal.empty()) context->group = nullptr;
     if (context->group && first == nullptr) context->group->first_context = context->handle;
     return context;
   });
@@ -123,7 +125,7 @@ Owned Board::create_tuned(Context& context, const Bytes& binary, Priority priori
   abi::Code code = 0;
   for (const auto& [ranked, grouped] : {std::pair{true, true}, {false, true}, {true, false}, {false, false}}) {
     if ((ranked && !wants_priority) || (grouped && !wants_group) || is_link_error(code)) continue;
-    const std::string refusal = fmt::format("QNN error {}", static_cast<uint16_t>(code));
+    const std::string refusal = error_name(code);
     std::optional<abi::SpillFillGroup> group;
     if (grouped) group = {first_of_group != nullptr ? first_of_group->get() : nullptr, context.group->bytes};
     abi::Handle handle = nullptr;
@@ -131,7 +133,7 @@ Owned Board::create_tuned(Context& context, const Bytes& binary, Priority priori
     if (code != 0) continue;
     context.tuning.clear();
     if (wants_priority) context.tuning.push_back({"priority", ranked ? "" : refusal});
-    if (wants_group) context.tuning.push_back({"shared_spill_fill", grouped ? "" : refusal});
+    if (wants_group) context.tuning.push_back({kSharedSpillFill, grouped ? "" : refusal});
     return library_.own(handle, abi::kContextFree);
   }
   Library::fail_with_log("cannot load the context binary: " + explain(code));

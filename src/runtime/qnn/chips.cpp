@@ -28,10 +28,14 @@ constexpr Chip kChips[] = {
 
 // Each compiles as a chip of its version does: Qualcomm's library itself picks one when it is given only the version.
 // The VTCM is what the smallest chips have, and the cheaper ones lack fp16.
+constexpr Chip generic_chip(std::string_view name, uint32_t soc_model, uint32_t arch) {
+  return {
+      .name = name, .soc_model = soc_model, .arch = arch, .vtcm_megabytes = 2, .has_fp16 = false, .is_generic = true};
+}
+
 constexpr Chip kGenericChips[] = {
-    {"htp-v68", "", 93, 68, 2, false, false, true}, {"htp-v69", "", 36, 69, 2, false, false, true},
-    {"htp-v73", "", 43, 73, 2, false, false, true}, {"htp-v75", "", 57, 75, 2, false, false, true},
-    {"htp-v79", "", 69, 79, 2, false, false, true}, {"htp-v81", "", 87, 81, 2, false, false, true},
+    generic_chip("htp-v68", 93, 68), generic_chip("htp-v69", 36, 69), generic_chip("htp-v73", 43, 73),
+    generic_chip("htp-v75", 57, 75), generic_chip("htp-v79", 69, 79), generic_chip("htp-v81", 87, 81),
 };
 
 /// The same silicon, sold under another number.

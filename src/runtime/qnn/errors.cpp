@@ -18,7 +18,7 @@ constexpr const char* kOwnRelease =
 
 // The library has texts of its own, but they mislead: 1002, for one, speaks of memory.
 constexpr KnownError kKnownErrors[] = {
-    {1000, "this build of Qualcomm's library lacks the feature",
+    {abi::kUnsupported, "this build of Qualcomm's library lacks the feature",
      "the emulator lacks some that a board has, such as shared weights; on a board, use a newer release"},
     {1002, "Qualcomm's compiler has no kernel for a node, or the node does not fit the NPU's memory",
      "try --precision w8a16, a smaller input, or all of the chip's VTCM"},
@@ -59,12 +59,14 @@ constexpr KnownError kKnownErrors[] = {
 
 Span<const KnownError> known_errors() { return kKnownErrors; }
 
+std::string error_name(abi::Code code) { return fmt::format("QNN error {}", static_cast<uint16_t>(code)); }
+
 std::string explain(abi::Code code) {
   const auto number = static_cast<uint16_t>(code);
   const KnownError* found = std::ranges::find(kKnownErrors, number, &KnownError::code);
   const KnownError unknown{number, "Qualcomm's library failed", "set HEXPORT_QNN_LOG=1 to see its log"};
   const KnownError& error = found != std::end(kKnownErrors) ? *found : unknown;
-  return fmt::format("{} (QNN error {})\n  {}", error.meaning, number, error.remedy);
+  return fmt::format("{} ({})\n  {}", error.meaning, error_name(code), error.remedy);
 }
 
 bool is_link_error(abi::Code code) { return is_recoverable(code) || static_cast<uint16_t>(code) == kLinkLost; }

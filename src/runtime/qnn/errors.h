@@ -16,6 +16,9 @@ struct KnownError {
 /// Every error code of Qualcomm's library that we know of, in order.
 Span<const KnownError> known_errors();
 
+/// "QNN error 1002".
+std::string error_name(abi::Code code);
+
 /// An error code in words, the number for searching by, and on a second line the way out.
 std::string explain(abi::Code code);
 

@@ -51,19 +51,18 @@ Owned LoadedGraph::retrieve(const std::string& name) const {
   return {graph, [](abi::Handle) {}};  // It is freed with its context.
 }
 
-void LoadedGraph::share(Ports& ports, size_t index, SharedBuffer* lent) {
-  ports.shared[index] = nullptr;
+/// The given buffer, which is a lent one, or else the port's own, mapped on the NPU. Null if a plain one must do.
+SharedBuffer* LoadedGraph::share(Ports& ports, size_t index, SharedBuffer* buffer) {
+  if (!shares_) return nullptr;
   std::optional<SharedBuffer>& own = ports.own[index];
-  if (!shares_ || (lent == nullptr && !own && !may_allocate_)) return;
-  if (lent == nullptr && !own) own = SharedBuffer::allocate(ports.specs[index].bytes());
-  SharedBuffer* const buffer = lent != nullptr ? lent : own ? &*own : nullptr;
-  if (buffer != nullptr) buffer->bind(library_, *context_, ports.tensors[index]);
-  if (buffer != nullptr && buffer->is_bound()) {
-    ports.shared[index] = buffer;
-  } else {
-    own.reset();
-    may_allocate_ = false;
+  if (buffer == nullptr) {
+    if (!own && may_allocate_) own = SharedBuffer::allocate(ports.specs[index].bytes());
+    if (own) buffer = &*own;
   }
+  if (buffer != nullptr && buffer->bind(library_, *context_, ports.tensors[index])) return buffer;
+  own.reset();
+  may_allocate_ = false;
+  return nullptr;
 }
 
 void LoadedGraph::apply_section(const Bytes& section) {
@@ -75,10 +74,10 @@ void LoadedGraph::apply_section(const Bytes& section) {
   });
   if (code == 0 || is_recoverable(code)) return Library::check("apply the adapter", code);
   // The usual meanings of its codes are about whole context binaries, and would mislead.
-  Library::fail_with_log(fmt::format(
-      "Qualcomm's library refuses the adapter's binary section (QNN error {})\n  a section fits only the context "
-      "binary that Qualcomm's tools made it with, which must have updatable tensors",
-      static_cast<uint16_t>(code)));
+  Library::fail_with_log(
+      fmt::format("Qualcomm's library refuses the adapter's binary section ({})\n  a section fits only the context "
+                  "binary that Qualcomm's tools made it with, which must have updatable tensors",
+                  error_name(code)));
 }
 
 abi::Code LoadedGraph::apply(abi::Handle graph, const Bytes& section) const {
@@ -112,10 +111,10 @@ abi::Code LoadedGraph::run(Span<const ByteSpan> inputs, Span<const Span<std::byt
                            abi::Handle profile) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto found = lent.find(inputs[i].data());
-    share(inputs_, i, found != lent.end() ? &found->second : nullptr);
+    inputs_.shared[i] = share(inputs_, i, found != lent.end() ? &found->second : nullptr);
     if (found == lent.end() && inputs_.shared[i] != nullptr) std::ranges::copy(inputs[i], inputs_.shared[i]->data());
   }
-  for (size_t i = 0; i < outputs.size(); ++i) share(outputs_, i, nullptr);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs_.shared[i] = share(outputs_, i, nullptr);
 
   if (const abi::Code code = npu().run([&] { return call(inputs, outputs, profile); })) return code;
   for (size_t i = 0; i < outputs.size(); ++i) {

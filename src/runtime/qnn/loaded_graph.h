@@ -37,7 +37,7 @@ class LoadedGraph {
     std::vector<SharedBuffer*> shared;             // In this run; null for a plain buffer.
   };
 
-  void share(Ports& ports, size_t index, SharedBuffer* lent);
+  SharedBuffer* share(Ports& ports, size_t index, SharedBuffer* buffer);
   Owned retrieve(const std::string& name) const;
   abi::Code apply(abi::Handle graph, const Bytes& section) const;
   std::unique_lock<std::mutex> take_turn() const;

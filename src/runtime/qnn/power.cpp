@@ -1,6 +1,7 @@
 #include "runtime/qnn/power.h"
 
 #include "runtime/qnn/abi_board.h"
+#include "runtime/qnn/errors.h"
 #include "support/common/failure.h"
 
 namespace hexport::qnn {
@@ -40,18 +41,21 @@ Vote vote_for_power(const Library& library, uint32_t device_id, uint32_t arch, c
   Vote vote;
   const abi::PowerFunctions* functions = nullptr;
   uint32_t client = 0;
-  const Tuning opened = try_tuning("", [&] {
+  std::string unreachable;
+  try {
     library.call("reach the NPU's power settings", abi::kDeviceGetPowerFunctions, &functions);
     Library::check("reach the NPU's power settings", functions->create_client(device_id, /*core=*/0, &client));
     // A client's number may be 0, so it cannot be the handle.
     vote.client = {library.backend(), [functions, client](abi::Handle) { functions->destroy_client(client); }};
-  });
+  } catch (const Failure& failure) {
+    const std::string_view message = failure.what();
+    unreachable = message.substr(0, message.find('\n'));
+  }
   const auto ask = [&](const char* name, const abi::Power& request) {
-    vote.outcome.push_back(try_tuning(name, [&] {
-      if (!vote.client) throw Failure(opened.refusal);
-      const abi::Power* const list[] = {&request, nullptr};
-      if (const abi::Code code = functions->set(client, list)) fail("QNN error {}", static_cast<uint16_t>(code));
-    }));
+    if (!vote.client) return vote.outcome.push_back({name, unreachable});
+    const abi::Power* const list[] = {&request, nullptr};
+    const abi::Code code = functions->set(client, list);
+    vote.outcome.push_back({name, code != 0 ? error_name(code) : ""});
   };
 
   const PowerProfile& profile = kPowerProfiles[static_cast<size_t>(settings.performance)];

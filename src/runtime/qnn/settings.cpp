@@ -1,5 +1,7 @@
 #include "runtime/qnn/settings.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -59,11 +61,7 @@ void read_cpus(const std::string& value, Settings& settings) {
   settings.cpus = *cpus;
 }
 
-std::string write_cpus(const Settings& settings) {
-  std::vector<std::string> numbers;
-  for (const uint32_t cpu : settings.cpus) numbers.push_back(std::to_string(cpu));
-  return join(numbers, ",");
-}
+std::string write_cpus(const Settings& settings) { return fmt::format("{}", fmt::join(settings.cpus, ",")); }
 
 constexpr Flag kFlags[] = {
     choice_flag<&Settings::performance, kPerformanceNames>(

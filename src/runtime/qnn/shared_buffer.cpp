@@ -19,6 +19,8 @@ struct RpcMemory {
     return library != nullptr ? reinterpret_cast<Function*>(::dlsym(library, name)) : nullptr;
   }
 
+  bool is_whole() const { return allocate != nullptr && descriptor_of != nullptr && free != nullptr; }
+
   void* library = fastrpc_library();
   void* (*allocate)(int, uint32_t, int) = find<void*(int, uint32_t, int)>("rpcmem_alloc");
   int (*descriptor_of)(void*) = find<int(void*)>("rpcmem_to_fd");
@@ -33,21 +35,18 @@ Owned register_memory(const Library& library, abi::Handle context, const abi::Me
 
 }  // namespace
 
-bool SharedBuffer::is_available() {
-  const RpcMemory rpc;
-  return rpc.allocate != nullptr && rpc.descriptor_of != nullptr && rpc.free != nullptr;
-}
+bool SharedBuffer::is_available() { return RpcMemory().is_whole(); }
 
 std::optional<SharedBuffer> SharedBuffer::allocate(size_t bytes) {
-  if (!is_available() || bytes > INT_MAX) return std::nullopt;
   const RpcMemory rpc;
+  if (!rpc.is_whole() || bytes > INT_MAX) return std::nullopt;
   SharedBuffer buffer;
   buffer.memory_ = {rpc.allocate(RpcMemory::kSystemHeap, RpcMemory::kCached, static_cast<int>(bytes)), rpc.free};
   return buffer.memory_ ? std::optional(std::move(buffer)) : std::nullopt;
 }
 
-void SharedBuffer::bind(const Library& library, const Context& context, const abi::Tensor& tensor) {
-  if (std::exchange(tensor_, &tensor) == &tensor) return;
+bool SharedBuffer::bind(const Library& library, const Context& context, const abi::Tensor& tensor) {
+  if (std::exchange(tensor_, &tensor) == &tensor) return is_bound();
   registration_ = nullptr;
   const abi::Memory memory{.rank = tensor.rank,
                            .dimensions = tensor.dimensions,
@@ -59,6 +58,7 @@ void SharedBuffer::bind(const Library& library, const Context& context, const ab
     *is_bound = handle != nullptr;
     return handle;
   });
+  return is_bound();
 }
 
 }  // namespace hexport::qnn

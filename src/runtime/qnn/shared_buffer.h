@@ -18,8 +18,8 @@ class SharedBuffer {
   std::byte* data() const { return static_cast<std::byte*>(memory_.get()); }
 
   /// Has the NPU map it as this tensor, in place of any other: the library takes a buffer only once. It stays unmapped
-  /// if the library refuses. The tensor and the context must outlive this.
-  void bind(const Library& library, const Context& context, const abi::Tensor& tensor);
+  /// if the library refuses. The tensor and the context must outlive this. Returns `is_bound`.
+  bool bind(const Library& library, const Context& context, const abi::Tensor& tensor);
 
   /// A recovery of the link, in any thread, may lose the mapping. The handle is then null.
   bool is_bound() const { return *is_bound_; }

@@ -2,19 +2,7 @@
 
 #include <algorithm>
 
-#include "support/common/failure.h"
-
 namespace hexport::qnn {
-
-Tuning try_tuning(std::string name, const std::function<void()>& work) {
-  try {
-    work();
-    return {std::move(name)};
-  } catch (const Failure& failure) {
-    const std::string_view message = failure.what();
-    return {std::move(name), std::string(message.substr(0, message.find('\n')))};
-  }
-}
 
 void Usage::add(const Usage& graph) {
   shared_buffers &= graph.shared_buffers;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -23,9 +22,6 @@ struct Tuning {
 
   void fields(auto&& visit) { visit(name, refusal); }
 };
-
-/// Does the work, and takes a Failure for a refusal.
-Tuning try_tuning(std::string name, const std::function<void()>& work);
 
 /// How a model's runs have gone.
 struct Usage {
