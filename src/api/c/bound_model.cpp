@@ -4,6 +4,7 @@
 #include "runtime/qnn/sdk.h"
 #include "runtime/sessions/input_file.h"
 #include "runtime/sessions/raw_pixels.h"
+#include "support/common/collect.h"
 #include "support/common/text.h"
 
 namespace hexport::capi {
@@ -22,9 +23,7 @@ size_t port_index(const std::vector<Port>& ports, std::string_view name, const B
                   std::string_view role) {
   const auto found = std::ranges::find(ports, name, &Port::name);
   if (found != ports.end()) return found - ports.begin();
-  std::vector<std::string> names(ports.size());
-  std::ranges::transform(ports, names.begin(), &Port::name);
-  refuse_name(file, role, name, names);
+  refuse_name(file, role, name, collect(ports, &Port::name));
 }
 
 uint32_t choose_entry(const BundleFile& file, const std::string& name) {

@@ -1,9 +1,9 @@
 #include "api/device/address.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "support/common/failure.h"
+#include "support/common/text.h"
 
 namespace hexport::device {
 namespace {
@@ -23,11 +23,6 @@ bool is_login(std::string_view login) {
          std::ranges::all_of(login, fits);
 }
 
-bool is_port(std::string_view text) {
-  uint16_t port = 0;
-  return std::from_chars(text.begin(), text.end(), port).ptr == text.end() && port != 0;
-}
-
 Address ssh_address(const std::string& text) {
   std::string login = text.substr(kSsh.size());
   if (login.ends_with('/')) login.pop_back();
@@ -41,7 +36,7 @@ Address ssh_address(const std::string& text) {
   std::string by_hand = "ssh";
   if (const size_t colon = login.rfind(':'); colon != std::string::npos && !login.ends_with(']')) {
     const std::string port = login.substr(colon + 1);
-    if (!is_port(port)) refuse_address(text);
+    if (parse_number<uint16_t>(port).value_or(0) == 0) refuse_address(text);
     command.insert(command.end(), {"-p", port});
     by_hand += " -p " + port;
     login.resize(colon);

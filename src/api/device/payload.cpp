@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "models/fetch/shared_files.h"
 #include "runtime/qnn/sdk.h"
 #include "support/common/failure.h"
 #include "support/platform/environment.h"

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "models/fetch/digests.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
@@ -54,10 +55,10 @@ std::string Workspace::install(const Kit& kit) {
 }
 
 void Workspace::put(const std::vector<Parcel>& files) {
-  std::vector<Upload> uploads;
-  uploads.reserve(files.size());
-  for (const Parcel& file : files) uploads.push_back({&file, "./" + file.name, sha1_of(file.content.span())});
-  upload("inputs", uploads);
+  const auto into_job = [](const Parcel& file) {
+    return Upload{&file, "./" + file.name, sha1_of(file.content.span())};
+  };
+  upload("inputs", collect(files, into_job));
 }
 
 void Workspace::make_room(uint64_t bytes) {

@@ -2,12 +2,12 @@
 
 #include "core/executor/container.h"
 #include "core/executor/fixed_arena.h"
-#include "models/fetch/shared_files.h"
 #include "models/import/decoder/import_decoder.h"
 #include "models/import/onnx/summary.h"
 #include "models/intake/read_model.h"
 #include "support/common/text.h"
 #include "support/json/json.h"
+#include "support/platform/file.h"
 #include "support/platform/own_files.h"
 
 namespace hexport::api {

@@ -7,14 +7,14 @@
 #include "compiler/pipeline/survey.h"
 #include "compiler/simulator/host_machine.h"
 #include "compiler/targets/cpu/lower.h"
-#include "models/fetch/shared_files.h"
 #include "models/import/head.h"
 #include "models/intake/read_model.h"
 #include "runtime/train/network_file.h"
 #include "support/archives/npz.h"
+#include "support/common/tensor.h"
 #include "support/common/text.h"
-#include "support/common/whole_numbers.h"
 #include "support/onnx/metadata.h"
+#include "support/platform/file.h"
 #include "tasks/vision/image_formats.h"
 
 namespace hexport::api {

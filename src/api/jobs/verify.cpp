@@ -3,11 +3,11 @@
 #include "api/jobs/describe/describe.h"
 #include "api/jobs/host_sessions.h"
 #include "compiler/pipeline/decoder/decoder_data.h"
-#include "models/fetch/shared_files.h"
 #include "models/import/decoder/import_decoder.h"
 #include "models/import/head.h"
 #include "models/intake/read_model.h"
 #include "runtime/qnn/sdk.h"
+#include "support/platform/file.h"
 #include "support/platform/own_files.h"
 
 namespace hexport::api {

@@ -3,6 +3,7 @@
 
 #include "api/run/run.h"
 #include "runtime/sessions/output_folder.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "tasks/vision/picture.h"
@@ -33,9 +34,7 @@ std::vector<Tensor> part_of_batch(std::vector<Tensor> tensors, size_t part, size
 
 /// All outputs are written, so a list's wishes need only be among them.
 void require_outputs(const InputFile& input, const std::vector<Port>& outputs) {
-  std::vector<std::string> names;
-  names.reserve(outputs.size());
-  for (const Port& output : outputs) names.push_back(output.name);
+  const std::vector<std::string> names = collect(outputs, &Port::name);
   for (const std::string& wanted : input.raw()->list().outputs) {
     if (std::ranges::any_of(names, [&](const std::string& name) { return is_same_tensor(wanted, name); })) continue;
     fail("{} asks for the tensor '{}', but the model gives only {}\n  compile it again with that as an output",

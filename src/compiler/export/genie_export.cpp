@@ -5,6 +5,7 @@
 #include "runtime/generation/stored_model.h"
 #include "runtime/qnn/chips.h"
 #include "runtime/qnn/settings.h"
+#include "support/common/collect.h"
 #include "support/json/json.h"
 #include "support/platform/new_folder.h"
 #include "tasks/text/tokenizer.h"
@@ -29,10 +30,7 @@ int64_t longest_genie_prompt(const BundleFile& bundle, const std::vector<uint32_
 }
 
 std::vector<Bytes> own_contexts(const BundleFile& bundle) {
-  std::vector<Bytes> binaries;
-  for (const auto& [callee, graph] : bundle.npu_graphs(0))
-    binaries.push_back(bundle.share(unwrap(bundle.bundle().section(graph->section()), bundle.name())));
-  return binaries;
+  return collect(bundle.npu_graphs(0), [&](const auto& called) { return bundle.section(called.second->section()); });
 }
 
 /// Parts run in turn, so one buffer of the largest's size serves them all. With 0, each has its own.

@@ -10,7 +10,6 @@ std::vector<NpuTensor> name_tensors(const flatbuffers::Vector<flatbuffers::Offse
                                     const std::vector<NodeId>& values, const BundleFile& bundle) {
   if (names.size() != values.size()) fail("{} is damaged: it does not account for the NPU's tensors", bundle.name());
   std::vector<NpuTensor> tensors;
-  tensors.reserve(values.size());
   for (uint32_t index = 0; index < names.size(); ++index) tensors.push_back({names.Get(index)->str(), values[index]});
   return tensors;
 }
@@ -28,8 +27,7 @@ std::map<NodeId, NpuCall> find_npu_calls(const BundleFile& bundle, const Graph& 
     const stored::NpuGraph* graph = call ? bundle.callee(call->callee).npu() : nullptr;
     if (graph == nullptr) continue;
     std::ranges::sort(parts[id], {}, [&](NodeId part) { return program[part].op.as<Part>()->offset; });
-    calls[id] = {graph, bundle.share(unwrap(bundle.bundle().section(graph->section()), bundle.name())),
-                 name_tensors(*graph->inputs(), program[id].inputs, bundle),
+    calls[id] = {graph, bundle.section(graph->section()), name_tensors(*graph->inputs(), program[id].inputs, bundle),
                  name_tensors(*graph->outputs(), parts[id], bundle)};
   }
   return calls;

@@ -47,7 +47,6 @@ std::vector<OperatorSummary> summarize(const std::vector<CustomOp>& nodes) {
   std::map<std::pair<std::string, std::string>, Nodes> by_name;
   for (const CustomOp& node : nodes) by_name[{node.domain, node.type}].push_back(&node);
   std::vector<OperatorSummary> summaries;
-  summaries.reserve(by_name.size());
   std::set<std::string> identifiers;
   for (const auto& [name, uses] : by_name) {
     summaries.push_back({name.first, name.second, unique_identifier(name.second, identifiers), uses.size(),

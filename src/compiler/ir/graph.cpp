@@ -1,5 +1,6 @@
 #include "compiler/ir/graph.h"
 
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
@@ -8,9 +9,7 @@ namespace hexport {
 Tensor Node::tensor() const { return encoding ? encoding.dequantize(stored) : stored.to(type.dtype); }
 
 std::vector<Value> Value::inputs() const {
-  std::vector<Value> values;
-  for (const NodeId id : node().inputs) values.emplace_back(*graph_, id);
-  return values;
+  return collect(node().inputs, [&](NodeId id) { return graph_->value(id); });
 }
 
 Value Graph::append(Node node) {
@@ -94,9 +93,8 @@ Graph Graph::pruned() const {
         stack.emplace_back(node.inputs[next], 0);
         continue;
       }
-      std::vector<Value> inputs;
-      inputs.reserve(node.inputs.size());
-      for (const NodeId input : node.inputs) inputs.push_back(input == kNoNode ? Value() : copies[input]);
+      const auto inputs =
+          collect(node.inputs, [&](NodeId input) { return input == kNoNode ? Value() : copies[input]; });
       copies[id] = result.add_copy(node, inputs);
       stack.pop_back();
     }
@@ -117,9 +115,8 @@ std::string to_string(const Graph& graph) {
   std::string text;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    std::vector<std::string> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const NodeId input : node.inputs) inputs.push_back(input == kNoNode ? "_" : fmt::format("%{}", input));
+    const auto inputs =
+        collect(node.inputs, [](NodeId input) { return input == kNoNode ? "_" : fmt::format("%{}", input); });
     text += fmt::format("%{}: {}", id, to_string(node.type));
     if (node.encoding) text += fmt::format(" as {}", name_of(node.encoding.dtype));
     text += node.op ? fmt::format(" = {}({})  # {}\n", to_string(node.op), join(inputs), node.name)

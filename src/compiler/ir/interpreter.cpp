@@ -3,15 +3,14 @@
 #include "compiler/ir/tensors.h"
 #include "core/ops/call.h"
 #include "support/common/cancel.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
 namespace hexport {
 
 Tensor evaluate(const Op& op, const std::vector<Tensor>& inputs, const Machine& machine) {
-  std::vector<View> views;
-  views.reserve(inputs.size());
-  for (const Tensor& input : inputs) views.push_back(input.view());
+  const std::vector<View> views = collect(inputs, &Tensor::view);
   const Inputs in(views);
   const StepKind& kind = op.kind();
   Tensor output(unwrap(kind.infer(op.attributes(), in), kind.name));
@@ -33,9 +32,7 @@ Tensor evaluate(const Op& op, const std::vector<Tensor>& inputs, const Machine& 
 }
 
 Value precompute(const Op& op, const std::vector<Value>& constants, const Machine& machine) {
-  std::vector<Tensor> operands;
-  operands.reserve(constants.size());
-  for (const Value constant : constants) operands.push_back(constant ? constant.tensor() : Tensor());
+  const auto operands = collect(constants, [](Value constant) { return constant ? constant.tensor() : Tensor(); });
   return constants.front().graph().add_constant(evaluate(op, operands, machine));
 }
 
@@ -56,9 +53,7 @@ std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inp
     if (node.role == Node::Role::kConstant) continue;
     if (node.role == Node::Role::kOp) {
       stop_if_cancelled();
-      std::vector<Tensor> operands;
-      std::ranges::transform(node.inputs, std::back_inserter(operands), read);
-      values[id] = evaluate(node.op, operands, machine);
+      values[id] = evaluate(node.op, collect(node.inputs, read), machine);
     } else {
       values[id] = node.role == Node::Role::kInput ? *next_input++ : zeros(node.type);
     }
@@ -68,9 +63,7 @@ std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inp
     if (observe) observe(id, values[id]);
   }
 
-  std::vector<Tensor> outputs;
-  for (const GraphOutput& output : graph.outputs()) outputs.push_back(read(output.node));
-  return outputs;
+  return collect(graph.outputs(), [&](const GraphOutput& output) { return read(output.node); });
 }
 
 }  // namespace hexport

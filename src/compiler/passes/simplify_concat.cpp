@@ -2,6 +2,7 @@
 #include "compiler/passes/operands.h"
 #include "compiler/passes/rules.h"
 #include "core/ops/layout.h"
+#include "support/common/collect.h"
 
 namespace hexport {
 namespace {
@@ -14,10 +15,8 @@ Value join_constant_parts(Value root, const Concat& op) {
     runs.back().push_back(part);
   }
   if (runs.empty() || runs.size() == root.node().inputs.size()) return {};
-  std::vector<Value> parts;
-  parts.reserve(runs.size());
-  for (const std::vector<Value>& run : runs) parts.push_back(run.size() == 1 ? run[0] : compute(op, run));
-  return concat(parts, op.axis);
+  const auto as_one = [&](const std::vector<Value>& run) { return run.size() == 1 ? run[0] : compute(op, run); };
+  return concat(collect(runs, as_one), op.axis);
 }
 
 Value slice_one_part(Value whole, const Slice& op) {

@@ -8,6 +8,7 @@
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
+#include "support/common/collect.h"
 
 namespace hexport {
 namespace {
@@ -68,10 +69,7 @@ class TransposeSinker {
                                                                   : pass_op(node, inputs);
       if (sunk) return *sunk;
     }
-    std::vector<Value> settled;
-    settled.reserve(inputs.size());
-    for (const Deferred& input : inputs) settled.push_back(settle(input));
-    return Deferred::settled(result_.add_copy(node, settled));
+    return Deferred::settled(result_.add_copy(node, settle_all(inputs)));
   }
 
   static std::optional<Deferred> pass_reshape(const Deferred& x, const Shape& shape) {
@@ -106,10 +104,7 @@ class TransposeSinker {
       x.order = permuted(x.order, inverse(leader->order));
       if (!is_free(x)) return std::nullopt;
     }
-    std::vector<Value> values;
-    values.reserve(turned.size());
-    for (const Deferred& x : turned) values.push_back(settle(x));
-    return Deferred{result_.add(*op, values), leader->order};
+    return Deferred{result_.add(*op, settle_all(turned)), leader->order};
   }
 
   /// With ones in front of its shape, as broadcasting would put them.
@@ -131,6 +126,10 @@ class TransposeSinker {
     if (!paid)
       paid = x.owes_a_copy() ? transpose(x.value, x.order) : reshape(x.value, permuted(x.value.shape(), x.order));
     return paid;
+  }
+
+  std::vector<Value> settle_all(const std::vector<Deferred>& all) {
+    return collect(all, [&](const Deferred& x) { return settle(x); });
   }
 
   Graph result_;

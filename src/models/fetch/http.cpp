@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 
 #include <algorithm>
-#include <charconv>
 #include <memory>
 #include <sstream>
 
@@ -29,12 +28,6 @@ constexpr double kFirstPauseSeconds = 0.5;
 /// The hub counts requests in windows of five minutes. A longer pause is not waited out: someone is watching.
 constexpr uint64_t kLongestPauseSeconds = 5 * 60 + 1;
 
-std::optional<uint64_t> whole_number(std::string_view text) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
-}
-
 /// A RateLimit header lists quotas as `"api";r=0;t=55`: the requests that remain, and the seconds until more come.
 std::optional<uint64_t> seconds_until_refill(std::string quotas) {
   std::erase(quotas, ' ');
@@ -45,7 +38,7 @@ std::optional<uint64_t> seconds_until_refill(std::string quotas) {
       const size_t at = quota.find(key);
       if (at == quota.npos) return std::nullopt;
       const std::string_view rest = std::string_view(quota).substr(at + key.size());
-      return whole_number(rest.substr(0, rest.find(';')));
+      return parse_number<uint64_t>(rest.substr(0, rest.find(';')));
     };
     if (parameter(";r=") == uint64_t{0}) longest = std::max(longest, parameter(";t="));
   }
@@ -184,7 +177,7 @@ std::optional<std::string> Response::header(const std::string& name) const {
 }
 
 std::optional<uint64_t> Response::number(const std::string& name) const {
-  return whole_number(header(name).value_or(""));
+  return parse_number<uint64_t>(header(name).value_or(""));
 }
 
 std::optional<uint64_t> Response::seconds_to_wait() const {

@@ -1,7 +1,6 @@
 #include "models/fetch/hub_cache.h"
 
 #include "models/fetch/digests.h"
-#include "models/fetch/shared_files.h"
 #include "support/common/failure.h"
 
 namespace hexport {

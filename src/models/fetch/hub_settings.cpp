@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include "models/fetch/logins.h"
-#include "models/fetch/shared_files.h"
 #include "support/common/text.h"
 #include "support/platform/environment.h"
 

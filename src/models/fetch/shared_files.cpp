@@ -10,11 +10,6 @@
 
 namespace hexport {
 
-bool is_file(const Path& path) {
-  std::error_code unreachable;
-  return is_regular_file(path, unreachable);
-}
-
 Descriptor lock_file(const Path& path, std::string_view job, Reporter& reporter) {
   make_folder(path.parent_path());
   Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));

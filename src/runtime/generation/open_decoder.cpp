@@ -15,7 +15,7 @@ NpuVariant variant_of(const BundleFile& file, uint32_t entry, const DecoderOptio
     const std::vector<Bytes> others = options.contexts ? options.contexts(entry) : std::vector<Bytes>();
     std::vector<NpuPart> found;
     for (const auto& [callee, graph] : graphs) {
-      const Bytes own = file.share(unwrap(file.bundle().section(graph->section()), file.name()));
+      const Bytes own = file.section(graph->section());
       found.push_back({others.empty() ? own : others.at(found.size()), graph->name()->str()});
     }
     return found;

@@ -8,10 +8,10 @@ namespace {
 Tensor array_of(const BundleFile& file, const stored::Array* array) {
   if (array == nullptr) return {};
   const Type type = unwrap(type_of(array->type()->dtype(), span_of(array->type()->shape())), file.name());
-  const ByteSpan section = unwrap(file.bundle().section(array->section()), file.name());
+  const Bytes section = file.section(array->section());
   if (array->offset() % kAlignment != 0 || !fits_within(array->offset(), type.bytes(), section.size()))
     fail("{} is damaged: an array lies outside its section", file.name());
-  return {type, file.share(section.subspan(array->offset(), type.bytes()))};
+  return {type, section.part(array->offset(), type.bytes())};
 }
 
 Basis basis_of(const BundleFile& file, const stored::Basis& kept, int64_t channels) {
@@ -32,7 +32,7 @@ const stored::LanguageModel& language_model_of(const BundleFile& file) {
 
 Language language_of(const BundleFile& file) {
   const stored::LanguageModel& model = language_model_of(file);
-  Language language{.tokenizer = file.share(unwrap(file.bundle().section(model.tokenizer_section()), file.name())),
+  Language language{.tokenizer = file.section(model.tokenizer_section()),
                     .chat_template = model.chat_template()->str(),
                     .stop_tokens = {model.stop_tokens()->begin(), model.stop_tokens()->end()},
                     .tool_template = flatbuffers::GetString(model.tool_template())};

@@ -73,9 +73,8 @@ class ConfigReader {
 
   /// Qualcomm's tools look from the working folder. People who move both files expect it to be found beside the other.
   Path locate(const Path& inner) const {
-    std::error_code ignored;
     for (const Path& path : {inner, file_.parent_path() / inner}) {
-      if (exists(path, ignored)) return path;
+      if (is_present(path)) return path;
     }
     fail("{}: {} is '{}', which is neither in the working folder nor beside it", file_.string(), kInnerFileKey,
          inner.string());

@@ -1,7 +1,6 @@
 #include "runtime/qnn/config_keys.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "support/common/failure.h"
 #include "support/common/text.h"
@@ -12,11 +11,10 @@ namespace {
 using Text = const std::string&;
 
 uint32_t whole_number(Text value, Text source, uint32_t least = 0, uint32_t most = UINT32_MAX) {
-  uint64_t number = UINT64_MAX;
-  const char* const end = value.data() + value.size();
-  if (std::from_chars(value.data(), end, number).ptr != end || number < least || number > most)
+  const std::optional<uint32_t> number = parse_number<uint32_t>(value);
+  if (!number || *number < least || *number > most)
     throw UsageError(fmt::format("{} takes a whole number from {} to {}: not '{}'", source, least, most, value));
-  return static_cast<uint32_t>(number);
+  return *number;
 }
 
 void set_performance(Text value, Text source, ConfigFile& config) {

@@ -8,10 +8,7 @@
 namespace hexport::qnn {
 namespace {
 
-bool holds_library(const Path& folder) {
-  std::error_code ignored;
-  return exists(folder / "libQnnHtp.so", ignored);
-}
+bool holds_library(const Path& folder) { return is_present(folder / "libQnnHtp.so"); }
 
 /// The folders under a QAIRT SDK's lib/ that suit this host, the best first.
 std::vector<const char*> sdk_platforms() {

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "support/common/failure.h"
 #include "support/common/text.h"
@@ -24,10 +23,8 @@ template <auto kField, uint32_t kMost>
 constexpr Flag number_flag(const char* name, const char* value_name, const char* description) {
   return {name, value_name, description,
           [](const std::string& value, Settings& settings) {
-            uint32_t number = UINT32_MAX;
-            const char* const end = value.data() + value.size();
-            if (std::from_chars(value.data(), end, number).ptr != end || number > kMost)
-              throw UsageError(fmt::format("a whole number from 0 to {}", kMost));
+            const uint32_t number = parse_number<uint32_t>(value).value_or(UINT32_MAX);
+            if (number > kMost) throw UsageError(fmt::format("a whole number from 0 to {}", kMost));
             settings.*kField = number;
           },
           [](const Settings& settings) {

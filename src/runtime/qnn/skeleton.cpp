@@ -14,11 +14,6 @@
 namespace hexport::qnn {
 namespace {
 
-bool is_present(const Path& path) {
-  std::error_code ignored;
-  return exists(path, ignored);
-}
-
 void add_folders(const std::string& list, std::vector<std::string>& folders) {
   std::istringstream items(list);
   for (std::string folder; std::getline(items, folder, ';');) {

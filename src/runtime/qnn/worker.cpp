@@ -17,8 +17,7 @@ namespace {
 Path find_worker() {
   const Path here = installation_folder();
   for (const char* folder : {"", "bin", "../bin", "../../bin"}) {
-    std::error_code ignored;
-    if (Path path = here / folder / "hexport-qnn-worker"; exists(path, ignored)) return path;
+    if (Path path = here / folder / "hexport-qnn-worker"; is_present(path)) return path;
   }
   fail("cannot start hexport-qnn-worker, which is not in or near {}\n  install hexport again", here.string());
 }

@@ -5,6 +5,7 @@
 #include "core/executor/container.h"
 #include "core/ops/attributes.h"
 #include "core/ops/call.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/json/json.h"
 
@@ -109,11 +110,8 @@ std::vector<Port> BundleFile::outputs(uint32_t entry) const {
 }
 
 std::vector<std::string> BundleFile::formulation(uint32_t entry) const {
-  std::vector<std::string> names;
-  if (const auto* kept = this->entry(entry).formulation()) {
-    for (const flatbuffers::String* name : *kept) names.push_back(name->str());
-  }
-  return names;
+  const auto* kept = this->entry(entry).formulation();
+  return kept != nullptr ? collect(*kept, &flatbuffers::String::str) : std::vector<std::string>();
 }
 
 std::vector<int64_t> BundleFile::callees(uint32_t entry) const {
@@ -154,9 +152,7 @@ std::vector<std::pair<int64_t, const stored::NpuGraph*>> BundleFile::npu_graphs(
 }
 
 std::vector<std::string> entry_names(const BundleFile& file) {
-  std::vector<std::string> names;
-  for (const stored::Entry* entry : *file->entries()) names.push_back(entry->name()->str());
-  return names;
+  return collect(*file->entries(), [](const stored::Entry* entry) { return entry->name()->str(); });
 }
 
 void check_backend(const BundleFile& file, std::string_view backend) {

@@ -5,6 +5,7 @@
 #include "core/executor/bundle.h"
 #include "runtime/sessions/task.h"
 #include "support/common/custom_op.h"
+#include "support/common/failure.h"
 #include "support/platform/file.h"
 #include "tasks/vision/preprocess.h"
 
@@ -67,6 +68,9 @@ class BundleFile {
 
   /// The NPU's graphs that an entry calls, by callee.
   std::vector<std::pair<int64_t, const stored::NpuGraph*>> npu_graphs(uint32_t entry) const;
+
+  /// One that a device has too. Fails if it is damaged.
+  Bytes section(uint32_t index) const { return share(unwrap(bundle_.section(index), name_)); }
 
   /// Part of this bundle's memory, keeping all of it alive.
   Bytes share(ByteSpan part) const { return bytes_.part(part.data() - bytes_.data(), part.size()); }

@@ -8,6 +8,7 @@
 #include "core/ops/cast.h"
 #include "runtime/qnn/chips.h"
 #include "runtime/qnn/driver.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "tasks/vision/image_file.h"
@@ -22,9 +23,7 @@ using flatbuffers::Offset;
 class ContextProgram {
  public:
   ContextProgram(FlatBufferBuilder& builder, const qnn::GraphInfo& graph, NativeTypes native) : builder_(builder) {
-    std::vector<int32_t> arguments;
-    arguments.reserve(graph.inputs.size());
-    for (const qnn::TensorSpec& tensor : graph.inputs) arguments.push_back(add_input(tensor, native.inputs));
+    const auto arguments = collect(graph.inputs, [&](const auto& tensor) { return add_input(tensor, native.inputs); });
     int64_t offset = 0, size = 0;
     for (const qnn::TensorSpec& tensor : graph.outputs) size += room_for(own_type(tensor));
     const int32_t call = add_op(Call{.bytes = size}, arguments, graph.name, {DType::kU8, {size}});
@@ -104,13 +103,8 @@ class ContextProgram {
 
 Offset<stored::Callee> callee_for(FlatBufferBuilder& builder, const qnn::ContextInfo& context,
                                   const qnn::GraphInfo& graph) {
-  const auto names_of = [&](const std::vector<qnn::TensorSpec>& tensors) {
-    std::vector<Offset<flatbuffers::String>> names;
-    names.reserve(tensors.size());
-    for (const qnn::TensorSpec& tensor : tensors) names.push_back(builder.CreateString(tensor.name));
-    return names;
-  };
-  const auto inputs = names_of(graph.inputs), outputs = names_of(graph.outputs);
+  const auto store_name = [&](const qnn::TensorSpec& tensor) { return builder.CreateString(tensor.name); };
+  const auto inputs = collect(graph.inputs, store_name), outputs = collect(graph.outputs, store_name);
   return stored::CreateCallee(
       builder, stored::CreateNpuGraphDirect(builder, /*section=*/0, graph.name.c_str(), &inputs, &outputs,
                                             context.soc_model, context.arch, graph.vtcm_megabytes,

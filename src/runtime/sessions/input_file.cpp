@@ -7,9 +7,10 @@
 #include "runtime/sessions/raw_pixels.h"
 #include "runtime/sessions/unpacked_archive.h"
 #include "support/arrays/npy.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
+#include "support/common/tensor.h"
 #include "support/common/text.h"
-#include "support/common/whole_numbers.h"
 #include "tasks/vision/image_file.h"
 
 namespace hexport {
@@ -54,11 +55,8 @@ const Tensor& InputFile::array_for(const Port& input, const Signature& signature
   const auto named = std::ranges::find(arrays_, input.name, &NamedTensor::name);
   if (named != arrays_.end()) return named->tensor;
   if (arrays_.size() == 1 && signature.inputs.size() == 1) return arrays_[0].tensor;
-  std::vector<std::string> names;
-  names.reserve(signature.inputs.size());
-  for (const Port& port : signature.inputs) names.push_back(port.name);
   fail("{} has no array named '{}'\n  save an .npz with the model's inputs by name: {}", path_.string(), input.name,
-       join(names));
+       join(collect(signature.inputs, &Port::name)));
 }
 
 size_t InputFile::samples(const Signature& signature) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/platform/text_file.h"
@@ -67,10 +68,7 @@ class ListReader {
   std::vector<ListedFile> unnamed_files(const std::vector<std::string_view>& words) const {
     const std::string_view whole = stretch(words.front(), words.back());
     if (!find(whole).empty() || find(words[0]).empty()) return {{.path = locate(whole)}};
-    std::vector<ListedFile> files;
-    files.reserve(words.size());
-    for (const std::string_view word : words) files.push_back({.path = locate(word)});
-    return files;
+    return collect(words, [&](std::string_view word) { return ListedFile{.path = locate(word)}; });
   }
 
   /// Empty if there is no such file.
@@ -79,7 +77,7 @@ class ListReader {
     std::ranges::replace(from_windows, '\\', '/');
     for (const Path& name : {Path(written), Path(from_windows)}) {
       for (const Path& candidate : {name, path_.parent_path() / name}) {
-        if (std::error_code ignored; is_regular_file(candidate, ignored)) return candidate;
+        if (is_file(candidate)) return candidate;
       }
     }
     return {};

@@ -69,10 +69,7 @@ void warn_of(const Path& folder, const std::vector<Path>& files, bool (*is_such)
 
 void warn_of_rest(const Path& folder, const std::vector<Path>& rest, bool wants_text, Reporter& reporter) {
   const auto is_other_photo = [](const Path& file) { return !is_raw_array(file) && is_any_photo(file); };
-  const auto is_broken = [](const Path& file) {
-    std::error_code ignored;
-    return !exists(file, ignored);
-  };
+  const auto is_broken = [](const Path& file) { return !is_present(file); };
   constexpr const char* kBesideOthers = "the folder has other inputs, so name these one by one to have them read";
   warn_of(folder, rest, is_other_photo, "photo", "only JPEG and PNG are read, under names such as .jpg and .png",
           reporter);
@@ -83,7 +80,7 @@ void warn_of_rest(const Path& folder, const std::vector<Path>& rest, bool wants_
 
 std::vector<Path> inputs_below(const Path& folder, const FolderSearch& search) {
   std::vector<Path> files = files_below(folder);
-  if (std::error_code ignored; exists(search.results, ignored))
+  if (is_present(search.results))
     lies_in(folder, search.results) ? drop_results(files) : drop_folder_of_results(search.results, files);
   std::vector<Path> inputs;
   const auto take = [&](const auto& wanted) {

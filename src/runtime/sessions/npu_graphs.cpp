@@ -58,7 +58,7 @@ NpuGraphs::NpuGraphs(const BundleFile& file, uint32_t entry, const std::vector<q
 }
 
 NpuGraphs::Loaded NpuGraphs::load(const BundleFile& file, const stored::NpuGraph& stored) {
-  const Bytes binary = file.share(unwrap(file.bundle().section(stored.section()), file.name()));
+  const Bytes binary = file.section(stored.section());
   Loaded loaded{driver_->load(binary, stored.name()->str())};
   const qnn::ContextInfo context = driver_->describe(binary);
   const qnn::GraphInfo& graph = *std::ranges::find(context.graphs, stored.name()->str(), &qnn::GraphInfo::name);

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "support/common/failure.h"
+#include "support/common/tensor.h"
 #include "support/common/text.h"
-#include "support/common/whole_numbers.h"
 
 namespace hexport {
 namespace {

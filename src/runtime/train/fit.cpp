@@ -58,10 +58,6 @@ bool is_better(const FitEpoch& epoch, const FitEpoch& best) {
   return ours.accuracy != theirs.accuracy ? ours.accuracy > theirs.accuracy : ours.loss < theirs.loss;
 }
 
-bool are_finite(const std::vector<float>& values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-}
-
 bool is_finite(const Layer& layer) { return are_finite(layer.weights) && are_finite(layer.bias); }
 
 class Trainer {

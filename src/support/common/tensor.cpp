@@ -43,4 +43,14 @@ bool has_nan(Span<const float> values) {
   return std::ranges::any_of(values, [](float value) { return std::isnan(value); });
 }
 
+bool are_finite(Span<const float> values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
+bool holds_whole_numbers(const Tensor& tensor) {
+  if (!is_float(tensor.dtype())) return true;
+  const Tensor numbers = tensor.to(DType::kF64);
+  return std::ranges::all_of(numbers.values<double>(), [](double value) { return value == std::floor(value); });
+}
+
 }  // namespace hexport

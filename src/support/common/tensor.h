@@ -62,5 +62,7 @@ struct NamedTensor {
 };
 
 bool has_nan(Span<const float> values);
+bool are_finite(Span<const float> values);
+bool holds_whole_numbers(const Tensor& tensor);
 
 }  // namespace hexport

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,5 +30,13 @@ size_t edit_distance(std::string_view from, std::string_view to);
 
 /// The one of the names that this is a slip or two away from, in any case.
 std::optional<std::string> likely_meant(std::string_view typed, const std::vector<std::string>& names);
+
+/// None unless the whole text is one number of this type. An integer may have a base.
+template <class Number, class... Base>
+std::optional<Number> parse_number(std::string_view text, Base... base) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
 
 }  // namespace hexport

@@ -34,6 +34,16 @@ void remove_quietly(const Path& path) {
 
 std::string extension_of(const Path& path) { return lower_case(path.extension().string()); }
 
+bool is_present(const Path& path) {
+  std::error_code unreachable;
+  return exists(path, unreachable);
+}
+
+bool is_file(const Path& path) {
+  std::error_code unreachable;
+  return is_regular_file(path, unreachable);
+}
+
 Bytes map_file(const Path& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));

@@ -13,6 +13,10 @@ using Path = std::filesystem::path;
 /// With its dot, and in lower case.
 std::string extension_of(const Path& path);
 
+// Both follow links. What cannot be reached does not count.
+bool is_present(const Path& path);
+bool is_file(const Path& path);
+
 /// Maps a whole file for reading.
 Bytes map_file(const Path& path);
 

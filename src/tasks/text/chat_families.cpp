@@ -101,7 +101,7 @@ jinja::Dict read_affixes(const Path& file) {
 bool is_chat_family(std::string_view name) { return std::ranges::count(chat_families(), name, &ChatFamily::name) > 0; }
 
 void check_chat_template_exists(const std::string& name) {
-  if (std::error_code ignored; is_chat_family(name) || std::filesystem::exists(name, ignored)) return;
+  if (is_chat_family(name) || is_present(name)) return;
   std::vector<std::string> names;
   for (const ChatFamily& family : chat_families()) names.emplace_back(family.name);
   throw UsageError(

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "support/common/collect.h"
+
 namespace hexport {
 namespace {
 
@@ -13,10 +15,7 @@ Bytes row_of(const Tensor& matrix, int64_t row) {
 }  // namespace
 
 Sequence sequence_of(Span<const Token> tokens) {
-  Sequence positions;
-  positions.reserve(tokens.size());
-  for (const Token token : tokens) positions.push_back({token});
-  return positions;
+  return collect(tokens, [](Token token) { return Position{token}; });
 }
 
 Sequence sequence_of(const Tensor& embeddings, Token label) {
@@ -26,11 +25,7 @@ Sequence sequence_of(const Tensor& embeddings, Token label) {
   return positions;
 }
 
-std::vector<Token> tokens_of(Span<const Position> positions) {
-  std::vector<Token> tokens(positions.size());
-  std::ranges::transform(positions, tokens.begin(), &Position::token);
-  return tokens;
-}
+std::vector<Token> tokens_of(Span<const Position> positions) { return collect(positions, &Position::token); }
 
 void append(Sequence& to, Span<const Position> positions) { to.insert(to.end(), positions.begin(), positions.end()); }
 

@@ -2,8 +2,8 @@
 
 #include "compiler/pipeline/tuning/choices.h"
 #include "support/common/failure.h"
+#include "support/common/tensor.h"
 #include "support/common/text.h"
-#include "support/common/whole_numbers.h"
 
 namespace hexport {
 namespace {

@@ -11,7 +11,7 @@ namespace {
 std::unique_ptr<HubRepository> open_hub(const std::string& model, Reporter& reporter) {
   std::error_code ignored;
   if (std::filesystem::is_directory(model, ignored)) return nullptr;
-  if (std::filesystem::exists(model, ignored)) {
+  if (is_present(model)) {
     fail("{} is a file that hexport cannot import\n  give the folder that holds config.json and model.safetensors",
          model);
   }
@@ -38,8 +38,7 @@ std::string Checkpoint::revision() const { return hub_ ? hub_->commit() : ""; }
 
 std::optional<Path> Checkpoint::find(const std::string& file) {
   if (hub_) return hub_->find(file);
-  std::error_code ignored;
-  return exists(folder_ / file, ignored) ? std::optional(folder_ / file) : std::nullopt;
+  return is_present(folder_ / file) ? std::optional(folder_ / file) : std::nullopt;
 }
 
 Path Checkpoint::get(const std::string& file) {

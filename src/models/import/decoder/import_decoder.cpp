@@ -2,12 +2,12 @@
 
 #include "compiler/ir/build.h"
 #include "core/ops/gather.h"
-#include "models/fetch/shared_files.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/unread_weights.h"
 #include "models/import/decoder/block.h"
 #include "models/import/families/architectures.h"
 #include "support/common/text.h"
+#include "support/platform/file.h"
 
 namespace hexport {
 namespace {

@@ -3,12 +3,12 @@
 #include <numeric>
 #include <set>
 
-#include "models/fetch/shared_files.h"
 #include "models/import/decoder/import_decoder.h"
 #include "models/import/families/architectures.h"
 #include "models/import/onnx/import.h"
 #include "models/import/onnx/model.h"
 #include "support/common/text.h"
+#include "support/platform/file.h"
 
 namespace hexport {
 namespace {

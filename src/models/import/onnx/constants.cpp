@@ -8,6 +8,7 @@
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
 #include "models/import/onnx/bad_model.h"
+#include "support/common/collect.h"
 #include "support/common/fuzzing.h"
 #include "support/common/text.h"
 
@@ -95,9 +96,7 @@ void Constants::fold(Node& node) {
   if (node.op.is<Reshape>() && !graph_[node.inputs[0]].encoding) {
     node.stored = graph_[node.inputs[0]].stored.reshaped(node.type.shape);
   } else {
-    std::vector<Tensor> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const NodeId id : node.inputs) inputs.push_back(id == kNoNode ? Tensor() : graph_[id].tensor());
+    const auto inputs = collect(node.inputs, [&](NodeId id) { return id == kNoNode ? Tensor() : graph_[id].tensor(); });
     node.stored = evaluate(node.op, inputs);
   }
   node.role = Node::Role::kConstant;

@@ -1,7 +1,5 @@
 #include "models/import/onnx/photos.h"
 
-#include <charconv>
-
 #include "core/ops/conv.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
@@ -40,10 +38,8 @@ int shortest_edge_of(std::string_view rule, const Preprocessing& steps) {
   constexpr std::string_view kCropTo = "crop:";
   const int least = std::max(steps.width, steps.height);
   if (rule == "crop") return least;
-  int edge = 0;
-  const char* end = rule.data() + rule.size();
-  if (!rule.starts_with(kCropTo) || std::from_chars(rule.data() + kCropTo.size(), end, edge).ptr != end || edge < 1)
-    throw UsageError(fmt::format("--resize takes stretch, crop or crop:N, not '{}'", rule));
+  const int edge = rule.starts_with(kCropTo) ? parse_number<int>(rule.substr(kCropTo.size())).value_or(0) : 0;
+  if (edge < 1) throw UsageError(fmt::format("--resize takes stretch, crop or crop:N, not '{}'", rule));
   return edge;
 }
 

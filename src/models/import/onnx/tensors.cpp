@@ -1,7 +1,5 @@
 #include "models/import/onnx/tensors.h"
 
-#include <charconv>
-
 #include "models/import/onnx/bad_model.h"
 #include "models/import/onnx/wire.h"
 #include "support/common/text.h"
@@ -41,10 +39,8 @@ Tensor from_list(const std::vector<T>& list, const Type& type) {
 }
 
 uint64_t parse_size(std::string_view text) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) fail("'{}' is not an offset or a length", text);
-  return value;
+  if (const std::optional<uint64_t> size = parse_number<uint64_t>(text)) return *size;
+  fail("'{}' is not an offset or a length", text);
 }
 
 /// The file at `location`, which must be in the model's folder. Links may also lead into the folder where the model

@@ -4,6 +4,7 @@
 #include "core/ops/call.h"
 #include "models/import/onnx/bad_model.h"
 #include "models/import/onnx/operators/operators.h"
+#include "support/common/collect.h"
 #include "support/common/text.h"
 
 namespace hexport::onnx {
@@ -44,9 +45,7 @@ Values add_call(Graph& graph, int64_t callee, const Values& inputs, const std::v
     bytes += static_cast<int64_t>(round_up(type.bytes(), kAlignment));
   }
   const Value call = graph.add(Call{callee, bytes}, inputs);
-  Values results;
-  for (const Part& part : parts) results.push_back(graph.add(part, {call}));
-  return results;
+  return collect(parts, [&](const Part& part) { return graph.add(part, {call}); });
 }
 
 }  // namespace
@@ -106,9 +105,7 @@ Values Translator::add_graph(const GraphProto& graph, Scope& scope) {
   }
   for (const NodeProto& node : graph.nodes) add_node(node, scope);
 
-  Values outputs;
-  for (const ValueInfo& output : graph.outputs) outputs.push_back(look_up(output.name, scope));
-  return outputs;
+  return collect(graph.outputs, [&](const ValueInfo& output) { return look_up(output.name, scope); });
 }
 
 void Translator::add_node(const NodeProto& node, Scope& scope) {

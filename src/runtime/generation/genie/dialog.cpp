@@ -1,7 +1,5 @@
 #include "runtime/generation/genie/dialog.h"
 
-#include <charconv>
-
 #include "runtime/qnn/sdk.h"
 #include "support/common/text.h"
 #include "support/json/json.h"
@@ -85,9 +83,8 @@ class DialogSection : public Settings {
 
   /// Genie looks from the working folder. People who move a whole folder expect files to be found beside the config.
   Path locate(const std::string& key, const Path& given) const {
-    std::error_code ignored;
     for (const Path& path : {file_.parent_path() / given, given}) {
-      if (is_regular_file(path, ignored)) return path;
+      if (is_file(path)) return path;
     }
     refuse(key, fmt::format("names '{}', which is neither beside it nor in the working folder", given.string()));
   }
@@ -109,12 +106,10 @@ KvUpdate read_kv_update(const DialogSection& htp) {
 std::vector<uint32_t> read_cpu_mask(const DialogSection& htp) {
   const std::string text = lower_case(htp.get<std::string>("cpu-mask", "0"));
   const bool hexadecimal = text.starts_with("0x");
-  const char* const end = text.data() + text.size();
-  uint64_t mask = 0;
-  const auto [rest, error] = std::from_chars(text.data() + (hexadecimal ? 2 : 0), end, mask, hexadecimal ? 16 : 10);
-  if (error != std::errc() || rest != end) htp.refuse("cpu-mask", "must have a bit for each CPU, such as \"0xe0\"");
+  const auto given = hexadecimal ? parse_number<uint64_t>(text.substr(2), 16) : parse_number<uint64_t>(text);
+  if (!given) htp.refuse("cpu-mask", "must have a bit for each CPU, such as \"0xe0\"");
   std::vector<uint32_t> cpus;
-  for (; mask != 0; mask &= mask - 1) cpus.push_back(std::countr_zero(mask));
+  for (uint64_t mask = *given; mask != 0; mask &= mask - 1) cpus.push_back(std::countr_zero(mask));
   return cpus;
 }
 

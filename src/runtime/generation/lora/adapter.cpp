@@ -46,7 +46,7 @@ class PeftReader {
         alphas_(config_.has("alpha_pattern") ? config_.section("alpha_pattern") : Settings(Json::object(), "")) {
     refuse_other_kinds(config_);
     const Path weights = folder / "adapter_model.safetensors";
-    if (std::error_code ignored; !exists(weights, ignored) && exists(folder / "adapter_model.bin", ignored))
+    if (!is_present(weights) && is_present(folder / "adapter_model.bin"))
       fail("{} has its weights as a pickle\n  load it with PEFT, whose save_pretrained writes safetensors", name_);
     tensors_ = read_safetensors(weights);
   }
@@ -77,8 +77,7 @@ class PeftReader {
     if (!is_float(stored.dtype()) || stored.shape().rank() != 2 || stored.count() == 0)
       fail("'{}' of {} is {}, not a matrix of floats", key, name_, to_string(stored.type()));
     Tensor floats = stored.to(DType::kF32);
-    if (!std::ranges::all_of(floats.values(), [](float x) { return std::isfinite(x); }))
-      fail("'{}' of {} holds infinity or NaN", key, name_);
+    if (!are_finite(floats.values())) fail("'{}' of {} holds infinity or NaN", key, name_);
     return floats;
   }
 
@@ -125,7 +124,7 @@ bool is_hub_id(const std::string& name) {
 }  // namespace
 
 Adapter read_adapter(const Path& folder) {
-  if (std::error_code ignored; !exists(folder / "adapter_config.json", ignored))
+  if (!is_present(folder / "adapter_config.json"))
     fail("{} is not a folder with an adapter_config.json\n  PEFT's save_pretrained writes one", folder.string());
   return PeftReader(folder).read();
 }

@@ -71,8 +71,7 @@ float longest_column(const Tensor& matrix) {
   for (const float* x = matrix.values().data(); x != matrix.values().data() + matrix.count();) {
     for (float& sum : squares) sum += *x * *x, ++x;
   }
-  const bool finite = std::ranges::all_of(squares, [](float sum) { return std::isfinite(sum); });
-  return finite ? std::sqrt(std::ranges::max(squares)) : HUGE_VALF;
+  return are_finite(squares) ? std::sqrt(std::ranges::max(squares)) : HUGE_VALF;
 }
 
 /// [rank, n], with rows of zeros added; or the transpose of that.

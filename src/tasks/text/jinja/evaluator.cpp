@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "tasks/text/jinja/library.h"
@@ -52,9 +53,7 @@ Value Evaluator::look_up(std::string_view name, const Scope& scope) {
 }
 
 Values Evaluator::operands_of(const Expression& expression, Scope& scope) {
-  Values values;
-  for (const Expression& operand : expression.operands) values.push_back(evaluate(operand, scope));
-  return values;
+  return collect(expression.operands, [&](const Expression& operand) { return evaluate(operand, scope); });
 }
 
 Value Evaluator::collection(const Expression& expression, Scope& scope) {

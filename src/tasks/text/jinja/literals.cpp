@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "support/common/failure.h"
+#include "support/common/text.h"
 #include "tasks/text/unicode.h"
 
 namespace hexport::jinja {
@@ -42,12 +43,10 @@ template <class Number, class... Base>
 Number take_digits(std::string_view& source, size_t first, size_t end, Base... base) {
   std::string digits(source.substr(first, end - first));
   std::erase(digits, '_');
-  Number number{};
-  const auto [last, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number, base...);
-  if (error != std::errc() || last != digits.data() + digits.size())
-    fail("{} is no number of 64 bits", source.substr(0, end));
+  const std::optional<Number> number = parse_number<Number>(digits, base...);
+  if (!number) fail("{} is no number of 64 bits", source.substr(0, end));
   source.remove_prefix(end);
-  return number;
+  return *number;
 }
 
 }  // namespace

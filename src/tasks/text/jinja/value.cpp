@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "tasks/text/jinja/limits.h"
@@ -166,9 +167,7 @@ void Dict::set(const Value& key, Value value) {
 }
 
 Values Dict::pairs() const {
-  Values found;
-  for (const auto& [key, value] : entries_) found.push_back(tuple_of({key, value}));
-  return found;
+  return collect(entries_, [](const Entry& entry) { return tuple_of({entry.first, entry.second}); });
 }
 
 Value Object::call(Call& /*call*/) { fail("it calls an object that is no function"); }

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
+#include "support/common/text.h"
 #include "tasks/text/jinja/library.h"
 #include "tasks/text/jinja/operators.h"
 #include "tasks/text/unicode.h"
@@ -14,9 +14,7 @@ template <class Number, class... Base>
 std::optional<Number> read_number(const Value& subject, Base... base) {
   std::string_view text = strip_space(subject.text().view());
   if (text.starts_with('+')) text.remove_prefix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+  return parse_number<Number>(text, base...);
 }
 
 std::optional<double> as_float(const Value& subject) {

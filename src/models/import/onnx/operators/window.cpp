@@ -15,7 +15,6 @@ std::vector<Slide> explicit_slides(const Operation& op, const Dims& kernel) {
   const Integers strides = op.extents("strides", count, 1), dilations = op.extents("dilations", count, 1);
   const Integers pads = op.extents("pads", size_t{2} * count, 0);
   std::vector<Slide> slides;
-  slides.reserve(count);
   for (int i = 0; i < count; ++i) {
     slides.push_back({shape[i + 2], kernel[i], strides[i], dilations[i], pads[i], pads[count + i]});
     if (slides.back().reach() > kMaxExtent) fail("its dilated kernel exceeds the limit of 2^31 - 1");

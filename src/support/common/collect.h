@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+namespace hexport {
+
+/// What a function, or a pointer to a member, gives for each item, in order.
+auto collect(const auto& items, const auto& make) {
+  std::vector<std::remove_cvref_t<decltype(std::invoke(make, *items.begin()))>> made;
+  made.reserve(items.size());
+  for (const auto& item : items) made.push_back(std::invoke(make, item));
+  return made;
+}
+
+}  // namespace hexport
