@@ -90,7 +90,6 @@ class OpWriter {
   Name scalar(float value, DType dtype = DType::kF32) { return w_.constant(Tensor::scalar(value).to(dtype)); }
   Name list(const std::vector<int64_t>& items) { return w_.constant(Tensor::of({std::ssize(items)}, items)); }
   Name list(const Dims& items) { return list(std::vector(items.begin(), items.end())); }
-  Name cast(const Name& x, DType dtype) { return w_.node("Cast", {x}, {{"to", W::element_type(dtype)}}); }
   Name transposed(const Name& x, const Dims& order) {
     return w_.node("Transpose", {x}, {{"perm", W::integers(order)}});
   }
@@ -110,9 +109,9 @@ class OpWriter {
 
   // ONNX does no arithmetic on bools.
   Name number(size_t index) {
-    return operand(index).type.dtype == DType::kBool ? cast(input(index), DType::kI32) : input(index);
+    return operand(index).type.dtype == DType::kBool ? w_.cast(input(index), DType::kI32) : input(index);
   }
-  Name from_number(const Name& x) { return node_.type.dtype == DType::kBool ? cast(x, DType::kBool) : x; }
+  Name from_number(const Name& x) { return node_.type.dtype == DType::kBool ? w_.cast(x, DType::kBool) : x; }
 
   Name write(const Unary& op) {
     const Name x = input(0);
@@ -133,7 +132,7 @@ class OpWriter {
   Name write(const Reshape& /*op*/) { return reshaped(input(0), node_.type.shape); }
   Name write(const Transpose& op) { return op.order.rank() == 0 ? input(0) : transposed(input(0), op.order); }
   Name write(const Broadcast& op) { return w_.node("Expand", {input(0), list(op.shape)}); }
-  Name write(const Cast& op) { return op.dtype == operand(0).type.dtype ? input(0) : cast(input(0), op.dtype); }
+  Name write(const Cast& op) { return op.dtype == operand(0).type.dtype ? input(0) : w_.cast(input(0), op.dtype); }
 
   Name write(const Slice& op) {
     const int64_t end = op.start + op.count * op.step;  // ONNX would count a negative one from the back.

@@ -11,10 +11,7 @@ std::string OnnxValues::operator[](NodeId id) {
 
 std::string OnnxValues::rounded(const std::string& name, const Encoding& encoding) {
   if (!encoding) return name;
-  if (encoding.scales.empty()) {
-    const std::string half = writer_.node("Cast", {name}, {{"to", OnnxWriter::element_type(encoding.dtype)}});
-    return writer_.node("Cast", {half}, {{"to", OnnxWriter::element_type(DType::kF32)}});
-  }
+  if (encoding.scales.empty()) return writer_.cast(writer_.cast(name, encoding.dtype), DType::kF32);
   const OnnxWriter::Names shared = parameters(encoding);
   const std::string codes = writer_.node("QuantizeLinear", {name, shared[0], shared[1]});
   return writer_.node("DequantizeLinear", {codes, shared[0], shared[1]});
@@ -23,7 +20,7 @@ std::string OnnxValues::rounded(const std::string& name, const Encoding& encodin
 std::string OnnxValues::constant(const Tensor& stored, const Encoding& encoding) {
   std::string kept = writer_.constant(stored);
   if (!encoding) return kept;
-  if (encoding.scales.empty()) return writer_.node("Cast", {kept}, {{"to", OnnxWriter::element_type(DType::kF32)}});
+  if (encoding.scales.empty()) return writer_.cast(kept, DType::kF32);
   const OnnxWriter::Names shared = parameters(encoding);
   return writer_.node("DequantizeLinear", {kept, shared[0], shared[1]}, {{"axis", OnnxWriter::integer(0)}});
 }

@@ -55,8 +55,6 @@ void write_opset(pbf_writer out, const std::string& domain, int64_t version) {
 
 }  // namespace
 
-OnnxWriter::Attribute OnnxWriter::element_type(DType dtype) { return integer(onnx_element_type(dtype)); }
-
 void OnnxWriter::reserve(const std::string& name) {
   if (!reserved_.insert(name).second) fail("two tensors are named '{}', which ONNX does not allow", name);
 }
@@ -126,6 +124,10 @@ void OnnxWriter::node(const std::string& domain, std::string_view type, const Na
   if (domain.empty()) return;
   out.add_string(kDomain, domain);
   domains_.insert(domain);
+}
+
+std::string OnnxWriter::cast(const std::string& value, DType dtype) {
+  return node("Cast", {value}, {{"to", integer(onnx_element_type(dtype))}});
 }
 
 void OnnxWriter::check_room(size_t bytes) const {

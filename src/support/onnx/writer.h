@@ -22,9 +22,6 @@ class OnnxWriter {
   static Attribute real(float value) { return {.floats = {value}}; }
   static Attribute text(std::string value) { return {.strings = {std::move(value)}}; }
 
-  /// The attribute `to` of a Cast.
-  static Attribute element_type(DType dtype);
-
   /// Names what is added from now on. Numbers make the names unique.
   void set_scope(std::string name) { scope_ = std::move(name); }
 
@@ -48,6 +45,8 @@ class OnnxWriter {
 
   void node(const std::string& domain, std::string_view type, const Names& inputs, const Names& outputs,
             const Attributes& attributes = {});
+
+  std::string cast(const std::string& value, DType dtype);
 
   void set_metadata(const std::string& key, const std::string& value) { metadata_[key] = value; }
 

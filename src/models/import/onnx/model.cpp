@@ -13,14 +13,6 @@ namespace {
 
 GraphProto read_graph(std::string_view message, int depth);
 
-/// The last field of this number, or nothing.
-std::optional<std::string_view> find_field(std::string_view message, uint32_t number) {
-  std::optional<std::string_view> found;
-  for (Reader reader = reader_of(message); reader.next(number, protozero::pbf_wire_type::length_delimited);)
-    found = read_bytes(reader);
-  return found;
-}
-
 std::optional<int64_t> find_integer(std::string_view message, uint32_t number) {
   Reader reader = reader_of(message);
   return reader.next(number, protozero::pbf_wire_type::varint) ? std::optional(reader.get_int64()) : std::nullopt;
@@ -168,10 +160,6 @@ std::pair<FunctionName, FunctionProto> read_function(std::string_view message) {
   return {name, std::move(function)};
 }
 
-std::pair<std::string, std::string> read_property(std::string_view message) {
-  return {std::string(find_field(message, 1).value_or("")), std::string(find_field(message, 2).value_or(""))};
-}
-
 void read_contents(Model& model) {
   for (Reader reader = reader_of(model.file.text()); reader.next();) {
     switch (reader.tag_and_type()) {
@@ -179,7 +167,7 @@ void read_contents(Model& model) {
       case bytes_field(3): model.producer += fmt::format(" {}", read_bytes(reader)); break;
       case bytes_field(7): model.graph = read_graph(read_bytes(reader), 0); break;
       case bytes_field(8): read_opset(read_bytes(reader), model.opset); break;
-      case bytes_field(14): model.metadata.insert(read_property(read_bytes(reader))); break;
+      case bytes_field(14): model.metadata.emplace(read_entry(read_bytes(reader))); break;
       case bytes_field(25): model.functions.insert(read_function(read_bytes(reader))); break;
       default: reader.skip();
     }

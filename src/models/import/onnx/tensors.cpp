@@ -59,18 +59,6 @@ Path confined(const Path& model, const Path& location) {
   return file;
 }
 
-std::pair<std::string_view, std::string_view> read_entry(std::string_view message) {
-  std::pair<std::string_view, std::string_view> entry;
-  for (Reader reader = reader_of(message); reader.next();) {
-    switch (reader.tag_and_type()) {
-      case bytes_field(1): entry.first = read_bytes(reader); break;
-      case bytes_field(2): entry.second = read_bytes(reader); break;
-      default: reader.skip();
-    }
-  }
-  return entry;
-}
-
 }  // namespace
 
 const char* element_name(int64_t element_type) { return element_type_of(element_type).name; }

@@ -5,6 +5,7 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +32,19 @@ inline std::string_view read_bytes(Reader& reader) {
 template <class T, class Packed>
 void append_packed(std::vector<T>& list, const Packed& packed) {
   for (const T item : packed) list.push_back(item);
+}
+
+/// The last field of this number, or nothing.
+inline std::optional<std::string_view> find_field(std::string_view message, uint32_t number) {
+  std::optional<std::string_view> found;
+  for (Reader reader = reader_of(message); reader.next(number, protozero::pbf_wire_type::length_delimited);)
+    found = read_bytes(reader);
+  return found;
+}
+
+/// The key and the value of a StringStringEntryProto.
+inline std::pair<std::string_view, std::string_view> read_entry(std::string_view message) {
+  return {find_field(message, 1).value_or(""), find_field(message, 2).value_or("")};
 }
 
 }  // namespace hexport::onnx

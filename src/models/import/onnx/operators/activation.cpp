@@ -93,7 +93,9 @@ Value import_dropout(Operation& op) {
   return x;
 }
 
-constexpr Operator kActivationOperators[] = {
+}  // namespace
+
+const Operators kActivationOperators = {
     {"Acos", import_unary<kAcos>},
     {"Acosh", import_unary<kAcosh>},
     {"Asin", import_unary<kAsin>},
@@ -137,9 +139,5 @@ constexpr Operator kActivationOperators[] = {
     {"com.microsoft.Gelu", import_unary<kGelu>},
     {"com.microsoft.QuickGelu", [](Operation& op) { return swish(op.input(0), op.real("alpha", 1.702f)); }},
 };
-
-}  // namespace
-
-Operators activation_operators() { return kActivationOperators; }
 
 }  // namespace hexport::onnx

@@ -58,7 +58,9 @@ Value import_not(Operation& op) { return logical_not(op.input(0)); }
 
 Value import_xor(Operation& op) { return logical_not(import_comparison<kEqual>(op)); }
 
-constexpr Operator kArithmeticOperators[] = {
+}  // namespace
+
+const Operators kArithmeticOperators = {
     {"Abs", [](Operation& op) { return absolute(op.input(0)); }},
     {"Add", import_binary<kAdd>},
     {"And", import_binary<kMin>},
@@ -91,9 +93,5 @@ constexpr Operator kArithmeticOperators[] = {
     {"Where", [](Operation& op) { return select(op.input(0), op.input(1), op.input(2)); }},
     {"Xor", import_xor},
 };
-
-}  // namespace
-
-Operators arithmetic_operators() { return kArithmeticOperators; }
 
 }  // namespace hexport::onnx

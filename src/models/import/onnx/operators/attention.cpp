@@ -129,13 +129,11 @@ Value import_rotary_embedding(Operation& op) {
   return as_tokens ? merge_heads(y) : y;
 }
 
-constexpr Operator kAttentionOperators[] = {
+}  // namespace
+
+const Operators kAttentionOperators = {
     {"Attention", import_attention},
     {"RotaryEmbedding", import_rotary_embedding},
 };
-
-}  // namespace
-
-Operators attention_operators() { return kAttentionOperators; }
 
 }  // namespace hexport::onnx

@@ -75,7 +75,9 @@ Value import_one_hot(Operation& op) {
                 entry(values, 0, 0));
 }
 
-constexpr Operator kConstantOperators[] = {
+}  // namespace
+
+const Operators kConstantOperators = {
     {"Constant", import_constant},
     {"ConstantOfShape", import_constant_of_shape},
     {"EyeLike", import_eye_like},
@@ -85,9 +87,5 @@ constexpr Operator kConstantOperators[] = {
     {"Size", [](Operation& op) { return add_list(op.graph, Integers{op.input(0).shape().count()}, false); }},
     {"Trilu", import_trilu},
 };
-
-}  // namespace
-
-Operators constant_operators() { return kConstantOperators; }
 
 }  // namespace hexport::onnx

@@ -115,15 +115,13 @@ Value import_scan(Operation& op) {
   return set_outputs(op, results);
 }
 
-constexpr Operator kControlOperators[] = {
+}  // namespace
+
+const Operators kControlOperators = {
     {"Identity", [](Operation& op) { return op.input(0); }},
     {"If", import_if},
     {"Loop", import_loop},
     {"Scan", import_scan},
 };
-
-}  // namespace
-
-Operators control_operators() { return kControlOperators; }
 
 }  // namespace hexport::onnx

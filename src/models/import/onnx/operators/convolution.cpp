@@ -101,13 +101,11 @@ Value import_conv_transpose(Operation& op) {
   return to_channel_first(width.crop(height.crop(spread_phases(phases, groups, down, across), 1), 2), x.rank());
 }
 
-constexpr Operator kConvolutionOperators[] = {
+}  // namespace
+
+const Operators kConvolutionOperators = {
     {"Conv", import_conv},
     {"ConvTranspose", import_conv_transpose},
 };
-
-}  // namespace
-
-Operators convolution_operators() { return kConvolutionOperators; }
 
 }  // namespace hexport::onnx

@@ -99,10 +99,8 @@ Value import_einsum(Operation& op) {
   return (b.value ? contracted(a, b, result) : a).arranged(result);
 }
 
-constexpr Operator kEinsumOperators[] = {{"Einsum", import_einsum}};
-
 }  // namespace
 
-Operators einsum_operators() { return kEinsumOperators; }
+const Operators kEinsumOperators = {{"Einsum", import_einsum}};
 
 }  // namespace hexport::onnx

@@ -145,7 +145,9 @@ Value import_non_zero(Operation& op) {
               DType::kI64);
 }
 
-constexpr Operator kGatherOperators[] = {
+}  // namespace
+
+const Operators kGatherOperators = {
     {"Compress", import_compress},
     {"Gather", import_gather},
     {"GatherElements", [](Operation& op) { return gather(flattened(op.input(0)), 0, element_offsets(op)); }},
@@ -155,9 +157,5 @@ constexpr Operator kGatherOperators[] = {
     {"ScatterElements", import_scatter_elements},
     {"ScatterND", import_scatter_nd},
 };
-
-}  // namespace
-
-Operators gather_operators() { return kGatherOperators; }
 
 }  // namespace hexport::onnx

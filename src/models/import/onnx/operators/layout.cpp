@@ -237,7 +237,9 @@ Value import_space_to_depth(Operation& op) {
   return to_channel_first(reshape(x, {batch, rows, columns, block * block * channels}), 4);
 }
 
-constexpr Operator kLayoutOperators[] = {
+}  // namespace
+
+const Operators kLayoutOperators = {
     {"CenterCropPad", import_center_crop_pad},
     {"Concat", import_concat},
     {"DepthToSpace", import_depth_to_space},
@@ -253,9 +255,5 @@ constexpr Operator kLayoutOperators[] = {
     {"Transpose", import_transpose},
     {"Unsqueeze", import_unsqueeze},
 };
-
-}  // namespace
-
-Operators layout_operators() { return kLayoutOperators; }
 
 }  // namespace hexport::onnx

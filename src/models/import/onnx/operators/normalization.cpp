@@ -73,7 +73,9 @@ Value import_mean_variance_normalization(Operation& op) {
          (unary(kSqrt, reduce(Reduce::Function::kMean, power(centered, 2), axes)) + op.real("epsilon", 1e-9f));
 }
 
-constexpr Operator kNormalizationOperators[] = {
+}  // namespace
+
+const Operators kNormalizationOperators = {
     {"BatchNormalization", import_batch_normalization},
     {"GroupNormalization", [](Operation& op) { return normalize_groups(op, op.extent("num_groups")); }},
     {"InstanceNormalization", [](Operation& op) { return normalize_groups(op, op.input(0, 2).shape()[1]); }},
@@ -85,9 +87,5 @@ constexpr Operator kNormalizationOperators[] = {
     {"com.microsoft.SkipLayerNormalization", import_skip_normalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", import_skip_normalization<false>},
 };
-
-}  // namespace
-
-Operators normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace hexport::onnx

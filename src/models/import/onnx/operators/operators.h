@@ -12,28 +12,28 @@ struct Operator {
   Value (*import)(Operation&);
 };
 
-using Operators = Span<const Operator>;
+using Operators = std::initializer_list<Operator>;
 
 /// Null if hexport lacks it.
 const Operator* find_operator(std::string_view name);
 
 // A file each.
-Operators activation_operators();
-Operators arithmetic_operators();
-Operators attention_operators();
-Operators constant_operators();
-Operators control_operators();
-Operators convolution_operators();
-Operators einsum_operators();
-Operators gather_operators();
-Operators layout_operators();
-Operators normalization_operators();
-Operators pool_operators();
-Operators product_operators();
-Operators quantization_operators();
-Operators recurrent_operators();
-Operators reduction_operators();
-Operators resize_operators();
-Operators sampling_operators();
+extern const Operators kActivationOperators;
+extern const Operators kArithmeticOperators;
+extern const Operators kAttentionOperators;
+extern const Operators kConstantOperators;
+extern const Operators kControlOperators;
+extern const Operators kConvolutionOperators;
+extern const Operators kEinsumOperators;
+extern const Operators kGatherOperators;
+extern const Operators kLayoutOperators;
+extern const Operators kNormalizationOperators;
+extern const Operators kPoolOperators;
+extern const Operators kProductOperators;
+extern const Operators kQuantizationOperators;
+extern const Operators kRecurrentOperators;
+extern const Operators kReductionOperators;
+extern const Operators kResizeOperators;
+extern const Operators kSamplingOperators;
 
 }  // namespace hexport::onnx

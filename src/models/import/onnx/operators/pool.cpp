@@ -91,7 +91,9 @@ Value import_lrn(Operation& op) {
   return x / power(mean * op.real("alpha", 1e-4f) + op.real("bias", 1), op.real("beta", 0.75f));
 }
 
-constexpr Operator kPoolOperators[] = {
+}  // namespace
+
+const Operators kPoolOperators = {
     {"AveragePool", import_average_pool},
     {"GlobalAveragePool", import_global_pool<Reduce::Function::kMean>},
     {"GlobalLpPool", import_global_lp_pool},
@@ -100,9 +102,5 @@ constexpr Operator kPoolOperators[] = {
     {"LpPool", import_lp_pool},
     {"MaxPool", import_max_pool},
 };
-
-}  // namespace
-
-Operators pool_operators() { return kPoolOperators; }
 
 }  // namespace hexport::onnx

@@ -33,13 +33,11 @@ Value import_gemm(Operation& op) {
   return is_bias ? linear(a, weights, reshape(addend, {out})) : affine(linear(a, weights) * alpha, {}, addend);
 }
 
-constexpr Operator kProductOperators[] = {
+}  // namespace
+
+const Operators kProductOperators = {
     {"Gemm", import_gemm},
     {"MatMul", import_mat_mul},
 };
-
-}  // namespace
-
-Operators product_operators() { return kProductOperators; }
 
 }  // namespace hexport::onnx

@@ -52,16 +52,14 @@ Value import_dequantize_linear(Operation& op) {
   return values;
 }
 
-constexpr Operator kQuantizationOperators[] = {
+}  // namespace
+
+const Operators kQuantizationOperators = {
     {"DequantizeLinear", import_dequantize_linear},
     {"QuantizeLinear", import_quantize_linear},
     // ONNX Runtime's quantizer writes these for 16 bits before opset 21.
     {"com.microsoft.DequantizeLinear", import_dequantize_linear},
     {"com.microsoft.QuantizeLinear", import_quantize_linear},
 };
-
-}  // namespace
-
-Operators quantization_operators() { return kQuantizationOperators; }
 
 }  // namespace hexport::onnx

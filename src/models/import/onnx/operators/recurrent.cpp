@@ -106,14 +106,12 @@ Value import_recurrent(Operation& op, CellStep step, const std::vector<Names>& a
   return batch_first ? transpose(stack(sequences, 1), {2, 0, 1, 3}) : stack(sequences, 1);
 }
 
-constexpr Operator kRecurrentOperators[] = {
+}  // namespace
+
+const Operators kRecurrentOperators = {
     {"GRU", [](Operation& op) { return import_recurrent(op, gru_step, {Names{"Sigmoid", "Tanh"}}); }},
     {"LSTM", [](Operation& op) { return import_recurrent(op, lstm_step, {Names{"Sigmoid", "Tanh", "Tanh"}}); }},
     {"RNN", [](Operation& op) { return import_recurrent(op, plain_step, {Names{"Tanh"}, Names{"Relu"}}); }},
 };
-
-}  // namespace
-
-Operators recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace hexport::onnx

@@ -100,7 +100,9 @@ Value hardmax_along(Value x, int axis) {
               DType::kF32);
 }
 
-constexpr Operator kReductionOperators[] = {
+}  // namespace
+
+const Operators kReductionOperators = {
     {"ArgMax", import_arg<kMaxOf>},
     {"ArgMin", import_arg<kMinOf>},
     {"CumSum", import_cum_sum},
@@ -118,9 +120,5 @@ constexpr Operator kReductionOperators[] = {
     {"ReduceSumSquare", import_reduction<reduce_squares>},
     {"Softmax", import_softmax_like<softmax_along>},
 };
-
-}  // namespace
-
-Operators reduction_operators() { return kReductionOperators; }
 
 }  // namespace hexport::onnx

@@ -217,13 +217,11 @@ Value import_resize(Operation& op) {
   return coordinates_of(op) == Coordinates::kCrop ? fill_outside(y, all, op.real("extrapolation_value", 0)) : y;
 }
 
-constexpr Operator kResizeOperators[] = {
+}  // namespace
+
+const Operators kResizeOperators = {
     {"Resize", import_resize},
     {"Upsample", import_resize},
 };
-
-}  // namespace
-
-Operators resize_operators() { return kResizeOperators; }
 
 }  // namespace hexport::onnx

@@ -99,13 +99,11 @@ Value import_affine_grid(Operation& op) {
   return reshape(add_op(MatMul{true}, {rows, theta}), Shape{theta.shape()[0]} + points + Shape{points.rank()});
 }
 
-constexpr Operator kSamplingOperators[] = {
+}  // namespace
+
+const Operators kSamplingOperators = {
     {"AffineGrid", import_affine_grid},
     {"GridSample", import_grid_sample},
 };
-
-}  // namespace
-
-Operators sampling_operators() { return kSamplingOperators; }
 
 }  // namespace hexport::onnx
