@@ -43,9 +43,6 @@ Answer run(const RunOptions& options, Reporter& reporter) {
 
 Answer bench(const BenchOptions& options, Reporter& reporter);
 
-/// The same for a language model, whose file took `opening_ms` to open.
-Answer bench_decoder(const BundleFile& file, const BenchOptions& options, double opening_ms, Reporter& reporter);
-
 /// The runner's alone: the facts about its device that `hexport doctor` and `hexport deploy` judge.
 Answer probe();
 

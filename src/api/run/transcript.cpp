@@ -5,7 +5,6 @@
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/platform/standard_streams.h"
-#include "support/platform/terminal.h"
 
 namespace hexport::api {
 namespace {

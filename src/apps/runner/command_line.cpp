@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "support/common/failure.h"
+#include "support/common/text.h"
 #include "support/platform/interrupts.h"
-#include "support/platform/terminal.h"
 
 namespace hexport::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "support/platform/terminal.h"
+#include "support/common/text.h"
 
 namespace hexport::cli {
 

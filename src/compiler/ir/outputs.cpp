@@ -1,6 +1,6 @@
 #include "compiler/ir/outputs.h"
 
-#include "compiler/ir/append.h"
+#include "compiler/ir/rewrite.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 

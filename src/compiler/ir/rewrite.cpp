@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "compiler/ir/append.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
@@ -73,6 +72,22 @@ void rewrite(Graph& graph, const std::vector<Rule>& rules) {
   for (int sweep = 0; rewrite_once(graph, rules); ++sweep) {
     if (sweep == kMaxSweeps) fail("internal error: the rewrites do not settle");
   }
+}
+
+std::vector<Value> append_graph(Graph& into, const Graph& graph, const Translation& translation) {
+  std::vector<Value> translated;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    std::vector<Value> inputs;
+    for (const NodeId input : graph[id].inputs) inputs.push_back(input == kNoNode ? Value() : translated[input]);
+    into.set_scope_of(graph[id]);
+    translated.push_back(translation(into, id, inputs));
+  }
+  return translated;
+}
+
+std::vector<Value> append_graph(Graph& into, const Graph& graph) {
+  return append_graph(into, graph,
+                      [&](Graph&, NodeId id, const auto& inputs) { return into.add_copy(graph[id], inputs); });
 }
 
 Graph translate(const Graph& graph, const Translation& translation) {

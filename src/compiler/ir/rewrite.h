@@ -22,6 +22,12 @@ void rewrite(Graph& graph, const std::vector<Rule>& rules);
 /// Adds to `into` what stands for a node of another graph. `inputs` are what stands for that node's inputs.
 using Translation = std::function<Value(Graph& into, NodeId node, const std::vector<Value>& inputs)>;
 
+/// Translates each node of `graph`, in order, and returns what stands for each.
+std::vector<Value> append_graph(Graph& into, const Graph& graph, const Translation& translation);
+
+/// Copies each.
+std::vector<Value> append_graph(Graph& into, const Graph& graph);
+
 /// A new graph, made node by node: for changes that run through a whole graph rather than matching a part of it.
 Graph translate(const Graph& graph, const Translation& translation);
 

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "models/fetch/etag.h"
+#include "models/fetch/digests.h"
 #include "support/common/failure.h"
 #include "support/platform/interrupts.h"
 
@@ -85,6 +85,19 @@ std::optional<http::Response> complete(PartialFile& file, const Download& downlo
     furthest = std::max(furthest, file.size());
     if (file.size() < download.size && !retries.again(response)) return response;
   }
+  return std::nullopt;
+}
+
+/// Git hashes a header and then the content. A mirror may state the hash of the content alone.
+bool has_sha1(ByteSpan content, std::string_view hash) {
+  return sha1_of(content, fmt::format("blob {}{}", content.size(), '\0')) == hash || sha1_of(content) == hash;
+}
+
+/// The hub names a large file by its SHA-256, and one that Git holds by Git's SHA-1. If the ETag is one of those and
+/// the content does not have it, returns the hash's name. An ETag of any other length says nothing of the content.
+std::optional<std::string_view> mismatched_hash(ByteSpan content, std::string_view etag) {
+  if (etag.size() == kSha256Digits && sha256_of(content) != etag) return "SHA-256";
+  if (etag.size() == kSha1Digits && !has_sha1(content, etag)) return "SHA-1";
   return std::nullopt;
 }
 

@@ -9,7 +9,7 @@ struct Download {
   std::string name;  ///< What progress and errors call it.
   http::Request request;
   uint64_t size = 0;
-  std::string hash;  ///< As `mismatched_hash` takes it.
+  std::string hash;  ///< The hub's ETag.
 };
 
 /// Downloads to `path`, which appears once its size and checksum are right. Until then the bytes gather in

@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "compiler/ir/append.h"
 #include "compiler/ir/build.h"
+#include "compiler/ir/rewrite.h"
 #include "core/ops/call.h"
 #include "core/ops/reduce.h"
 #include "models/import/onnx/import.h"

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "runtime/train/adamw.h"
+#include "runtime/train/network_file.h"
 #include "runtime/train/objective.h"
-#include "runtime/train/to_onnx.h"
 #include "support/common/cancel.h"
 #include "support/common/failure.h"
 #include "support/platform/cpu.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -56,6 +57,12 @@ std::optional<std::string> likely_meant(std::string_view typed, const std::vecto
     if (typed.size() <= name.size() + slips && edit_distance(lower_case(typed), lower_case(name)) <= slips) return name;
   }
   return std::nullopt;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown(text);
+  std::ranges::replace_if(shown, [](unsigned char c) { return c != '\n' && c != '\t' && std::iscntrl(c) != 0; }, '?');
+  return shown;
 }
 
 }  // namespace hexport

@@ -39,4 +39,7 @@ std::optional<Number> parse_number(std::string_view text, Base... base) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
+/// Text from a file with its control characters replaced, so that it cannot steer the terminal.
+std::string printable(std::string_view text);
+
 }  // namespace hexport

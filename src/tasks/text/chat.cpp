@@ -1,14 +1,40 @@
 #include "tasks/text/chat.h"
 
 #include "support/common/failure.h"
-#include "tasks/text/jinja/from_json.h"
+#include "support/json/json.h"
 #include "tasks/text/unicode.h"
 
 namespace hexport {
 namespace {
 
+/// Objects keep their order, and all strings are the user's.
+jinja::Value template_value_of(const nlohmann::ordered_json& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX) fail("an integer exceeds the limit of 64 bits");
+  if (json.is_number())
+    return json.is_number_float() ? jinja::Value(json.get<double>()) : jinja::Value(json.get<int64_t>());
+  if (json.is_string()) return jinja::Text(json.get_ref<const std::string&>(), jinja::Origin::kUser);
+  if (json.is_array()) {
+    jinja::List list;
+    for (const auto& item : json) list.items.push_back(template_value_of(item));
+    return list;
+  }
+  if (json.is_null()) return nullptr;
+  jinja::Dict dict;
+  for (const auto& entry : json.items())
+    dict.set(jinja::Text(entry.key(), jinja::Origin::kUser), template_value_of(entry.value()));
+  return dict;
+}
+
 jinja::Value read_objects(const Path& file, std::string_view example) {
-  jinja::Value list = jinja::from_json(map_file(file).text(), file.string());
+  const Bytes json = map_file(file);
+  parse_json(json.text(), file.string());  // For its limits and its messages. It sorts the keys.
+  jinja::Value list;
+  try {
+    list = template_value_of(nlohmann::ordered_json::parse(json.text()));
+  } catch (const Failure& failure) {
+    fail("{}: {}", file.string(), failure.what());
+  }
   if (!list.is_list() || !std::ranges::all_of(list.list().items, &jinja::Value::is_dict))
     fail("{} must be a JSON list of objects, such as [{}]", file.string(), example);
   return list;

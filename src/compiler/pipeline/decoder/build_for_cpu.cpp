@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "compiler/decoder/stages.h"
-#include "compiler/ir/append.h"
 #include "compiler/ir/build.h"
+#include "compiler/ir/rewrite.h"
 #include "compiler/pipeline/decoder/decoder_data.h"
 #include "compiler/pipeline/decoder/lowering.h"
 #include "compiler/targets/cpu/decoder/lower_block.h"

@@ -1,6 +1,6 @@
 #include "compiler/bundle/bundle_reader.h"
 #include "compiler/decoder/stages.h"
-#include "compiler/ir/append.h"
+#include "compiler/ir/rewrite.h"
 #include "compiler/pipeline/decoder/decoder_data.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "compiler/targets/htp/decoder/legalize_stage.h"

@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "compiler/ir/append.h"
 #include "compiler/ir/build.h"
+#include "compiler/ir/rewrite.h"
 #include "compiler/targets/htp/partition.h"
 #include "compiler/targets/htp/placement.h"
 #include "runtime/generation/npu_tensors.h"
