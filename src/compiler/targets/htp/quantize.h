@@ -19,7 +19,7 @@ struct Choices {
 
   bool narrow_operands = false;  ///< The second operands of products have 8 bits, even on a chip that has 16.
   bool guards_inputs =
-      false;  ///< The runtime will refuse what an encoding would clip (runtime/sessions/input_ranges.h).
+      false;  ///< The runtime will refuse what an encoding would clip (runtime/sessions/range_guards.h).
 };
 
 /// Whether the op only moves elements. On the NPU its output must have its input's encoding: given another, Transpose
