@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include "runtime/generation/generator.h"
 
 namespace hexport {
@@ -19,19 +21,9 @@ class Profile {
   static bool is_in(const Bytes& file);
 
  private:
-  struct Metric {
-    const char* name;
-    double value;
-    std::string_view unit;
-  };
+  void add_event(const char* type, double milliseconds, nlohmann::json metrics);
 
-  struct Event {
-    const char* type;
-    int64_t duration_us, stop_us;
-    std::vector<Metric> metrics;
-  };
-
-  std::vector<Event> events_;
+  nlohmann::json events_ = nlohmann::json::array();
 };
 
 }  // namespace hexport
