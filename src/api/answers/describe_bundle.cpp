@@ -12,8 +12,7 @@ namespace hexport::api {
 namespace {
 
 void describe_preprocessing(const Preprocessing& steps, Json& json, Answer& answer) {
-  constexpr const char* kFilters[] = {"nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"};
-  const char* filter = kFilters[static_cast<size_t>(steps.filter)];
+  const char* filter = kFilterNames[static_cast<size_t>(steps.filter)];
   json["preprocessing"] = {{"width", steps.width},
                            {"height", steps.height},
                            {"resize_width", steps.resize_width},

@@ -105,13 +105,11 @@ class ModelWriter {
 }  // namespace
 
 void export_onnx_qdq(const BundleFile& bundle, uint32_t entry, OutputFile& file) {
-  const Graph graph = read_quantized_graph(bundle, entry);
-  ModelWriter(bundle, graph).write(file);
+  ModelWriter(bundle, read_quantized_graph(bundle, entry)).write(file);
 }
 
 void export_onnx_epcontext(const BundleFile& bundle, uint32_t entry, OutputFile& file) {
-  const Graph program = read_program(bundle, entry);
-  ModelWriter(bundle, program).write(file);
+  ModelWriter(bundle, read_program(bundle, entry)).write(file);
 }
 
 }  // namespace hexport

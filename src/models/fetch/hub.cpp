@@ -31,8 +31,6 @@ bool stays_inside(const std::string& file) {
          std::ranges::none_of(file, [](unsigned char c) { return c < ' ' || c == '\\'; });
 }
 
-std::string first_line(std::string_view text) { return std::string(text.substr(0, text.find('\n'))); }
-
 }  // namespace
 
 bool is_hub_id(std::string_view text) {
@@ -45,10 +43,6 @@ HubRepository::HubRepository(std::string id, Reporter& reporter)
       reporter_(reporter),
       client_(HubSettings::from_environment(), id_, reporter),
       cache_(client_.settings().cache, id_) {
-  choose_commit();
-}
-
-void HubRepository::choose_commit() {
   const std::optional<std::string> cached = cache_.main_commit();
   if (client_.settings().offline) {
     why_offline_ = "HF_HUB_OFFLINE is set";
@@ -62,7 +56,7 @@ void HubRepository::choose_commit() {
     if (!cached) throw;
     why_offline_ = failure.what();
     commit_ = *cached;
-    reporter_.warn(fmt::format("using the cached copy: {}", first_line(*why_offline_)));
+    reporter_.warn(fmt::format("using the cached copy: {}", why_offline_->substr(0, why_offline_->find('\n'))));
   }
 }
 

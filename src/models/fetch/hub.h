@@ -28,7 +28,6 @@ class HubRepository {
   std::string commit() const { return commit_; }
 
  private:
-  void choose_commit();
   bool is_cached(const std::string& file) const;
   void fetch(const std::string& file);
 

@@ -33,10 +33,6 @@ zip_t* open_archive(const Bytes& file, const std::string& name) {
 
 ZipArchive::ZipArchive(Bytes file, std::string source)
     : file_(std::move(file)), source_(std::move(source)), archive_(open_archive(file_, source_), zip_discard) {
-  list_entries();
-}
-
-void ZipArchive::list_entries() {
   uint64_t total = 0;
   for (int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) {
     zip_stat_t status;

@@ -28,8 +28,6 @@ class ZipArchive {
   Bytes read(const Entry& entry) const;
 
  private:
-  void list_entries();
-
   Bytes file_;
   std::string source_;
   std::unique_ptr<zip, void (*)(zip*)> archive_;

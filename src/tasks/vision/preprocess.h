@@ -10,6 +10,8 @@ namespace hexport {
 /// Numbered as PIL's resampling filters, which is how checkpoints name them. The numbers are stored in bundles.
 enum class Filter : uint8_t { kNearest, kLanczos, kBilinear, kBicubic, kBox, kHamming, kCount };
 
+inline constexpr const char* kFilterNames[] = {"nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"};
+
 /// The longest side of a network's input or of a requested resize: twice that of an 8K frame.
 inline constexpr int kMaxInputSide = 16384;
 

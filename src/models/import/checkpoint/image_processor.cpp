@@ -134,12 +134,11 @@ Settings find_settings(Checkpoint& checkpoint, ImageProcessor usual) {
 }
 
 Filter timm_filter(const Settings& settings) {
-  static const std::map<std::string, Filter> filters = {{"nearest", Filter::kNearest},   {"lanczos", Filter::kLanczos},
-                                                        {"bilinear", Filter::kBilinear}, {"bicubic", Filter::kBicubic},
-                                                        {"box", Filter::kBox},           {"hamming", Filter::kHamming}};
   const auto name = settings.get<std::string>("interpolation", "bicubic");
-  if (!filters.contains(name)) fail("{}: hexport does not know the interpolation '{}'", settings.source(), name);
-  return filters.at(name);
+  const auto* const found = std::ranges::find(kFilterNames, name);
+  if (found == std::end(kFilterNames))
+    fail("{}: hexport does not know the interpolation '{}'", settings.source(), name);
+  return static_cast<Filter>(found - kFilterNames);
 }
 
 Preprocessing with_timm_sizes(Preprocessing steps, const Settings& settings) {

@@ -122,12 +122,8 @@ Value VisionTransformer::patches_of(Value tokens) const {
 
 Value VisionTransformer::class_token() const { return reshape(slice(tokens_, 1, 0, 1), {1, tokens_.shape()[2]}); }
 
-Value VisionTransformer::mean_patch() const {
-  return reshape(add_op(Reduce{Reduce::Function::kMean, 1, 1}, {patches_of(tokens_)}), {1, tokens_.shape()[2]});
-}
-
-Value VisionTransformer::max_patch() const {
-  return reshape(add_op(Reduce{Reduce::Function::kMax, 1, 1}, {patches_of(tokens_)}), {1, tokens_.shape()[2]});
+Value VisionTransformer::pool_patches(Reduce::Function function) const {
+  return reshape(add_op(Reduce{function, 1, 1}, {patches_of(tokens_)}), {1, tokens_.shape()[2]});
 }
 
 void VisionTransformer::output_features(Value pooled) {

@@ -2,6 +2,7 @@
 
 // What DINOv3, DINOv2, ViT and SigLIP have in common. Their weights are renamed to DINOv3's names.
 
+#include "core/ops/reduce.h"
 #include "core/ops/resize.h"
 #include "models/import/checkpoint/network.h"
 #include "models/import/checkpoint/rope_tables.h"
@@ -40,8 +41,8 @@ class VisionTransformer {
 
   /// The last tokens, pooled to [1, channels].
   Value class_token() const;
-  Value mean_patch() const;
-  Value max_patch() const;
+  Value mean_patch() const { return pool_patches(Reduce::Function::kMean); }
+  Value max_patch() const { return pool_patches(Reduce::Function::kMax); }
 
   /// Adds `last_hidden_state` and, if given, `pooler_output`.
   void output_features(Value pooled);
@@ -59,6 +60,7 @@ class VisionTransformer {
   Value add_branch(Value stream, Value branch, const std::string& block, int number);
   Value final_norm(Value tokens);
   Value patches_of(Value tokens) const;
+  Value pool_patches(Reduce::Function function) const;
 
   Network& network_;
   VitSettings settings_;

@@ -38,7 +38,6 @@ class DialogSection : public Settings {
       : Settings(std::move(object),
                  path.empty() ? dialog.config.string() : fmt::format("{}: {}", dialog.config.string(), path)),
         dialog_(dialog),
-        file_(dialog.config),
         prefix_(path.empty() ? "" : path + ".") {
     for (const auto& [key, value] : json().items()) {
       if (key == "version" || std::ranges::count(schema.known, key) != 0) continue;
@@ -66,7 +65,7 @@ class DialogSection : public Settings {
   Claim claim(const std::string& key, int64_t most) const { return {field(key), count(key, most, 0)}; }
 
   [[noreturn]] void refuse(const std::string& key, std::string_view why) const {
-    fail("{}: {} {}", file_.string(), field(key), why);
+    fail("{}: {} {}", dialog_.config.string(), field(key), why);
   }
 
   /// For a key that is absent or names the one kind that there is here.
@@ -83,7 +82,7 @@ class DialogSection : public Settings {
 
   /// Genie looks from the working folder. People who move a whole folder expect files to be found beside the config.
   Path locate(const std::string& key, const Path& given) const {
-    for (const Path& path : {file_.parent_path() / given, given}) {
+    for (const Path& path : {dialog_.config.parent_path() / given, given}) {
       if (is_file(path)) return path;
     }
     refuse(key, fmt::format("names '{}', which is neither beside it nor in the working folder", given.string()));
@@ -91,7 +90,6 @@ class DialogSection : public Settings {
 
  private:
   GenieDialog& dialog_;
-  const Path& file_;
   std::string prefix_;
 };
 
