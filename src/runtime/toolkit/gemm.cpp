@@ -10,7 +10,6 @@
 #include <numeric>
 #include <vector>
 
-
 namespace hexport::toolkit {
 namespace {
 
