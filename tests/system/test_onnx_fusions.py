@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 import timm
 import torch
+import torchvision
 import transformers
 from huggingface_hub import hf_hub_download
 
@@ -126,3 +127,27 @@ def test_whole_dinos_cost_what_their_checkpoints_do(
         return hexport("compile", model, *flags, "-o", tmp_path / "npu.hxp", "--json").json["estimate"]["microseconds"]
 
     assert estimate(exported) == pytest.approx(estimate(checkpoint), rel=0.05)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_shifted_windows(run_and_count, tmp_path, batch):
+    torch.manual_seed(0)
+    block = torchvision.models.swin_transformer.SwinTransformerBlock(16, 2, [3, 3], [1, 1]).eval()
+    x = torch.randn(batch, 6, 9, 16)
+    actual, steps = run_and_count(export(block, (x,), tmp_path / "m.onnx", "traced-17", ["x"], ["y"]), {"x": x.numpy()})
+    assert (steps["Attention"], "Softmax" in steps) == (1, False)
+    assert references.relative_error(actual["y"], block(x).detach().numpy()) < 1e-5
+
+
+class ChannelFirstAttention(torch.nn.Module):
+    def forward(self, x):
+        queries, keys, values = x.split([4, 4, 6], 2)
+        return values @ (queries.transpose(2, 3) @ keys / 2).softmax(-1).transpose(2, 3)
+
+
+def test_attention_with_channels_first(run_and_count, tmp_path):
+    x = torch.randn(1, 3, 14, 10, generator=torch.Generator().manual_seed(0))
+    model = export(ChannelFirstAttention(), (x,), tmp_path / "m.onnx", "traced-17", ["x"], ["y"])
+    actual, steps = run_and_count(model, {"x": x.numpy()})
+    assert (steps["Attention"], "Softmax" in steps) == (1, False)
+    assert references.relative_error(actual["y"], ChannelFirstAttention()(x).numpy()) < 1e-5

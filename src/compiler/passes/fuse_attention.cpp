@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kScoresRank = 4;  // [batch, heads, queries, keys]
 constexpr Dims kSwapHeadsAndTokens{0, 2, 1, 3};
+constexpr int kMaxSteps = 6;  // From the scores to the Softmax: two scales, two masks, and a Reshape on either side.
 
 /// A score that is replaced by this or less gets no weight. It is what BERT masks with, and the mildest in use.
 constexpr float kMildestFill = -1e4f;
@@ -34,10 +35,14 @@ struct Scores {
   std::vector<Masking> maskings;
 };
 
-bool differ_in_leading_ones(Value a, Value b) {
-  return a.rank() <= kScoresRank && b.rank() <= kScoresRank &&
-         with_rank(a.shape(), kScoresRank) == with_rank(b.shape(), kScoresRank);
+/// As [batch, heads, queries, keys]. Windowed attention splits the batch into images and their windows.
+Shape as_scores(const Shape& shape) {
+  const Shape padded = with_rank(shape, std::max(shape.rank(), kScoresRank));
+  const int heads = padded.rank() - 3;
+  return Shape{padded.count_before(heads)} + padded.part(heads, padded.rank());
 }
+
+bool hold_the_same_scores(Value a, Value b) { return as_scores(a.shape()) == as_scores(b.shape()); }
 
 /// The inputs through which a masking op may read the scores.
 std::vector<size_t> masked_inputs(Value op) {
@@ -53,11 +58,11 @@ std::optional<Scores> trace_scores(Value value, float scale, int steps) {
   if (value.uses() != 1 || steps < 0 || !std::isnormal(scale)) return std::nullopt;
   if (value.is<MatMul>()) return Scores{value, scale, {}};
   if (const auto scaled = as_scaled(value)) return trace_scores(scaled->value, scale * scaled->factor, steps - 1);
-  if (value.is<Reshape>() && differ_in_leading_ones(value, value.input(0))) {
+  if (value.is<Reshape>() && hold_the_same_scores(value, value.input(0))) {
     return trace_scores(value.input(0), scale, steps - 1);
   }
   for (const size_t input : masked_inputs(value)) {
-    if (!differ_in_leading_ones(value, value.input(input))) continue;
+    if (!hold_the_same_scores(value, value.input(input))) continue;
     if (std::optional<Scores> scores = trace_scores(value.input(input), scale, steps - 1)) {
       scores->maskings.push_back({value, input, scale});
       return scores;
@@ -91,6 +96,15 @@ Value additive_mask(const Masking& masking) {
   return add_op(Select{}, inputs);
 }
 
+/// A mask of these scores, for them as `as_scores` has them.
+Value with_one_batch_axis(Value mask, const Shape& scores) {
+  if (scores.rank() <= kScoresRank) return mask;
+  const int heads = scores.rank() - 3;
+  const Shape own = with_rank(mask.shape(), scores.rank());
+  const Shape shape = own.count_before(heads) == 1 ? own : scores.part(0, heads) + own.part(heads, own.rank());
+  return reshape(shape == own ? mask : add_op(Broadcast{shape}, {mask}), as_scores(shape));
+}
+
 /// [batch, heads, tokens, depth] to [batch, tokens, heads * depth].
 Value join_heads(Value x, const Dims& order = kSwapHeadsAndTokens) {
   const Value turned = transpose(reshape(x, with_rank(x.shape(), kScoresRank)), order);
@@ -105,12 +119,24 @@ bool fit_attention(Value queries, Value keys, Value values) {
          (k[1] == q[1] || k[1] == 1) && q.count() > 0 && k.count() > 0 && values.type().count() > 0;
 }
 
+/// Convolutional networks keep channels first, and so multiply the values by the transpose of the weights.
+Value put_weights_first(Value product) {
+  const Value values = product.input(0), second = product.input(1);
+  if (values.rank() != second.rank() || values.rank() < 2 || second.uses() != 1) return {};
+  const Dims swap = Dims::iota(values.rank()).with(-1, values.rank() - 2).with(-2, values.rank() - 1);
+  const Value weights = product.op() != MatMul{}             ? second
+                        : second.op() == Op(Transpose{swap}) ? second.input(0)
+                                                             : Value();
+  if (!weights.is<Softmax>() || !trace_scores(weights.input(0), 1, kMaxSteps)) return {};
+  return transpose(add_op(MatMul{}, {weights, transpose(values, swap)}), swap);
+}
+
 }  // namespace
 
 Value fuse_attention(Value root) {
-  constexpr int kMaxSteps = 6;  // Two scales, two masks, and a Reshape on either side of them.
-  if (root.op() != MatMul{} || root.rank() > kScoresRank) return {};
-  const Value softmax = softmax_behind(root.input(0)), values = root.input(1);
+  if (!root.is<MatMul>() || root.rank() > kScoresRank) return {};
+  if (const Value turned = put_weights_first(root)) return turned;
+  const Value softmax = root.op() == MatMul{} ? softmax_behind(root.input(0)) : Value(), values = root.input(1);
   if (!softmax) return {};
   const std::optional<Scores> scores = trace_scores(softmax.input(0), softmax.as<Softmax>()->scale, kMaxSteps);
   if (!scores) return {};
@@ -118,7 +144,10 @@ Value fuse_attention(Value root) {
   if (!fit_attention(queries, keys, values)) return {};
 
   Value mask;
-  for (const Masking& masking : scores->maskings) mask = mask ? mask + additive_mask(masking) : additive_mask(masking);
+  for (const Masking& masking : scores->maskings) {
+    const Value term = with_one_batch_axis(additive_mask(masking), masking.op.shape());
+    mask = mask ? mask + term : term;
+  }
   const Dims key_order = scores->product.as<MatMul>()->transposed ? kSwapHeadsAndTokens : Dims{0, 3, 1, 2};
   const Shape out = with_rank(root.shape(), kScoresRank);
   const Value mixed = add_op(Attention{out[1], scores->scale},
