@@ -1,6 +1,6 @@
 #include "compiler/ir/encoding.h"
 
-#include <cmath>
+#include <algorithm>
 
 namespace hexport {
 namespace {
@@ -19,12 +19,15 @@ Tensor Encoding::quantize(const Tensor& values) const {
   const Span<const float> from = values.values();
   const Span<int32_t> to = codes.writable<int32_t>();
   const size_t width = from.size() / scales.size();
-  const auto lowest = static_cast<double>(lowest_code()), highest = static_cast<double>(highest_code());
+  const auto lowest = static_cast<double>(lowest_code() - zero_point),
+             highest = static_cast<double>(highest_code() - zero_point);
+  constexpr double kRounder = 0x1.8p52;  // Adding it rounds to even, as `rint` does, but in vectors on any CPU.
   for (size_t channel = 0; channel < scales.size(); ++channel) {
-    for (size_t i = channel * width; i < (channel + 1) * width; ++i) {
-      const double code = std::rint(double{from[i]} / scales[channel]) + zero_point;
-      to[i] = static_cast<int32_t>(std::min(highest, std::max(lowest, code)));
-    }
+    const double scale = scales[channel], zero = zero_point;
+    std::ranges::transform(
+        from.subspan(channel * width, width), to.subspan(channel * width).begin(), [=](double value) {
+          return static_cast<int32_t>(std::min(highest, std::max(lowest, value / scale)) + kRounder - kRounder + zero);
+        });
   }
   return codes.to(dtype);
 }

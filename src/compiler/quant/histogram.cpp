@@ -1,11 +1,14 @@
 #include "compiler/quant/histogram.h"
 
 #include <bit>
+#include <numeric>
 
 namespace hexport {
 namespace {
 
 constexpr int kDroppedBits = 19;  // Leaves four bits of the fraction: 16 bins to an octave.
+
+constexpr size_t kEnoughValues = 1 << 20;
 
 struct Bin {
   double value;
@@ -30,7 +33,10 @@ std::vector<std::pair<double, double>> clipping_errors(const std::vector<Bin>& b
 
 void Histogram::add(Span<const float> values) {
   counts_.resize(size_t{1} << (32 - kDroppedBits));
-  for (const float value : values) ++counts_[std::bit_cast<uint32_t>(value) >> kDroppedBits];
+  // Of a huge tensor, a million values will do. The stride must not keep to some channels or columns.
+  size_t stride = values.size() / kEnoughValues + 1;
+  while (!values.empty() && std::gcd(stride, values.size()) > 1) ++stride;
+  for (size_t i = 0; i < values.size(); i += stride) ++counts_[std::bit_cast<uint32_t>(values[i]) >> kDroppedBits];
 }
 
 Range Histogram::best_range(Range range, int64_t steps) const {

@@ -1,24 +1,32 @@
 #include "compiler/quant/range.h"
 
+#include <cstring>
+
 #include "core/base/half.h"
 
 namespace hexport {
 
 bool Range::include(Span<const float> values) {
-  // Four independent lanes let the compiler use vectors.
   using Lanes [[gnu::vector_size(16)]] = float;
-  Lanes lows{}, highs{}, poison{};
-  const auto take = [&](Lanes x) {
-    lows = x < lows ? x : lows;
-    highs = x > highs ? x : highs;
-    poison = x == x ? poison : x;  // NOLINT(misc-redundant-expression): false for NaN.
-  };
+  Lanes lows{}, highs{};
+  decltype(lows == highs) not_numbers{};
+  const auto least = [](Lanes a, Lanes b) { return a < b ? a : b; };
+  const auto most = [](Lanes a, Lanes b) { return a > b ? a : b; };
+  const auto check = [&](Lanes x) { not_numbers |= x != x; };  // NOLINT(misc-redundant-expression): true for NaN.
   size_t i = 0;
-  for (; i + 4 <= values.size(); i += 4) take(Lanes{values[i], values[i + 1], values[i + 2], values[i + 3]});
-  for (; i < values.size(); ++i) take(Lanes{values[i]});
+  for (Lanes x[4]; i + 16 <= values.size(); i += 16) {  // In pairs, so that one step need not wait for the last.
+    std::memcpy(x, &values[i], sizeof x);
+    lows = least(least(least(x[0], x[1]), least(x[2], x[3])), lows);
+    highs = most(most(most(x[0], x[1]), most(x[2], x[3])), highs);
+    std::ranges::for_each(x, check);
+  }
+  for (; i < values.size(); ++i) {
+    const Lanes x{values[i]};
+    lows = least(x, lows), highs = most(x, highs), check(x);
+  }
   low = std::min({low, lows[0], lows[1], lows[2], lows[3]});
   high = std::max({high, highs[0], highs[1], highs[2], highs[3]});
-  return poison[0] + poison[1] + poison[2] + poison[3] == 0;
+  return (not_numbers[0] | not_numbers[1] | not_numbers[2] | not_numbers[3]) == 0;
 }
 
 Range range_of(const Encoding& encoding) {

@@ -40,7 +40,9 @@ Tensor Tensor::to(DType dtype) const {
 }
 
 bool has_nan(Span<const float> values) {
-  return std::ranges::any_of(values, [](float value) { return std::isnan(value); });
+  int found = 0;
+  for (const float value : values) found |= static_cast<int>(std::isnan(value));  // With no way out, it is in vectors.
+  return found != 0;
 }
 
 bool are_finite(Span<const float> values) {
