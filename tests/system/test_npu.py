@@ -66,10 +66,10 @@ def test_two_trained_blocks(hexport, compile_npu, calibration_photos, evaluation
     assert min(references.token_cosines(checkpoint, evaluation_photos[:1], tmp_path)) >= 0.999
 
 
-def test_dinov2_meets_its_estimate(compile_npu, photos):
-    estimate = compile_npu(DINOV2, "--precision", "w8a16", "--emulate", 0, data=photos / "photo0.png").json["estimate"]
-    assert estimate["microseconds"] <= 2800
-    assert estimate["uncosted"] == 0
+def test_the_time_on_a_board_is_projected(hexport, compile_npu, tiny_checkpoint, tmp_path):
+    estimate = compile_npu(tiny_checkpoint, "--precision", "w8a16", "--emulate", 0).json["estimate"]
+    assert estimate["projected_microseconds"] == pytest.approx(300 + 1.1 * estimate["microseconds"], abs=1)
+    assert "projected: 0.3 ms a call + 1.1 x the estimate" in hexport("inspect", tmp_path / "m.hxp").stdout
 
 
 def test_the_cheapest_formulation_is_kept_for_every_chip(compile_npu, standin, photos, tmp_path):

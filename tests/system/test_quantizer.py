@@ -78,6 +78,24 @@ def test_auto_takes_the_fastest_that_meets_the_gate(compile_npu, tiny_checkpoint
         assert found["estimate"]["microseconds"] <= min(passing)
 
 
+def test_kinds_of_tensor_get_8_bits_as_the_gate_allows(
+    hexport, compile_npu, calibration_photos, evaluation_photos, tmp_path
+):
+    cut = references.save_cut("facebook/dinov2-small", tmp_path / "cut", blocks=1)
+    first, *others = sorted(calibration_photos.iterdir())[:4]
+
+    def compiled(*flags):
+        found = compile_npu(cut, *flags, "--emulate", 0, "--calibrate", *others, data=first).json
+        return found["precision"], found["entries"][0]["in_8_bits"], found["estimate"]["microseconds"]
+
+    *plain, plain_time = compiled("--precision", "w8a16", "--min-cosine", 0)
+    assert plain == ["w8a16", ["keys and values"]]
+    precision, kinds, time = compiled("--min-cosine", 0.997)
+    assert (precision, kinds[0], len(kinds) > 1, time < plain_time) == ("mixed", "keys and values", True, True)
+    hexport("run", tmp_path / "m.hxp", evaluation_photos[0], "-o", tmp_path)
+    assert min(references.token_cosines(cut, evaluation_photos[:1], tmp_path)) >= 0.997
+
+
 def test_a_missed_gate_names_layers_and_remedies(compile_npu, tiny_checkpoint, tmp_path):
     message = compile_npu(tiny_checkpoint, "--min-cosine", 1, status=1).json["error"]
     assert message.startswith("even in")

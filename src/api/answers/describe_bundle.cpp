@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <set>
 
 #include "core/executor/fixed_arena.h"
+#include "support/common/collect.h"
 #include "support/common/text.h"
 #include "support/json/json.h"
 
@@ -78,11 +80,27 @@ void describe_arena(const BundleFile& file, uint32_t entry, Json& json, Answer& 
   answer.row("arena", fmt::format("{} bytes of RAM, as firmware", *bytes));
 }
 
+/// For six models, this takes the estimate of ONNX Runtime's graph to within 8% of the time that Qualcomm measured with
+/// ONNX Runtime on an IQ-9075. For five others it errs on the slow side.
+void project_time(size_t calls, Json& estimate, Answer& answer) {
+  constexpr double kCallMicroseconds = 300, kFactor = 1.1;
+  const double projected =
+      static_cast<double>(calls) * kCallMicroseconds + kFactor * estimate["microseconds"].get<double>();
+  estimate["projected_microseconds"] = std::llround(projected);
+  answer.row("on a board",
+             fmt::format("about {:.1f} ms, projected: {} ms a call + {} x the estimate, a fit to Qualcomm's "
+                         "IQ-9075 times for six models",
+                         projected / 1000, kCallMicroseconds / 1000, kFactor));
+}
+
 Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   Json json = {{"name", file.entry(entry).name()->str()}};
   if (file.entry_count() > 1) answer.text += fmt::format("at {}\n", file.entry(entry).name()->str());
   json["precision"] = precision_of(file, entry);
   if (json["precision"] != file->precision()->str()) answer.row("widths", precision_of(file, entry));
+  const auto* narrowed = file.entry(entry).narrowed();
+  json["in_8_bits"] = narrowed != nullptr ? collect(*narrowed, &flatbuffers::String::str) : std::vector<std::string>();
+  if (narrowed != nullptr) answer.row("in 8 bits", join(json["in_8_bits"]));
   std::vector<std::string> rewrites;
   if (const auto* applied = file.entry(entry).rewrites()) {
     for (const stored::Rewrite* rewrite : *applied) rewrites.push_back(rewrite->name()->str());
@@ -106,6 +124,7 @@ Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
         "estimate",
         fmt::format("{:.2f} ms by Qualcomm's compiler, not measured{}", estimate["microseconds"].get<double>() / 1000,
                     uncosted == 0 ? "" : "; too low, as it leaves out " + counted(uncosted, "kernel")));
+    project_time(file.npu_graphs(entry).size(), json["estimate"], answer);
   } else if (!file.npu_graphs(entry).empty()) {
     answer.row("estimate", "none: Qualcomm's compiler has no cost model for this chip");
   }

@@ -151,9 +151,10 @@ class BundleWriter {
     const auto rewrites = rewrites_of(entry.recipe);
     const auto precision = text(entry.precision);
     const auto formulation = builder_.CreateVectorOfStrings(entry.formulation);
+    const auto narrowed = entry.narrowed.empty() ? 0 : builder_.CreateVectorOfStrings(entry.narrowed);
     const auto parts = entry.parts.empty() ? 0 : list<int32_t>(entry.parts);
     return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks, precision,
-                               rewrites, formulation, entry.tokens, parts, entry.guards_inputs);
+                               rewrites, formulation, entry.tokens, parts, entry.guards_inputs, narrowed);
   }
 
   Offset<flatbuffers::Vector<Offset<stored::Rewrite>>> rewrites_of(const Recipe& recipe) {

@@ -33,6 +33,7 @@ struct BundleEntry {
   int32_t tokens = 0;
   std::vector<int32_t> parts;
   bool guards_inputs = false;
+  std::vector<std::string> narrowed;
 };
 
 struct BundleLanguageModel {

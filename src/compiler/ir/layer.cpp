@@ -21,6 +21,11 @@ bool is_plain_layer(const Graph& graph, NodeId id) {
 
 bool is_plain_linear(const Graph& graph, NodeId id) { return graph[id].op.is<Linear>() && is_plain_layer(graph, id); }
 
+bool is_pointwise(Value value) {
+  if (!value || !is_plain_layer(value.graph(), value.id())) return false;
+  return value.is<Linear>() || (value.op() == Op(Conv{}) && value.input(1).shape().part(1, 3).count() == 1);
+}
+
 Tensor bias_of(const Graph& graph, NodeId layer) {
   const Node& node = graph[layer];
   return node.inputs.size() > 2 ? graph[node.inputs[2]].tensor() : Tensor::filled({node.type.shape[-1]}, 0);

@@ -18,6 +18,9 @@ bool is_plain_layer(const Graph& graph, NodeId id);
 bool is_plain_linear(const Graph& graph, NodeId id);
 inline bool is_plain_linear(Value value) { return value && is_plain_linear(value.graph(), value.id()); }
 
+/// Whether it is a plain layer that works on each pixel or token alone: a Linear, or a Conv that is one.
+bool is_pointwise(Value value);
+
 /// Zeros, for a layer that has none.
 Tensor bias_of(const Graph& graph, NodeId layer);
 

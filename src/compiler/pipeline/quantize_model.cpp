@@ -36,7 +36,8 @@ Tuned without_data(const Referee& referee, const htp::Precision& precision, cons
           describe(tuned.reference[layer]));
     }
   }
-  tuned.formulation = choose_formulation(tuned.reference, precision, npu, reporter);
+  Estimator estimator(tuned.reference, npu, referee.machine());
+  tuned.formulation = choose_formulation(estimator, {precision}, reporter);
   tuned.reference = htp::legalize(std::move(tuned.reference), tuned.formulation);
   tuned.graph =
       htp::quantize(tuned.reference, {.precisions = std::vector(tuned.reference.size(), precision)}, npu.chip());
@@ -80,6 +81,18 @@ void hold_to_gate(const Tuned& tuned, const Referee& referee, const Goal& goal, 
   reporter.warn(message);
 }
 
+Terms terms_for(const Component& model, const Goal& goal) {
+  // A call to the NPU takes about 300, so a smaller saving is worth no accuracy, unless the user has set the price.
+  constexpr uint64_t kFeltMicroseconds = 50;
+  // A search that stops just inside the gate on some inputs would be outside it on half of all others.
+  constexpr double kSpendableShare = 0.85;
+  const Gate gate = goal.gate_for(model);
+  // A classifier's near ties flip long before its gate is reached, so by default it too stops at keys and values.
+  const bool only_operands = goal.precision != "auto" || (is_classifier(model) && !goal.min_cosine);
+  return {gate, goal.min_cosine ? 0 : kFeltMicroseconds, kSpendableShare * gate.most_loss(),
+          only_operands ? htp::narrowings().first(1) : htp::narrowings()};
+}
+
 /// Null if it is to be searched for.
 const htp::Precision* npu_precision_for(const Graph& graph, const Goal& goal) {
   if (goal.precision == "auto") return precision_of_source(graph);
@@ -97,14 +110,12 @@ void require_data(const Component& model, const Goal& goal) {
 }
 
 Tuned quantize_model(const Referee& referee, const Goal& goal, const NpuBuild* npu, Reporter& reporter) {
-  // A call to the NPU takes about 300, so a smaller saving is worth no accuracy, unless the user has set the price.
-  constexpr uint64_t kFeltMicroseconds = 50;
-  const Gate gate = goal.gate_for(referee.model());
+  const Terms terms = terms_for(referee.model(), goal);
   const htp::Precision* precision = npu != nullptr ? npu_precision_for(referee.model().graph(), goal) : nullptr;
   const bool searched = goal.precision == "auto" && precision == nullptr;
-  Tuned tuned = npu == nullptr ? tune_for_cpu(referee, searched ? gate : Gate(), reporter)
-                : searched     ? tune_for_gate(referee, gate, goal.min_cosine ? 0 : kFeltMicroseconds, *npu, reporter)
-                : referee.has_real_data() ? tune_for_npu(referee, *precision, *npu, reporter)
+  Tuned tuned = npu == nullptr            ? tune_for_cpu(referee, searched ? terms.gate : Gate(), reporter)
+                : searched                ? tune_for_gate(referee, terms, *npu, reporter)
+                : referee.has_real_data() ? tune_for_npu(referee, *precision, terms, *npu, reporter)
                                           : without_data(referee, *precision, *npu, reporter);
   hold_to_gate(tuned, referee, goal, searched, reporter);
   tuned.reference = {};

@@ -1,6 +1,7 @@
 #include "support/common/cancel.h"
 
 #include <condition_variable>
+#include <vector>
 
 namespace hexport {
 namespace {
@@ -26,5 +27,22 @@ void pause_for(double seconds) {
 CancelScope::CancelScope(std::stop_token token) : outer_(std::exchange(current_token, std::move(token))) {}
 
 CancelScope::~CancelScope() { current_token = std::move(outer_); }
+
+void run_all(Parallel* parallel, size_t count, const std::function<void(size_t)>& task) {
+  std::vector<std::exception_ptr> failures(count);
+  Serial in_turn;
+  (parallel != nullptr ? *parallel : in_turn)
+      .run(static_cast<int64_t>(count), [&, job = cancel_token()](int64_t index, int) {
+        try {
+          const CancelScope scope(job);
+          task(index);
+        } catch (...) {
+          failures[index] = std::current_exception();
+        }
+      });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
 
 }  // namespace hexport

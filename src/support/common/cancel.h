@@ -1,8 +1,11 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <stop_token>
 #include <utility>
+
+#include "core/base/parallel.h"
 
 namespace hexport {
 
@@ -31,6 +34,10 @@ class CancelScope {
  private:
   std::stop_token outer_;
 };
+
+/// Runs tasks [0, count) as part of this thread's job: at once, or with no `parallel` in turn. If any throws, this
+/// throws what the first of them did.
+void run_all(Parallel* parallel, size_t count, const std::function<void(size_t)>& task);
 
 /// Does any job. Once a stop is requested, it soon throws Cancelled, with its children ended and no file left.
 auto cancellable(std::stop_token token, const auto& job) {

@@ -84,7 +84,7 @@ TEST(Transforms, KeepTheResultsOneOnTopOfAnotherAndReplay) {
     Graph graph = source;
     Recipe recipe;
     for (const Transform* transform : {&kSplitNeurons, &kFoldNorms, &kRotateStream, &kScaleTokens, &kCentreKeys,
-                                       &kRotateHeads, &kEqualizeChannels}) {
+                                       &kCentreValues, &kRotateHeads, &kEvenOutKeys, &kEqualizeChannels}) {
       transformed(*transform, source);
       graph = transformed(*transform, graph, &recipe);
     }
@@ -96,7 +96,7 @@ TEST(Transforms, ARecipeWithWrongNodesOrNumbersIsRefused) {
   const Graph graph = transformer({.stream_gain = 100});
   const std::vector<Tensor> inputs = noise_inputs(graph);
   for (const Transform* transform : {&kSplitNeurons, &kFoldNorms, &kRotateStream, &kScaleTokens, &kCentreKeys,
-                                     &kRotateHeads, &kEqualizeChannels, &kFitHalf}) {
+                                     &kCentreValues, &kRotateHeads, &kEvenOutKeys, &kEqualizeChannels, &kFitHalf}) {
     SCOPED_TRACE(transform->name);
     const auto replay_at = [&](NodeId id, const SiteNumbers& numbers) {
       return replay({{std::string(transform->name), {{id, numbers}}}}, graph, {});
@@ -118,7 +118,8 @@ TEST(Transforms, ARecipeWithWrongNodesOrNumbersIsRefused) {
 
 TEST(Transforms, ValuesThatShowedNothingAreLeftAlone) {
   const Graph graph = transformer({});
-  for (const Transform* transform : {&kSplitNeurons, &kScaleTokens, &kCentreKeys, &kEqualizeChannels, &kFitHalf})
+  for (const Transform* transform :
+       {&kSplitNeurons, &kScaleTokens, &kCentreKeys, &kCentreValues, &kEvenOutKeys, &kEqualizeChannels, &kFitHalf})
     EXPECT_TRUE(transform->plan(graph, Statistics(graph.size())).empty()) << transform->name;
 }
 
@@ -131,6 +132,25 @@ TEST(Transforms, RotationLeavesOnlyPlainNormsAndOneMoreProduct) {
       EXPECT_EQ(rotated[id].inputs.size(), 1);
     }
   }
+}
+
+TEST(Transforms, KeysAreEvenedOutThroughRope) {
+  Graph graph;
+  Noise noise;
+  const Value x = graph.add_input("x", {DType::kF32, {1, 40, 8}}), angles = graph.add_constant(noise({40, 4}));
+  const auto turned = [&](Value weights) {
+    return add_op(Rope{},
+                  {linear(x, weights), unary(Unary::Function::kCos, angles), unary(Unary::Function::kSin, angles)});
+  };
+  Tensor uneven = noise({8, 8}, 0.1f);
+  for (float& weight : uneven.writable().first(32)) weight *= 20;  // The first head's.
+  graph.add_output("y", add_op(Attention{2, 0.3f}, {turned(graph.add_constant(noise({8, 8}, 0.3f))),
+                                                    turned(graph.add_constant(uneven)), x}));
+  const auto unevenness = [](const Graph& model) {
+    const std::vector<float> peaks = statistics_of(model)[model[model.outputs()[0].node].inputs[1]].channel_peaks;
+    return std::ranges::max(peaks) / std::ranges::min(peaks);
+  };
+  EXPECT_LT(unevenness(transformed(kEvenOutKeys, graph)), unevenness(graph) / 5);
 }
 
 TEST(Transforms, AStreamThatIsAnOutputIsLeftAlone) {

@@ -81,20 +81,17 @@ htp::Detours KernelAudit::examine_pieces(const Graph& quantized, const Sample& s
   }
 
   const SimulatedValues values = simulate_for(quantized, sample, novel);
-  Serial one_npu;
   std::mutex mutex;
   size_t done = 0;
-  (qnn::kEmulated && machine_.parallel != nullptr ? *machine_.parallel : one_npu)
-      .run(std::ssize(novel), [&, job = cancel_token()](int64_t index, int) {
-        try {
-          const CancelScope scope(job);
-          *novel_verdicts[index] = judge(quantized, novel[index], values);
-        } catch (const std::exception& failure) {
-          novel_verdicts[index]->departure = failure.what();
-        }
-        const std::scoped_lock lock(mutex);
-        reporter_.progress("checking pieces", ++done, novel.size(), Reporter::Unit::kItems);
-      });
+  run_all(qnn::kEmulated ? machine_.parallel : nullptr, novel.size(), [&](size_t index) {
+    try {
+      *novel_verdicts[index] = judge(quantized, novel[index], values);
+    } catch (const Failure& failure) {
+      novel_verdicts[index]->departure = failure.what();
+    }
+    const std::scoped_lock lock(mutex);
+    reporter_.progress("checking pieces", ++done, novel.size(), Reporter::Unit::kItems);
+  });
 
   htp::Detours detours;
   for (size_t index = 0; index < pieces.size(); ++index)

@@ -120,14 +120,14 @@ class StageQuantizer {
     return before[before.outputs()[0].node].encoding;
   }
 
-  void quantize(const Encoding& stream, const htp::Precision& precision) {
+  void quantize(const Encoding& stream, htp::Precision precision) {
+    precision.narrow_operands = choices_.narrow_cache;
     const Graph legal = htp::legalize_stage(std::exchange(stage_, {}), stream);
     const ExtraStatistics wanted{.histograms = choices_.narrow_cache, .covariances = true, .shrinks_giants = true};
     Statistics seen = gather_statistics(legal, activations_->inputs(legal), machine_, wanted, quiet_);
     if (choices_.room.rank > 0) leave_headroom(legal, seen);
     const auto round = [&](NodeId layer, const WeightGrid& grid) { return round_layer(legal, layer, grid, seen); };
-    const htp::Choices choices{fit_ranges(legal, seen), std::vector(legal.size(), precision), round,
-                               choices_.narrow_cache};
+    const htp::Choices choices{fit_ranges(legal, seen), std::vector(legal.size(), precision), round};
     finish(legal, choices);
   }
 

@@ -3,19 +3,16 @@
 
 #include "compiler/ir/graph.h"
 #include "compiler/model/model.h"
-#include "compiler/pipeline/npu_build.h"
+#include "compiler/pipeline/tuning/estimator.h"
 #include "compiler/pipeline/tuning/referee.h"
 #include "compiler/quant/dataset.h"
 #include "compiler/quant/range.h"
 #include "compiler/quant/transforms/transform.h"
-#include "compiler/targets/htp/formulation.h"
-#include "compiler/targets/htp/precision.h"
 
 namespace hexport {
 
-/// Tries each variation in turn on the model's first blocks, and keeps those that lower Qualcomm's estimate.
-htp::Formulation choose_formulation(const Graph& model, const htp::Precision& precision, const NpuBuild& npu,
-                                    Reporter& reporter);
+/// Tries each variation in turn on the model's digest, and keeps those that lower Qualcomm's estimate.
+htp::Formulation choose_formulation(Estimator& estimator, const htp::Mix& mix, Reporter& reporter);
 
 struct Transformed {
   Graph graph;
@@ -29,15 +26,6 @@ using Trial = std::function<double(const Graph&)>;
 /// Then likewise the team, all at once.
 Transformed choose_transforms(const Referee& referee, const std::vector<const Transform*>& candidates,
                               const std::vector<const Transform*>& team, const Trial& trial, Reporter& reporter);
-
-/// Runs of layers that take one precision together. A change of precision converts every value that crosses it, so the
-/// groups are cut where only one does: between a transformer's attention and its MLP, or between residual blocks.
-struct LayerGroups {
-  std::vector<int> of_node;
-  int count = 0;
-};
-
-LayerGroups group_layers(const Graph& graph);
 
 /// The layers whose weights show that they take the model's inputs in their raw units: columns of unlike scale, or
 /// with large offsets. Made-up samples cannot show what rounding does to those.

@@ -1,81 +1,123 @@
-#include <set>
-
-#include "compiler/ir/outputs.h"
 #include "compiler/ir/work.h"
 #include "compiler/pipeline/tuning/choices.h"
 #include "compiler/targets/htp/legalize.h"
-#include "compiler/targets/htp/quantize.h"
-#include "core/ops/attention.h"
-#include "core/ops/normalize.h"
 #include "support/common/text.h"
 
 namespace hexport {
 namespace {
 
-// What the cycles must shrink to. A smaller gain on a block or two need not hold for the whole model.
+// What the cycles must shrink to. A smaller gain on the digest need not hold for the whole model.
 constexpr double kWorthVarying = 0.997;
 
-/// The model up to the norm that starts its block number `blocks`; all of it if there is none.
-Graph first_blocks(const Graph& model, int blocks) {
-  NodeId end = kNoNode;
-  for (NodeId id = 0; id < model.size(); ++id) {
-    if (model[id].op.is<Norm>()) end = id;
-    if (!model[id].op.is<Attention>() || blocks-- > 0 || end == kNoNode) continue;
-    return with_outputs(model, {{"stream", end}});
+// A fixed number, so that the count of cores decides nothing.
+constexpr size_t kTriedAtOnce = 2;
+
+// Multiplications in a graph that Qualcomm's compiler takes some seconds over.
+constexpr double kQuickDigest = 1e10, kQuickModel = 4e10;
+
+// Of a model that takes less, most of the time is the call's.
+constexpr uint64_t kWorthPolishingMicroseconds = 200;
+
+std::string cycles_in_words(const Cost& cost) { return cost ? counted(cost->cycles, "cycle") : "a failure to compile"; }
+
+std::string in_words(const htp::Formulation& formulation) {
+  const std::vector<std::string> names = htp::names_of(formulation);
+  return names.empty() ? "the default formulation" : join(names);
+}
+
+class FormulationSearch {
+ public:
+  FormulationSearch(Estimator& estimator, const htp::Mix& mix, Reporter& reporter)
+      : estimator_(estimator), reporter_(reporter), best_{.mix = mix} {}
+
+  htp::Formulation run() && {
+    const bool gained = sweep();
+    if (!cost_ || cost_->microseconds < kWorthPolishingMicroseconds) return best_.formulation;
+    // What lost beside the first choices may win beside the last.
+    if (gained && count_multiplications(estimator_.digest()) < kQuickDigest) sweep();
+    const bool is_abridged = estimator_.digest().size() < estimator_.model().size();
+    return is_abridged && count_multiplications(estimator_.model()) < kQuickModel ? best_in_full() : best_.formulation;
   }
-  return model;
-}
 
-/// A second block shows what blocks share, and how one's weights arrive while another computes. That matters to a
-/// deep model of short blocks, where it is also cheap to look.
-Graph sample_of(const Graph& model) {
-  constexpr int kDeep = 8;
-  constexpr double kShortBlock = 4e9;  // Multiplications. A block 1024 wide, at 200 tokens, has 2.6 billion.
-  const int blocks = count_ops<Attention>(model);
-  return first_blocks(model, blocks >= kDeep && count_multiplications(model) < blocks * kShortBlock ? 2 : 1);
-}
+ private:
+  bool is_allowed(const htp::Variation& variation) const {
+    return !variation.shares_ranges ||
+           (best_.mix.base.activations != DType::kU8 && estimator_.chip().has_16_bit_operands());
+  }
 
-/// Nothing for a form that Qualcomm's compiler cannot take.
-std::optional<qnn::Estimate> cost_of(const Graph& legal, const htp::Precision& precision, const NpuBuild& npu) {
-  return npu.estimate(htp::quantize_blindly(legal, precision, npu.chip()));
-}
+  std::string written(const htp::Formulation& formulation) const {
+    return to_string(htp::legalize(estimator_.digest(), formulation));
+  }
 
-std::string cycles_in_words(const std::optional<qnn::Estimate>& cost) {
-  return cost ? counted(cost->cycles, "cycle") : "a failure to compile";
-}
+  /// Offers each variation in turn. Returns whether any was taken.
+  bool sweep() {
+    const Span<const htp::Variation> variations = htp::variations();
+    const htp::Formulation before = best_.formulation;
+    std::string present = written(before);
+    for (size_t next = 0; next < variations.size();) {
+      std::vector<Design> designs;
+      std::vector<size_t> offered;
+      for (; next < variations.size() && offered.size() < kTriedAtOnce; ++next) {
+        const htp::Formulation varied = htp::toggled(best_.formulation, variations[next]);
+        if (!is_allowed(variations[next]) || written(varied) == present) continue;
+        designs.push_back({varied, best_.mix}), offered.push_back(next);
+      }
+      if (const std::optional<size_t> taken = take_first_gain(designs)) {
+        next = offered[*taken] + 1;
+        present = written(best_.formulation);
+      }
+      reporter_.progress("trying formulations", next, variations.size(), Reporter::Unit::kItems);
+    }
+    return best_.formulation != before;
+  }
 
-/// A kernel that the estimate leaves out is no saving.
-bool is_cheaper(const std::optional<qnn::Estimate>& cost, const std::optional<qnn::Estimate>& best) {
-  if (!cost || !best) return cost.has_value();
-  return cost->uncosted <= best->uncosted && cost->cycles < kWorthVarying * best->cycles;
-}
+  std::optional<size_t> take_first_gain(std::vector<Design> designs) {
+    if (designs.empty()) return std::nullopt;
+    if (tried_.empty()) designs.push_back(best_);  // It needs a cost only once there is a choice.
+    const std::vector<Cost> costs = estimator_.estimate(estimator_.digest(), designs);
+    if (tried_.empty()) cost_ = costs.back();
+    for (size_t index = 0; index < designs.size(); ++index) {
+      if (costs[index]) tried_.emplace(costs[index]->cycles, designs[index].formulation);
+    }
+    for (size_t index = 0; index < designs.size(); ++index) {
+      if (!is_cheaper(costs[index], cost_, kWorthVarying)) continue;
+      reporter_.note(fmt::format("{}: {} against {}", in_words(designs[index].formulation),
+                                 cycles_in_words(costs[index]), cycles_in_words(cost_)));
+      best_ = designs[index], cost_ = costs[index];
+      return index;
+    }
+    return std::nullopt;
+  }
+
+  /// Qualcomm's compiler plans a graph as a whole, so forms that are close on the digest can end a tenth apart.
+  htp::Formulation best_in_full() {
+    constexpr size_t kFinalists = 4;
+    constexpr double kClose = 1.08;
+    std::vector<Design> finalists = {best_};
+    for (const auto& [cycles, formulation] : tried_) {
+      if (cycles != cost_->cycles && cycles < kClose * cost_->cycles && finalists.size() < kFinalists)
+        finalists.push_back({formulation, best_.mix});
+    }
+    if (finalists.size() == 1) return best_.formulation;
+    const std::vector<Cost> costs = estimator_.estimate(estimator_.model(), finalists);
+    size_t winner = 0;
+    for (size_t index = 0; index < costs.size(); ++index) {
+      if (is_cheaper(costs[index], costs[winner], kWorthVarying)) winner = index;
+    }
+    return finalists[winner].formulation;
+  }
+
+  Estimator& estimator_;
+  Reporter& reporter_;
+  Design best_;
+  Cost cost_;
+  std::map<uint64_t, htp::Formulation> tried_;  // By the digest's cycles.
+};
 
 }  // namespace
 
-htp::Formulation choose_formulation(const Graph& model, const htp::Precision& precision, const NpuBuild& npu,
-                                    Reporter& reporter) {
-  const Graph sample = sample_of(model);
-  const Graph usual = htp::legalize(sample);
-  std::set<std::string> tried = {to_string(usual)};
-  htp::Formulation best;
-  std::optional<qnn::Estimate> best_cost;
-
-  const Span<const htp::Variation> variations = htp::variations();
-  for (size_t index = 0; index < variations.size(); ++index) {
-    reporter.progress("trying formulations", index, variations.size(), Reporter::Unit::kItems);
-    if (variations[index].shares_ranges && precision.activations == DType::kU8) continue;
-    htp::Formulation varied = best;
-    variations[index].apply(varied);
-    const Graph legal = htp::legalize(sample, varied);
-    if (!tried.insert(to_string(legal)).second) continue;
-    if (tried.size() == 2) best_cost = cost_of(usual, precision, npu);  // Only once there is a choice.
-    const std::optional<qnn::Estimate> cost = cost_of(legal, precision, npu);
-    reporter.note(
-        fmt::format("{}: {} against {}", variations[index].name, cycles_in_words(cost), cycles_in_words(best_cost)));
-    if (is_cheaper(cost, best_cost)) std::tie(best, best_cost) = std::pair(varied, cost);
-  }
-  reporter.progress("trying formulations", variations.size(), variations.size(), Reporter::Unit::kItems);
-  return best;
+htp::Formulation choose_formulation(Estimator& estimator, const htp::Mix& mix, Reporter& reporter) {
+  return FormulationSearch(estimator, mix, reporter).run();
 }
 
 }  // namespace hexport

@@ -23,19 +23,19 @@ void avoid_overflow(const Referee& referee, Transformed& model) {
 
 }  // namespace
 
-NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu,
-                           bool may_narrow, Reporter& reporter)
-    : referee_(referee),
-      chip_(npu.chip()),
-      formulation_(choose_formulation(referee.model().graph(), precision, npu, reporter)) {
+NpuQuantizer::NpuQuantizer(const Referee& referee, const Design& design, const qnn::Chip& chip, bool may_narrow,
+                           Reporter& reporter)
+    : referee_(referee), chip_(chip), formulation_(design.formulation) {
+  const htp::Precision& precision = design.mix.base;
   // Floating point has no use for even ranges, but it too loses digits to a large offset.
   const bool half = precision.activations == DType::kF16;
   const auto candidates =
-      half ? std::vector{&kCentreKeys} : std::vector{&kSplitNeurons, &kFoldNorms,   &kRotateStream,    &kScaleTokens,
-                                                     &kCentreKeys,   &kRotateHeads, &kEqualizeChannels};
+      half ? std::vector{&kCentreKeys}
+           : std::vector{&kSplitNeurons, &kFoldNorms,   &kRotateStream, &kScaleTokens,     &kCentreKeys,
+                         &kCentreValues, &kRotateHeads, &kEvenOutKeys,  &kEqualizeChannels};
   const std::vector for_unlike_parts{&kPrepareOnHost, &kSplitJoins, &kStandardizeInputs, &kFinishOnHost};
   Transformed model = choose_transforms(
-      referee, candidates, for_unlike_parts, [&](const Graph& graph) { return trial(graph, precision); }, reporter);
+      referee, candidates, for_unlike_parts, [&](const Graph& graph) { return trial(graph, design.mix); }, reporter);
   if (half) avoid_overflow(referee, model);
   legal_ = htp::legalize(std::move(model.graph), formulation_);
   recipe_ = std::move(model.recipe);
@@ -44,8 +44,7 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const htp::Precision& precisi
   statistics_ = gather_statistics(legal_, referee.fitting(), referee.machine(), wanted, reporter);
   const auto loss_with = [&](const FittedRanges& ranges) {
     ranges_ = ranges;
-    const Graph quantized = quantize(precision);
-    return referee.score(simulator_of(quantized), referee.glance()).loss();
+    return score_at_a_glance(quantize(htp::Mix{precision})).loss();
   };
   ranges_ = precision.activations == DType::kU16
                 ? fit_roomy_npu_ranges(referee, legal_, statistics_, precision, loss_with)
@@ -61,14 +60,15 @@ bool NpuQuantizer::has_growing_exponential() const {
   return false;
 }
 
-double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) const {
+double NpuQuantizer::trial(const Graph& graph, const htp::Mix& mix) const {
+  const htp::Precision& precision = mix.base;
   Reporter quiet;
   Transformed model{graph};
   if (precision.activations == DType::kF16) avoid_overflow(referee_, model);
   const Graph legal = htp::legalize(std::move(model.graph), formulation_);
-  const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8};
+  const ExtraStatistics wanted{.histograms = precision.activations == DType::kU8 || !mix.narrowed.empty()};
   const Statistics seen = gather_statistics(legal, referee_.few(referee_.fitting()), referee_.machine(), wanted, quiet);
-  const htp::Choices choices{fit_npu_ranges(referee_, legal, seen, precision), std::vector(legal.size(), precision)};
+  const htp::Choices choices{fit_npu_ranges(referee_, legal, seen, precision), mix.precisions_for(legal)};
   try {
     return score_on_few(htp::quantize(legal, choices, chip_)).loss();
   } catch (const Failure&) {  // It has a value that no encoding holds, which a transform may yet give to the host.
@@ -76,8 +76,20 @@ double NpuQuantizer::trial(const Graph& graph, const htp::Precision& precision) 
   }
 }
 
-Graph NpuQuantizer::quantize(const htp::Precision& precision) {
-  return quantize(std::vector(legal_.size(), precision));
+Tuned NpuQuantizer::tune(const std::vector<htp::Precision>& precisions, std::string name) {
+  Tuned tuned{quantize(precisions), legal_, recipe_, std::move(name)};
+  tuned.score = score(tuned.graph);
+  tuned.formulation = formulation_;
+  return tuned;
+}
+
+Tuned NpuQuantizer::tune(const htp::Mix& mix) {
+  const bool mixed =
+      std::ranges::any_of(mix.narrowed, [&](const auto& each) { return each.first->precision.name != mix.base.name; });
+  Tuned tuned = tune(mix.precisions_for(legal_), std::string(mix.base.name) + (mixed ? " with parts in w8a8" : ""));
+  tuned.mixed = mixed;
+  tuned.narrowed = mix.in_words();
+  return tuned;
 }
 
 Graph NpuQuantizer::quantize(const std::vector<htp::Precision>& precisions) {

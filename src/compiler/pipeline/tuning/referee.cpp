@@ -3,6 +3,8 @@
 #include "compiler/ir/work.h"
 #include "compiler/pipeline/made_up_data.h"
 #include "compiler/quant/masks.h"
+#include "compiler/targets/htp/simulate.h"
+#include "support/common/cancel.h"
 
 namespace hexport {
 namespace {
@@ -63,6 +65,18 @@ Score Referee::score(const Runner& run, size_t samples) const {
   Comparison comparison = yardstick_;
   for (size_t sample = 0; sample < std::min(samples, held_out_.size); ++sample)
     comparison.add(run(held_out_.load(sample)), expected_[sample]);
+  return comparison.score();
+}
+
+Score Referee::simulate(const Graph& quantized, size_t samples) const {
+  std::vector<std::vector<Tensor>> values;
+  while (values.size() < std::min(samples, held_out_.size)) values.push_back(held_out_.load(values.size()));
+  const bool apart = values.size() > 1 && model_.custom_ops.empty();  // A plug-in need not bear two calls at once.
+  const Machine machine = apart ? Machine{machine_.kernels} : machine_;
+  run_all(apart ? machine_.parallel : nullptr, values.size(),
+          [&](size_t sample) { values[sample] = htp::simulate(quantized, values[sample], machine); });
+  Comparison comparison = yardstick_;
+  for (size_t sample = 0; sample < values.size(); ++sample) comparison.add(values[sample], expected_[sample]);
   return comparison.score();
 }
 

@@ -27,12 +27,17 @@ class Referee {
   /// nothing, so that equal inputs give equal bundles.
   Dataset few(const Dataset& data) const { return spread(data, trial_size_); }
 
+  size_t trial_size() const { return trial_size_; }
+
   /// Fewer still, for telling apart two candidates that differ little.
   size_t glance() const { return std::max<size_t>(trial_size_ / 4, 2); }
 
   Score score(const Runner& run) const { return score(run, held_out_.size); }
   Score score_on_few(const Runner& run) const { return score(run, trial_size_); }
   Score score(const Runner& run, size_t samples) const;
+
+  /// The same for a graph that is quantized for the NPU. Much of simulating is serial, so each core takes a sample.
+  Score simulate(const Graph& quantized, size_t samples) const;
 
   /// On other samples than those held out.
   Score score_on(const Dataset& data, const Runner& run) const;

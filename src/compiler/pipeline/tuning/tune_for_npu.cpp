@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "compiler/ir/work.h"
-#include "compiler/pipeline/tuning/choices.h"
-#include "compiler/pipeline/tuning/npu_quantizer.h"
+#include "compiler/pipeline/tuning/mixes.h"
 #include "compiler/pipeline/tuning/tuned.h"
 #include "compiler/quant/stretch.h"
+#include "core/ops/attention.h"
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
+#include "support/common/text.h"
 
 namespace hexport {
 namespace {
@@ -22,12 +22,6 @@ constexpr double kLeastNarrowShare = 0.15;
 
 constexpr double kSmall = 1e8;  // Multiplications.
 
-Tuned result_of(const NpuQuantizer& quantizer, Graph quantized, std::string precision) {
-  Score score = quantizer.score(quantized);
-  return {std::move(quantized), quantizer.float_graph(), quantizer.recipe(), std::move(precision), false,
-          std::move(score),     quantizer.formulation()};
-}
-
 /// The estimate leaves the host's work out, so a candidate that gives the host more would only seem faster.
 int64_t host_work(const Tuned& tuned) {
   return std::ranges::count_if(tuned.recipe, [](const AppliedTransform& applied) {
@@ -35,86 +29,28 @@ int64_t host_work(const Tuned& tuned) {
   });
 }
 
-Tuned uniform(NpuQuantizer& quantizer, const Precision& precision, Reporter& reporter) {
-  Tuned tuned = result_of(quantizer, quantizer.quantize(precision), std::string(precision.name));
-  reporter.note(fmt::format("{}: {}, simulated", precision.name, tuned.score.summary()));
-  return tuned;
-}
-
-/// Makes the least sensitive groups of layers narrow, as many as the gate allows.
-class PrecisionMixer {
- public:
-  PrecisionMixer(NpuQuantizer& quantizer, const Precision& narrow, const Precision& wide)
-      : quantizer_(quantizer), narrow_(narrow), wide_(wide), groups_(group_layers(quantizer.float_graph())) {}
-
-  /// Mixes that meet the gate: that with most narrow groups, and that with most in one run, which converts least.
-  std::vector<Tuned> search(const Gate& gate, Reporter& reporter) {
-    const std::vector<double> harm = measure_harm(reporter);
-    std::vector<int> by_harm(harm.size()), outwards;
-    std::iota(by_harm.begin(), by_harm.end(), 0);
-    std::ranges::stable_sort(by_harm, {}, [&](int group) { return harm[group]; });
-    for (int low = by_harm[0], high = low + 1; low >= 0 || high < std::ssize(harm);) {
-      outwards.push_back(high == std::ssize(harm) || (low >= 0 && harm[low] <= harm[high]) ? low-- : high++);
-    }
-    std::vector<Tuned> mixes;
-    for (const std::vector<int>& order : {by_harm, outwards}) {
-      if (std::optional<Tuned> mix = longest_passing(order, gate)) mixes.push_back(std::move(*mix));
-      if (by_harm == outwards) break;
-    }
-    return mixes;
-  }
-
- private:
-  Graph with_narrow(Span<const int> chosen) {
-    std::vector<Precision> precisions;
-    for (const int group : groups_.of_node)
-      precisions.push_back(std::ranges::count(chosen, group) != 0 ? narrow_ : wide_);
-    return quantizer_.quantize(precisions);
-  }
-
-  std::vector<double> measure_harm(Reporter& reporter) {
-    std::vector<double> harm;
-    for (int group = 0; group < groups_.count; ++group) {
-      reporter.progress("weighing layers", group, groups_.count, Reporter::Unit::kItems);
-      harm.push_back(quantizer_.score_on_few(with_narrow({&group, 1})).loss());
-    }
-    reporter.progress("weighing layers", harm.size(), harm.size(), Reporter::Unit::kItems);
-    return harm;
-  }
-
-  std::optional<Tuned> longest_passing(Span<const int> order, const Gate& gate) {
-    std::optional<Tuned> best;
-    for (size_t passes = 0, fails = order.size(); fails - passes > 1;) {
-      const size_t count = (passes + fails) / 2;
-      Tuned mix =
-          result_of(quantizer_, with_narrow(order.first(count)),
-                    fmt::format("{} with {} of {} blocks in {}", wide_.name, count, order.size(), narrow_.name));
-      mix.mixed = true;
-      const bool passed = gate.is_safely_met(mix.score);
-      (passed ? passes : fails) = count;
-      if (passed) best = std::move(mix);
-    }
-    return best;
-  }
-
-  NpuQuantizer& quantizer_;
-  const Precision &narrow_, &wide_;
-  LayerGroups groups_;
-};
-
 class PrecisionSearch {
  public:
-  PrecisionSearch(const Referee& referee, const Gate& gate, uint64_t least_saving, const NpuBuild& npu,
-                  Reporter& reporter)
+  PrecisionSearch(const Referee& referee, const Terms& terms, const NpuBuild& npu, Reporter& reporter)
       : referee_(referee),
-        gate_(gate),
-        least_saving_(least_saving),
+        terms_(terms),
+        gate_(terms.gate),
         npu_(npu),
         reporter_(reporter),
-        usual_(referee, htp::kW8A16, npu, true, reporter) {}
+        estimator_(referee.model().graph(), npu, referee.machine()) {}
+
+  Tuned in(const Precision& precision) {
+    if (precision.name != htp::kW8A16.name) {
+      NpuQuantizer quantizer(referee_, design_for({precision}), npu_.chip(), false, reporter_);
+      return uniform(quantizer, precision);
+    }
+    Tuned usual = prepare_usual();
+    if (!gate_.is_safely_met(usual.score) || is_too_quick_to_gain(usual)) return usual;
+    return fastest(with_narrowings(std::move(usual)));
+  }
 
   Tuned run() {
-    Tuned usual = uniform(usual_, htp::kW8A16, reporter_);
+    Tuned usual = prepare_usual();
     if (std::optional<Tuned> floating = spare_exponentials(usual)) return std::move(*floating);
     // A narrow pass is no reason to save time that nobody would feel.
     const bool is_doubtful = !gate_.is_safely_met(usual.score) && is_too_quick_to_gain(usual);
@@ -122,14 +58,46 @@ class PrecisionSearch {
   }
 
  private:
+  Design design_for(const htp::Mix& mix) { return {choose_formulation(estimator_, mix, reporter_), mix}; }
+
+  Tuned uniform(NpuQuantizer& quantizer, const Precision& precision) const {
+    Tuned tuned = quantizer.tune(htp::Mix{precision});
+    reporter_.note(fmt::format("{}: {}, simulated", precision.name, tuned.score.summary()));
+    return tuned;
+  }
+
+  bool attends() const { return count_ops<Attention>(referee_.model().graph()) > 0; }
+
+  /// The best formulation and rewrites depend on the widths, which depend on them. So they are chosen for a guess.
+  Tuned prepare_usual() {
+    htp::Mix guess{htp::kW8A16};
+    for (const htp::Narrowing& kind : terms_.kinds) {
+      if (attends() && terms_.spendable_loss >= kind.usual_from) guess = guess.with(kind);
+    }
+    Design design = design_for(guess);
+    // One layer that will keep its 16 bits in the end can have an error that hides every rewrite's gain.
+    std::erase_if(design.mix.narrowed, [](const auto& each) { return each.first->usual_from > 0; });
+    usual_.emplace(referee_, design, npu_.chip(), true, reporter_);
+    return uniform(*usual_, htp::kW8A16);
+  }
+
+  /// The usual result, and what 8 bits in some kinds of tensor make of it.
+  std::vector<Tuned> with_narrowings(Tuned usual) {
+    std::vector<Tuned> passing = {std::move(usual)};
+    for (const htp::Mix& mix : choose_narrowings(*usual_, estimator_, terms_, reporter_)) {
+      if (Tuned tuned = usual_->tune(mix); bears_wider_inputs(tuned)) passing.push_back(std::move(tuned));
+    }
+    return passing;
+  }
+
   /// No fixed range holds both an exponential's usual results and those for an input a little wider. A small model
   /// loses no time worth having in floating point.
-  std::optional<Tuned> spare_exponentials(const Tuned& usual) const try {
+  std::optional<Tuned> spare_exponentials(const Tuned& usual) try {
     if (referee_.model().preprocessing || !htp::kFp16.runs_on(npu_.chip()) ||
-        count_multiplications(usual.reference) > kSmall || !usual_.has_growing_exponential()) {
+        count_multiplications(usual.reference) > kSmall || !usual_->has_growing_exponential()) {
       return std::nullopt;
     }
-    Tuned floating = tune_for_npu(referee_, htp::kFp16, npu_, reporter_);
+    Tuned floating = in(htp::kFp16);
     return gate_.shortfall(floating.score) ? std::nullopt : std::optional(std::move(floating));
   } catch (const Failure&) {  // Some value is beyond its range.
     return std::nullopt;
@@ -139,7 +107,7 @@ class PrecisionSearch {
   bool is_too_quick_to_gain(const Tuned& usual) const {
     if (count_multiplications(usual.reference) > kSmall) return false;
     const std::optional<qnn::Estimate> estimate = npu_.estimate(usual.graph);
-    return estimate && estimate->microseconds < least_saving_;
+    return estimate && estimate->microseconds < terms_.least_saving;
   }
 
   /// 8 bits have no range to spare. A photo's pixels cannot outgrow theirs, but other inputs can, by some way, before
@@ -151,23 +119,24 @@ class PrecisionSearch {
     return std::ranges::none_of(
         std::array{referee_.held_out(), referee_.few(referee_.fitting())}, [&](const Dataset& data) {
           const Dataset wider = stretched(referee_.model().graph(), data, kWidestAccepted);
-          return gate_.shortfall(referee_.score_on(wider, usual_.simulator_of(tuned.graph))).has_value();
+          return gate_.shortfall(referee_.score_on(wider, usual_->simulator_of(tuned.graph))).has_value();
         });
   }
 
   Tuned narrow(Tuned usual) {
     if (is_too_quick_to_gain(usual)) return usual;
-    const double error = usual_.score_on_few(usual_.quantize(htp::kW8A8)).loss();
+    const double error = usual_->score_on_few(usual_->quantize(htp::Mix{htp::kW8A8})).loss();
     const double room = gate_.most_loss() - usual.score.loss();
-    std::vector<Tuned> passing = {std::move(usual)};
     if (error * kBestCaseShare < gate_.most_loss()) {
-      Tuned narrowest = tune_for_npu(referee_, htp::kW8A8, npu_, reporter_);
-      if (gate_.is_safely_met(narrowest.score) && host_work(narrowest) <= host_work(passing[0]) &&
+      Tuned narrowest = in(htp::kW8A8);
+      if (gate_.is_safely_met(narrowest.score) && host_work(narrowest) <= host_work(usual) &&
           bears_wider_inputs(narrowest))
-        return fastest({std::move(passing[0]), std::move(narrowest)});
+        return fastest({std::move(usual), std::move(narrowest)});
     }
-    if (error * kLeastNarrowShare < room) {
-      for (Tuned& mix : PrecisionMixer(usual_, htp::kW8A8, htp::kW8A16).search(gate_, reporter_)) {
+    std::vector<Tuned> passing = with_narrowings(std::move(usual));
+    // A transformer's blocks in 8 bits never repay their conversions.
+    if (!attends() && error * kLeastNarrowShare < room) {
+      for (Tuned& mix : mix_blocks(*usual_, htp::kW8A8, htp::kW8A16, gate_, reporter_)) {
         if (bears_wider_inputs(mix)) passing.push_back(std::move(mix));
       }
     }
@@ -181,8 +150,7 @@ class PrecisionSearch {
       if (!precision->runs_on(npu_.chip())) continue;
       Tuned wide;
       try {
-        wide = precision == &htp::kFp16 ? tune_for_npu(referee_, *precision, npu_, reporter_)
-                                        : uniform(usual_, *precision, reporter_);
+        wide = precision == &htp::kFp16 ? in(*precision) : uniform(*usual_, *precision);
       } catch (const Failure& beyond_its_range) {
         reporter_.note(beyond_its_range.what());
         continue;
@@ -192,46 +160,51 @@ class PrecisionSearch {
         continue;
       }
       std::vector<Tuned> passing;
-      if (precision == &htp::kW16A16)
-        passing = PrecisionMixer(usual_, htp::kW8A16, *precision).search(gate_, reporter_);
+      if (precision == &htp::kW16A16) passing = mix_blocks(*usual_, htp::kW8A16, *precision, gate_, reporter_);
       passing.insert(passing.begin(), std::move(wide));
       return fastest(std::move(passing));
     }
     return closest;
   }
 
-  /// Mixing can be slower than not mixing, and 8 bits slower than 16: only the estimate knows. The first is the most
-  /// accurate, and another must save enough time to be worth its error.
+  /// Mixing can be slower than not mixing, and 8 bits slower than 16: only the estimate knows. The most accurate come
+  /// first, and a later one must save enough time to be worth its error.
   Tuned fastest(std::vector<Tuned> passing) const {
-    std::vector<uint64_t> times(passing.size());
-    for (size_t index = 0; index < passing.size() && passing.size() > 1; ++index) {
-      const std::optional<qnn::Estimate> estimate = npu_.estimate(passing[index].graph);
-      times[index] = !estimate ? UINT64_MAX : estimate->microseconds + (index > 0 ? least_saving_ : 0);
-      if (!estimate) continue;
-      reporter_.note(fmt::format("{}: estimated at {:.2f} ms", passing[index].precision,
-                                 static_cast<double>(estimate->microseconds) / 1000));
+    if (passing.size() == 1) return std::move(passing[0]);
+    std::vector<Cost> costs(passing.size());
+    run_all(referee_.machine().parallel, passing.size(),
+            [&](size_t index) { costs[index] = npu_.estimate(passing[index].graph); });
+    size_t best = 0;
+    for (size_t index = 0; index < passing.size(); ++index) {
+      if (!costs[index]) continue;
+      const Tuned& tuned = passing[index];
+      const uint64_t time = costs[index]->microseconds;
+      reporter_.note(fmt::format("{}: estimated at {:.2f} ms",
+                                 tuned.narrowed.empty() ? tuned.precision : "with 8-bit " + join(tuned.narrowed),
+                                 static_cast<double>(time) / 1000));
+      if (!costs[best] || time + terms_.least_saving < costs[best]->microseconds) best = index;
     }
-    return std::move(passing[std::ranges::min_element(times) - times.begin()]);
+    return std::move(passing[best]);
   }
 
   const Referee& referee_;
+  const Terms& terms_;
   const Gate& gate_;
-  uint64_t least_saving_;
   const NpuBuild& npu_;
   Reporter& reporter_;
-  NpuQuantizer usual_;
+  Estimator estimator_;
+  std::optional<NpuQuantizer> usual_;
 };
 
 }  // namespace
 
-Tuned tune_for_npu(const Referee& referee, const Precision& precision, const NpuBuild& npu, Reporter& reporter) {
-  NpuQuantizer quantizer(referee, precision, npu, false, reporter);
-  return uniform(quantizer, precision, reporter);
+Tuned tune_for_npu(const Referee& referee, const Precision& precision, const Terms& terms, const NpuBuild& npu,
+                   Reporter& reporter) {
+  return PrecisionSearch(referee, terms, npu, reporter).in(precision);
 }
 
-Tuned tune_for_gate(const Referee& referee, const Gate& gate, uint64_t least_saving, const NpuBuild& npu,
-                    Reporter& reporter) {
-  return PrecisionSearch(referee, gate, least_saving, npu, reporter).run();
+Tuned tune_for_gate(const Referee& referee, const Terms& terms, const NpuBuild& npu, Reporter& reporter) {
+  return PrecisionSearch(referee, terms, npu, reporter).run();
 }
 
 }  // namespace hexport

@@ -5,7 +5,7 @@
 #include "compiler/pipeline/tuning/referee.h"
 #include "compiler/quant/transforms/transform.h"
 #include "compiler/targets/htp/formulation.h"
-#include "compiler/targets/htp/precision.h"
+#include "compiler/targets/htp/narrowings.h"
 
 namespace hexport {
 
@@ -18,16 +18,25 @@ struct Tuned {
   bool mixed = false;
   Score score;  ///< On the held-out data: simulated for the NPU, measured for the CPU.
   htp::Formulation formulation;
+  std::vector<std::string> narrowed;  ///< The kinds of tensor that have 8 bits in spite of the precision.
 };
 
 /// In int8, but for the layers that must stay in f32 if it is to meet the gate.
 Tuned tune_for_cpu(const Referee& referee, const Gate& gate, Reporter& reporter);
 
-Tuned tune_for_npu(const Referee& referee, const htp::Precision& precision, const NpuBuild& npu, Reporter& reporter);
+/// What accuracy may be given up for.
+struct Terms {
+  Gate gate;
+  uint64_t least_saving = 0;         ///< In microseconds.
+  double spendable_loss = 0;         ///< The most that 8 bits by kind of tensor may bring a Score's loss to.
+  Span<const htp::Narrowing> kinds;  ///< Those that may have them.
+};
 
-/// The precision, or mix of two, with the lowest estimate that meets the gate; if none does, the most accurate.
-/// Accuracy is given up only to save `least_saving` microseconds or more.
-Tuned tune_for_gate(const Referee& referee, const Gate& gate, uint64_t least_saving, const NpuBuild& npu,
-                    Reporter& reporter);
+/// In `w8a16`, some kinds of tensor get 8 bits where the terms allow.
+Tuned tune_for_npu(const Referee& referee, const htp::Precision& precision, const Terms& terms, const NpuBuild& npu,
+                   Reporter& reporter);
+
+/// The precision, or mix, with the lowest estimate that meets the gate; if none does, the most accurate.
+Tuned tune_for_gate(const Referee& referee, const Terms& terms, const NpuBuild& npu, Reporter& reporter);
 
 }  // namespace hexport

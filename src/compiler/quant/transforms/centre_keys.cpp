@@ -25,10 +25,7 @@ bool fits_keys(const Graph& graph, NodeId id, const SiteNumbers& means) {
 
 Graph centre_keys(const Graph& graph, const Sites& sites) {
   return translate(graph, [&](Graph& into, NodeId id, std::vector<Value> inputs) {
-    if (sites.contains(id)) {
-      inputs.resize(3);
-      inputs[2] = (inputs[2] ? inputs[2] : scalar(inputs[0], 0)) - vector_beside(inputs[0], sites.at(id));
-    }
+    if (sites.contains(id)) lower_outputs(inputs, sites.at(id));
     return into.add_copy(graph[id], inputs);
   });
 }

@@ -29,6 +29,11 @@ void scale_outputs(std::vector<Value>& inputs, Value factors) {
   }
 }
 
+void lower_outputs(std::vector<Value>& inputs, const std::vector<float>& amounts) {
+  inputs.resize(3);
+  inputs[2] = (inputs[2] ? inputs[2] : scalar(inputs[0], 0)) - vector_beside(inputs[0], amounts);
+}
+
 void mix_outputs(std::vector<Value>& inputs, Value matrix) {
   for (size_t index = 1; index < inputs.size(); ++index) {
     const Shape shape = inputs[index].shape();

@@ -18,6 +18,9 @@ Value vector_beside(Value beside, const std::vector<float>& values);
 /// Changes a layer's inputs so that each output channel is multiplied by its factor.
 void scale_outputs(std::vector<Value>& inputs, Value factors);
 
+/// Changes a layer's inputs so that each output channel is less by its amount.
+void lower_outputs(std::vector<Value>& inputs, const std::vector<float>& amounts);
+
 /// Changes a layer's inputs so that each run of `matrix`'s size among its output channels is multiplied by `matrix`.
 void mix_outputs(std::vector<Value>& inputs, Value matrix);
 

@@ -19,7 +19,8 @@ Graph fold_weights(Graph graph, const Machine& machine) {
 Graph replay(const Recipe& recipe, Graph graph, const Machine& machine) {
   const Transform* const all[] = {&kSplitNeurons,  &kFoldNorms,   &kRotateStream,      &kScaleTokens,
                                   &kCentreKeys,    &kRotateHeads, &kEqualizeChannels,  &kFitHalf,
-                                  &kPrepareOnHost, &kSplitJoins,  &kStandardizeInputs, &kFinishOnHost};
+                                  &kPrepareOnHost, &kSplitJoins,  &kStandardizeInputs, &kFinishOnHost,
+                                  &kCentreValues,  &kEvenOutKeys};
   for (const auto& [name, sites] : recipe) {
     const auto* const known = std::ranges::find(all, name, &Transform::name);
     if (known == std::end(all)) fail("this hexport does not know the rewrite '{}'", name);

@@ -51,8 +51,14 @@ extern const Transform kScaleTokens;
 /// Subtracts the mean key, which moves all of a query's scores alike and so narrows their range for nothing.
 extern const Transform kCentreKeys;
 
+/// Subtracts the mean value, which the layer after the attention adds back. Values are symmetric on the NPU.
+extern const Transform kCentreValues;
+
 /// Turns each head's values and, where there is no RoPE, its queries and keys.
 extern const Transform kRotateHeads;
+
+/// Gives all channels of the keys one range, at the cost of the queries, which have more bits to spare.
+extern const Transform kEvenOutKeys;
 
 /// Evens out the channels between two layers, by scaling one's rows down and the other's columns up.
 extern const Transform kEqualizeChannels;

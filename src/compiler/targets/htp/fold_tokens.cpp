@@ -1,9 +1,9 @@
 // The NPU works on tiles that are 8 positions high, so a row of tokens [1, n, c] fills an eighth of each. Folded to
 // [1, 8, ceil(n / 8), c] it fills them all. The few tokens that round n up are copies of real ones, so they disturb no
-// range; keys and values are unfolded, so they are never attended to.
+// range; keys and values are unfolded, so they are never attended to. Each sequence of a batch is folded alike.
 
+#include <cmath>
 #include <map>
-#include <set>
 
 #include "compiler/ir/build.h"
 #include "compiler/ir/rewrite.h"
@@ -21,11 +21,17 @@ namespace {
 class TokenFolder {
  public:
   TokenFolder(const Graph& graph, const Formulation& formulation)
-      : graph_(graph), rows_(formulation.token_rows), multiple_(rows_ * formulation.row_multiple) {
+      : graph_(graph), cuts_folded_(formulation.cuts_folded_keys) {
     for (NodeId id = 0; id < graph.size(); ++id) {
-      const Shape& shape = graph[id].type.shape;
-      if (graph[id].op.is<Attention>() && shape[0] == 1 && shape[1] >= std::max<int64_t>(multiple_, 2))
-        lengths_.insert(shape[1]);
+      const Node& node = graph[id];
+      if (!node.op.is<Attention>()) continue;
+      for (const NodeId tokens : {node.inputs[0], node.inputs[1]})
+        choose_grid(graph[tokens].type.shape[1], formulation);
+    }
+    for (NodeId id = 0; id < graph.size() && formulation.image_rows; ++id) {
+      if (!graph[id].op.is<Reshape>()) continue;
+      const Shape &from = graph[graph[id].inputs[0]].type.shape, &to = graph[id].type.shape;
+      note_image(from, to), note_image(to, from);
     }
   }
 
@@ -48,8 +54,22 @@ class TokenFolder {
   }
 
  private:
+  void choose_grid(int64_t tokens, const Formulation& formulation) {
+    const int64_t side = std::llround(std::sqrt(tokens)), length = formulation.row_length;
+    const int64_t rows = formulation.token_rows, multiple = rows * formulation.row_multiple;
+    if (tokens < std::max<int64_t>(length != 0 ? length : multiple, 2)) return;
+    grids_[tokens] = formulation.image_rows && side * side == tokens ? Dims{side, side}
+                     : length != 0                                   ? Dims{round_up(tokens, length) / length, length}
+                                                                     : Dims{rows, round_up(tokens, multiple) / rows};
+  }
+
+  void note_image(const Shape& image, const Shape& tokens) {
+    if (image.rank() == 4 && image[1] > 1 && image[2] > 1 && tokens == Shape{image[0], image[1] * image[2], image[3]})
+      grids_[tokens[1]] = image.part(1, 3);
+  }
+
   bool holds_tokens(const Type& type) const {
-    return type.dtype == DType::kF32 && type.rank() == 3 && type.shape[0] == 1 && lengths_.contains(type.shape[1]);
+    return type.dtype == DType::kF32 && type.rank() == 3 && grids_.contains(type.shape[1]);
   }
 
   static bool acts_on_each_token(const Node& node) {
@@ -57,20 +77,28 @@ class TokenFolder {
            node.op.is<Clip>() || (node.op.is<Cast>() && node.encoding);
   }
 
-  /// Takes [n, c] or [1, n, c]; leaves alone what is the same for all tokens.
+  /// Takes [n, c] or [batch, n, c], where n may be 1 for what is the same for all tokens.
   Value fold(Value x) {
-    if (x.rank() < 2 || x.shape()[-2] == 1) return x;
+    if (x.rank() < 2 || x.shape().rows() == 1) return x;
     Value& folded = folded_[x.id()];
     if (folded) return folded;
-    const int64_t tokens = x.shape()[-2], extra = round_up(tokens, multiple_) - tokens;
-    const Value padded = extra == 0 ? x : concat({x, slice(x, -2, tokens - extra, extra)}, -2);
-    return folded = reshape(padded, {1, rows_, (tokens + extra) / rows_, x.shape()[-1]});
+    const Shape shape = with_rank(x.shape(), 3);
+    const Dims grid = shape[1] == 1 ? Dims{1, 1} : grids_.at(shape[1]);
+    const int64_t extra = grid.count() - shape[1];
+    const Value padded = extra == 0 ? x : concat({x, slice(x, -2, shape[1] - extra, extra)}, -2);
+    return folded = reshape(padded, {shape[0], grid[0], grid[1], shape[2]});
   }
 
   Value unfold(Value folded, int64_t tokens) {
-    const Value x = slice(reshape(folded, {1, folded.shape().rows(), folded.shape()[-1]}), 1, 0, tokens);
+    const Shape shape = folded.shape();
+    const Value x = slice(reshape(folded, {shape[0], shape[1] * shape[2], shape[3]}), 1, 0, tokens);
     folded_[x.id()] = folded;
     return x;
+  }
+
+  /// A head of the keys or the values may be cut out, and converted, while its tokens are still folded.
+  Value unfolded_last(Value x) {
+    return cuts_folded_ && x.is<Slice>() && folded_.contains(x.id()) ? unfold(folded_[x.id()], x.shape()[1]) : x;
   }
 
   /// [batch, n, heads * d] as [batch, heads, n, d].
@@ -86,26 +114,35 @@ class TokenFolder {
     const Shape shape = inputs[0].shape();
     const bool folds = heads == 1 && holds_tokens(inputs[0].type());
     const Value queries = folds ? fold(inputs[0]) : by_head(inputs[0], heads);
-    Value scores = add_op(MatMul{true}, {queries, by_head(inputs[1], heads)});
+    Value scores = add_op(MatMul{true}, {queries, by_head(unfolded_last(inputs[1]), heads)});
     if (inputs.size() == 4) scores = scores + shape_mask(inputs[3], folds);
     const Value weights = add_op(Softmax{attention.scale}, {scores});
-    const Value mixed = add_op(MatMul{}, {weights, by_head(inputs[2], heads)});
+    const Value mixed = add_op(MatMul{}, {weights, by_head(unfolded_last(inputs[2]), heads)});
     if (folds) return unfold(mixed, shape[1]);
     return reshape(heads == 1 ? mixed : transpose(mixed, {0, 2, 1, 3}), shape.with(2, -1));
   }
 
   Value shape_mask(Value mask, bool folds) {
     const Shape shape = with_rank(mask.shape(), 4);
-    return folds && shape[2] > 1 ? fold(reshape(mask, shape.part(1, 4))) : reshape(mask, shape);
+    return folds && shape[2] > 1 ? fold(reshape(mask, {shape[0], shape[2], shape[3]})) : reshape(mask, shape);
   }
 
   const Graph& graph_;
-  int64_t rows_, multiple_;
-  std::set<int64_t> lengths_;
+  bool cuts_folded_;
+  std::map<int64_t, Dims> grids_;  // The rows and columns for each number of tokens.
   std::map<NodeId, Value> folded_;
 };
 
 }  // namespace
+
+// A result that does not fit in VTCM, such as a vocabulary's scores, is spilled whole unless a band of its rows does.
+Value narrow_rows_for_wide_layer(Value root) {
+  constexpr int64_t kRowLength = 8, kWide = 8192, kManyElements = 1 << 21;
+  if (!root.is<Linear>() || root.shape()[-1] < kWide || root.type().count() < kManyElements) return {};
+  const Value x = root.input(0);
+  if (x.shape().rows() % kRowLength != 0) return {};
+  return reshape(linear(reshape(x, {1, -1, kRowLength, x.shape()[-1]}), root.input(1), root.input(2)), root.shape());
+}
 
 Graph fold_tokens(const Graph& graph, const Formulation& formulation) {
   return translate(graph, TokenFolder(graph, formulation));

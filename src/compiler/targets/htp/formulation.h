@@ -14,10 +14,18 @@ struct Formulation {
 
   int64_t token_rows = 8;
   int64_t row_multiple = 1;  ///< Rows of tokens are padded to a multiple of this.
+  int64_t row_length = 0;    ///< If not 0, there are as many rows of this length as it takes.
+  bool image_rows = false;   ///< Tokens that are the pixels of an image, or of a square window, keep its rows.
   Heads heads = Heads::kSliced;
   Rotation rotation = Rotation::kSecondProjection;
+  bool cuts_folded_keys = false;
+  bool narrow_rows_for_wide_layers = false;
   bool merged_projections = false;
   bool host_cuts_patches = false;
+  bool stacks_few_queries = false;
+  bool projects_before_enlarging = false;
+  bool joins_levels_last = false;
+  bool gates_weights = false;
 
   friend bool operator==(const Formulation&, const Formulation&) = default;
 };
@@ -31,6 +39,9 @@ struct Variation {
 
 /// In the order in which to try them: what decides most comes first.
 Span<const Variation> variations();
+
+/// With the variation if it was without, and without if it was with.
+Formulation toggled(Formulation formulation, const Variation& variation);
 
 std::vector<std::string> names_of(const Formulation& formulation);
 Formulation formulation_named(const std::vector<std::string>& names);

@@ -47,11 +47,16 @@ void prepare_masks_on_host(Graph& graph) {
 Graph legalize(Graph graph, const Formulation& formulation) {
   rewrite_once(graph, {keep_source_encoding, narrow_indices, tame_attention});
   rewrite(graph, {fold_constants, fold_into_weights});
+  if (formulation.projects_before_enlarging) rewrite_once(graph, {project_before_enlarging});
+  if (formulation.joins_levels_last) rewrite(graph, {merge_layout_ops, join_levels_last});
+  if (formulation.gates_weights) rewrite_once(graph, {gate_weights});
+  if (formulation.stacks_few_queries) rewrite_once(graph, {stack_few_queries});
   rewrite(graph, {fold_constants, expand_missing_ops, reduce_rank, merge_layout_ops});
   if (formulation.host_cuts_patches) rewrite_once(graph, {cut_patches});
   rewrite(graph, {fold_constants, std::bind_front(split_heads, formulation.heads)});
   rewrite_once(graph, {std::bind_front(expand_rope, formulation.rotation)});
   graph = fold_tokens(graph, formulation);
+  if (formulation.narrow_rows_for_wide_layers) rewrite_once(graph, {narrow_rows_for_wide_layer});
   rewrite_once(graph, {expand_silu});
   prepare_masks_on_host(graph);
   share_duplicates(graph);  // All blocks then read one copy of RoPE's tables.

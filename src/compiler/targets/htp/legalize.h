@@ -23,8 +23,20 @@ Value expand_silu(Value root);
 /// An op on more than four axes becomes ops on four, where merging axes allows.
 Value reduce_rank(Value root);
 
-/// A convolution that reads each of an input's pixels once becomes a Linear of its patches.
+/// A convolution that strides over an input becomes one over its patches, or a Linear if it reads each pixel once.
 Value cut_patches(Value root);
+
+/// A layer on each pixel of enlarged images, which may have been joined, works on them while they are small.
+Value project_before_enlarging(Value root);
+
+/// An op on each pixel of several images that were flattened and joined works on each image.
+Value join_levels_last(Value root);
+
+/// A factor for each channel of a large image multiplies the weights of the layer that reads it.
+Value gate_weights(Value root);
+
+/// Attention with few queries becomes one head, with a query for each that there was.
+Value stack_few_queries(Value root);
 
 /// Attention becomes one for each head. Heads that share keys are never left in a batch.
 Value split_heads(Formulation::Heads how, Value root);
@@ -34,6 +46,9 @@ Value expand_rope(Formulation::Rotation how, Value root);
 
 /// Attention becomes two products and a softmax, and the tokens of all that surrounds it are folded into rows.
 Graph fold_tokens(const Graph& graph, const Formulation& formulation);
+
+/// A Linear with a huge result takes its tokens in short rows. It is for after folding.
+Value narrow_rows_for_wide_layer(Value root);
 
 /// Linears that read the same value become slices of one.
 Graph merge_projections(const Graph& graph);

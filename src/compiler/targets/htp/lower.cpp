@@ -150,7 +150,20 @@ class Lowering {
     return w_.param("pad_amount", {before.rank(), 2}, pairs);
   }
 
-  void lower(const Transpose& op) { emit({w_.param("perm", op.order)}); }
+  /// A shuffle of channels into pixels, as after a transposed convolution, is several times as fast by its own name.
+  void lower(const Transpose& op) {
+    const Node& source = operand(0);
+    const Shape& from = source.type.shape;
+    const Shape image = source.op.is<Reshape>() ? graph_[source.inputs[0]].type.shape : Shape();
+    const bool shuffles = op.order == Dims{0, 2, 1, 3} && image.rank() == 4 && from[0] == image[0] * image[1] &&
+                          from[1] == image[2] && from[2] > 1 && from[3] % from[2] == 0;
+    if (!shuffles) return emit({w_.param("perm", op.order)});
+    const int64_t side = from[2];
+    const int enlarged = w_.tensor_like(output(), {image[0], image[1] * side, image[2] * side, from[3] / side});
+    w_.node("DepthToSpace", {w_.reshaped(input(0), image)}, enlarged, {w_.param("block_size", Dims{side, side})});
+    w_.node("Reshape", {enlarged}, output());
+  }
+
   void lower(const Concat& op) { emit({w_.param("axis", op.axis)}); }
   void lower(const Gather& op) { emit({w_.param("axis", op.axis, DataType::kInt32)}); }
   void lower(const Pad& op) { emit({w_.param("scheme", int64_t{0}), pad_amount(op.before, op.after)}); }

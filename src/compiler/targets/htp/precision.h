@@ -11,7 +11,8 @@ struct Precision {
   std::string_view name;
   DType weights;
   DType activations;
-  int32_t weight_block = 0;  ///< If the weights have 4 bits, the inputs that share a multiplier.
+  int32_t weight_block = 0;      ///< If the weights have 4 bits, the inputs that share a multiplier.
+  bool narrow_operands = false;  ///< The second operand of a product has 8 bits, even on a chip that has 16.
 
   constexpr bool runs_on(const qnn::Chip& chip) const {
     return weights == DType::kF16 ? chip.has_fp16 : weights != DType::kI16 || chip.has_16_bit_operands();
@@ -26,6 +27,8 @@ inline constexpr Precision kPrecisions[] = {kW8A16, kW8A8, kW16A16, kFp16};
 
 /// For decoders alone: a vision model does not survive it. Blocks of 64 compile too, but crash the emulator.
 inline constexpr Precision kW4A16{"w4a16", DType::kI8, DType::kU16, 32};
+
+constexpr Precision with_narrow_operands(Precision precision) { return precision.narrow_operands = true, precision; }
 
 /// Fails if there is none.
 const Precision& precision_named(std::string_view name);

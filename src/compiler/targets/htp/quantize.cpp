@@ -123,15 +123,15 @@ class Quantizer {
   };
 
   /// The second operand of a product, or a norm's gain. If it is not symmetric, results are off by hundreds of steps.
-  Form second_operand(DType width) const {
-    return {width == DType::kU16 && (choices_.narrow_operands || !chip_.has_16_bit_operands()) ? DType::kU8 : width,
-            true};
+  Form second_operand(NodeId id, DType width) const {
+    const bool narrow = choices_.precisions[id].narrow_operands || !chip_.has_16_bit_operands();
+    return {width == DType::kU16 && narrow ? DType::kU8 : width, true};
   }
 
   void pass_needs_back(NodeId id) {
     const Node& node = graph_[id];
     if (node.op.is<MatMul>())
-      needs_[node.inputs[1]].symmetric = second_operand(choices_.precisions[id].activations).dtype;
+      needs_[node.inputs[1]].symmetric = second_operand(id, choices_.precisions[id].activations).dtype;
     if (is_conversion(graph_, id)) needs_[id].pinned = node.encoding;
     if (!passes_values(node.op) && !is_conversion(graph_, id)) return;
     for (const NodeId input : node.inputs) {
@@ -181,10 +181,11 @@ class Quantizer {
     for (size_t index = 0; index < (has_weights ? 1 : inputs.size()); ++index) {
       if (!inputs[index] || inputs[index].type().dtype != DType::kF32) continue;
       Form form{width};
-      if (index == 1 && (node.op.is<MatMul>() || node.op.is<Norm>())) form = second_operand(width);
+      if (index == 1 && (node.op.is<MatMul>() || node.op.is<Norm>())) form = second_operand(id, width);
       // An 8-bit gain may have any zero point, and so may the second of two 8-bit operands.
       if (form.dtype == DType::kU8 && (node.op.is<Norm>() || width == DType::kU8)) form.symmetric = false;
       inputs[index] = in_form(inputs[index], node.inputs[index], form);
+      if (node.op.is<MatMul>() && node.port == PortRole::kData) inputs[index] = narrowed_early(inputs[index]);
     }
     if (has_weights) quantize_weights(id, inputs);
   }
@@ -228,6 +229,22 @@ class Quantizer {
         add_op(Cast{}, {choices_.guards_inputs && !present ? within_telling(value, source, form.dtype) : value});
     converted.node().encoding = choices_.ranges.empty() && present ? form.fit(range_of(present)) : fit(form, source);
     return converted;
+  }
+
+  /// Keys and values are unfolded on their way to a product. Converted before that, they have half the bytes to move.
+  static Value narrowed_early(Value converted) {
+    const Encoding encoding = converted.node().encoding;
+    if (!converted.is<Cast>() || encoding.dtype != DType::kU8) return converted;
+    const auto convert = [&](const auto& self, Value value) -> Value {
+      const bool unfolds = (value.is<Reshape>() || value.is<Slice>()) && value.node().encoding &&
+                           value.shape()[-1] == value.input(0).shape()[-1];
+      const Value result =
+          unfolds ? value.graph().add_copy(value.node(), {self(self, value.input(0))}) : add_op(Cast{}, {value});
+      result.node().encoding = encoding;
+      return result;
+    };
+    const Value source = converted.input(0);
+    return source.is<Reshape>() && source.uses() == 1 && source.node().encoding ? convert(convert, source) : converted;
   }
 
   /// The host drops what no reader could tell apart, so that all else that an encoding would clip is a loss.
@@ -291,14 +308,14 @@ Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip
   return translate(graph, Quantizer(graph, choices, chip));
 }
 
-Graph quantize_blindly(const Graph& graph, const Precision& precision, const qnn::Chip& chip) {
+Graph quantize_blindly(const Graph& graph, std::vector<Precision> precisions, const qnn::Chip& chip) {
   Statistics statistics(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     // Values that happened to share an encoding would let the compiler skip work that real ones need.
     const float extent = 2 + static_cast<float>(id % 64) / 32;
     statistics[id].range = {graph[id].op.is<Softmax>() ? 0.0f : -2.0f, extent};
   }
-  return quantize(graph, {fit_ranges(graph, statistics), std::vector(graph.size(), precision)}, chip);
+  return quantize(graph, {fit_ranges(graph, statistics), std::move(precisions)}, chip);
 }
 
 }  // namespace hexport::htp

@@ -17,7 +17,6 @@ struct Choices {
   /// Rounds the weights of a Linear or Conv. Without it they are rounded to nearest.
   std::function<RoundedLayer(NodeId layer, const WeightGrid& grid)> round;
 
-  bool narrow_operands = false;  ///< The second operands of products have 8 bits, even on a chip that has 16.
   bool guards_inputs =
       false;  ///< The runtime will refuse what an encoding would clip (runtime/sessions/range_guards.h).
 };
@@ -31,6 +30,9 @@ bool keeps_encoding(const Op& op);
 Graph quantize(const Graph& graph, const Choices& choices, const qnn::Chip& chip);
 
 /// With made-up ranges: for Qualcomm's validator and its estimate, which go by types and shapes.
-Graph quantize_blindly(const Graph& graph, const Precision& precision, const qnn::Chip& chip);
+Graph quantize_blindly(const Graph& graph, std::vector<Precision> precisions, const qnn::Chip& chip);
+inline Graph quantize_blindly(const Graph& graph, const Precision& precision, const qnn::Chip& chip) {
+  return quantize_blindly(graph, std::vector(graph.size(), precision), chip);
+}
 
 }  // namespace hexport::htp

@@ -4,6 +4,7 @@
 #include "compiler/ir/layer.h"
 #include "compiler/targets/htp/legalize.h"
 #include "core/ops/attention.h"
+#include "core/ops/reduce.h"
 
 namespace hexport::htp {
 namespace {
@@ -21,6 +22,24 @@ Value head_of(Value x, int64_t head, int64_t heads, bool project) {
 }
 
 }  // namespace
+
+// Each head's copy of a query is zero outside that head, and so is all that is kept of its result.
+Value stack_few_queries(Value root) {
+  constexpr int64_t kMostRows = 64;
+  const auto attention = root.as<Attention>();
+  if (!attention || attention->heads == 1 || root.input(3) || root.input(4)) return {};
+  const int64_t batch = root.shape()[0], heads = attention->heads, queries = root.shape()[1], width = root.shape()[2];
+  const auto is_as_wide = [&](Value input) { return input.shape()[2] == width; };
+  if (heads * queries > kMostRows || !std::ranges::all_of(root.inputs(), is_as_wide)) return {};
+  Tensor ones = Tensor::filled({1, 1, heads, width}, 0);
+  for (int64_t channel = 0; channel < width; ++channel)
+    ones.writable()[channel / (width / heads) * width + channel] = 1;
+  const Value own = root.graph().add_constant(ones);
+  const Value stacked = reshape(reshape(root.input(0), {batch, queries, 1, width}) * own, {batch, -1, width});
+  const Value mixed = add_op(Attention{1, attention->scale}, {stacked, root.input(1), root.input(2)});
+  const Value kept = reshape(mixed, {batch, queries, heads, width}) * own;
+  return reshape(add_op(Reduce{Reduce::Function::kSum, 2, 2}, {kept}), root.shape());
+}
 
 Value split_heads(Formulation::Heads how, Value root) {
   const auto attention = root.as<Attention>();

@@ -1,6 +1,7 @@
 #include <cfloat>
 
 #include "compiler/ir/build.h"
+#include "compiler/ir/layer.h"
 #include "compiler/quant/masks.h"
 #include "compiler/targets/htp/legalize.h"
 #include "core/ops/attention.h"
@@ -24,7 +25,9 @@ Value tame_attention(Value root) {
   }
   if (root.input(3))
     inputs[3] = add_op(Clip{kMaskedScore, FLT_MAX}, {kept == 1 ? inputs[3] : inputs[3] * scalar(root, 1 / kept)});
-  if (inputs[2].shape()[1] < kManyKeys || inputs.size() > 3 || inputs[2].shape()[2] != root.shape()[2]) {
+  // Values that a layer makes can be centred for nothing, by its bias.
+  if (inputs[2].shape()[1] < kManyKeys || inputs.size() > 3 || inputs[2].shape()[2] != root.shape()[2] ||
+      is_plain_linear(inputs[2])) {
     return add_op(Attention{attention->heads, kept}, inputs);
   }
   // Softmax truncates each weight, so a row of thousands loses a few percent, spread evenly over the keys. Attending to

@@ -245,12 +245,33 @@ Value transformer(Value x) {
   return tokens + add_op(Attention{2, 0.25f}, {turn(), turn(), project()});
 }
 
+/// Likewise, for those of convolutional networks.
+Value detector(Value x) {
+  const Value stem = convolve(x, {8, 3, 3, 32}, {{.strides = {2, 2}, .pads_before = {1, 1}, .pads_after = {1, 1}}});
+  const Value enlarged = resize(stem, Resize::Axis::half_pixel(4, 16), Resize::Filter::kLinear);
+  const Value wide = unary(U::kRelu, convolve(enlarged, {32, 1, 1, 8}, {}));
+  const Value gate = unary(U::kSigmoid, add_op(Reduce{Reduce::Function::kMean, 1, 2}, {wide}));
+  const Value levels =
+      concat({reshape(convolve(wide * gate, {8, 1, 1, 32}, {}), {1, 256, 8}), reshape(stem, {1, 16, 8})}, 1);
+  return unary(U::kAbs, levels) * constant(x, {8});
+}
+
+Value pixel_shuffle(Value x) {
+  const Value blocks = reshape(convolve(x, {48, 1, 1, 32}, {}), {8, 8, 2, 24});
+  return convolve(reshape(transpose(blocks, {0, 2, 1, 3}), {1, 16, 16, 12}), {4, 3, 3, 12}, {});
+}
+
+TEST(APixelShuffle, AgreesOnTheEmulator) {
+  for (const Precision& precision : kPrecisions) expect_agreement(pixel_shuffle, precision);
+}
+
 TEST(Formulations, EachAgreesOnTheEmulator) {
   for (const Variation& variation : variations()) {
     SCOPED_TRACE(variation.name);
     Formulation formulation;
     variation.apply(formulation);
     for (const Precision& precision : {kW8A16, kW8A8, kFp16}) expect_agreement(transformer, precision, formulation);
+    expect_agreement(detector, kW8A16, formulation);
   }
 }
 

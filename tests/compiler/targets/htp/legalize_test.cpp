@@ -60,7 +60,8 @@ TEST_P(Legalize, KeepsWhatABlockComputes) {
 INSTANTIATE_TEST_SUITE_P(Shapes, Legalize,
                          testing::Values(Case{1, 17, 4}, Case{1, 16, 2}, Case{1, 99, 4}, Case{1, 3, 1}, Case{1, 515, 4},
                                          Case{2, 9, 4}, Case{1, 11, 4, Shape{11}}, Case{1, 11, 2, Shape{1, 4, 11, 11}},
-                                         Case{2, 9, 4, Shape{2, 1, 9, 9}}));
+                                         Case{2, 9, 4, Shape{2, 1, 9, 9}}, Case{3, 25, 2, Shape{3, 1, 1, 25}},
+                                         Case{2, 33, 4, Shape{4, 33, 33}}));
 
 TEST(Formulations, AreKnownAgainByTheirNames) {
   for (const Formulation& formulation : formulations())
