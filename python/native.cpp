@@ -100,13 +100,14 @@ nb::tuple describe(const hexport::Model& model) {
                         info.image_width, info.image_height);
 }
 
-void set_image(hexport::Model& model, nb::handle raw) {
-  const hexport::Image image = image_in(raw);
+void set_images(hexport::Model& model, const nb::list& raw) {
+  std::vector<hexport::Image> images;
+  for (const nb::handle each : raw) images.push_back(image_in(each));
   const nb::gil_scoped_release released;
-  model.set_image(image);
+  model.set_images(images);
 }
 
-/// The buffers are in the order of the ports. There are no inputs after `set_image`.
+/// The buffers are in the order of the ports. There are no inputs after `set_images`.
 void run(hexport::Model& model, const std::vector<Readable>& inputs, const std::vector<Writable>& outputs) {
   const HexportModelInfo& info = model.info();
   for (size_t index = 0; index < std::min(inputs.size(), info.input_count); ++index)
@@ -202,7 +203,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
   nb::class_<hexport::Model>(module, "Model")
       .def("__init__", load<hexport::Model>, nb::keep_alive<1, 2>())
       .def("describe", describe)
-      .def("set_image", set_image)
+      .def("set_images", set_images)
       .def("run", run, WithoutGil())
       .def("timings", timings_of);
   const auto any = nb::arg();

@@ -175,6 +175,11 @@ HEXPORT_API HexportStatus hexport_model_unbind(HexportModel* model);
 /* Makes the model's one input from an image, by the bundle's preprocessing, for every later run. */
 HEXPORT_API HexportStatus hexport_model_set_image(HexportModel* model, const HexportImage* image);
 
+/* The same for a model that was compiled with --batch, from at least one image and at most a batch. Copies of the last
+ * image fill the batch, as copies of the one image do after hexport_model_set_image. */
+HEXPORT_API HexportStatus hexport_model_set_images(HexportModel* model, const HexportImage* const* images,
+                                                   size_t count);
+
 /* Runs once, and returns when the outputs that are bound are written. Every input must have been given. */
 HEXPORT_API HexportStatus hexport_model_run(HexportModel* model);
 

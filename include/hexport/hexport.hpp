@@ -121,6 +121,12 @@ class Model {
 
   void unbind() { check(hexport_model_unbind(get())); }
   void set_image(const Image& image) { check(hexport_model_set_image(get(), &image)); }
+  void set_images(const std::vector<Image>& images) {
+    std::vector<const HexportImage*> pointers;
+    pointers.reserve(images.size());
+    for (const Image& image : images) pointers.push_back(&image);
+    check(hexport_model_set_images(get(), pointers.data(), pointers.size()));
+  }
   void run() { check(hexport_model_run(get())); }
 
  private:

@@ -26,6 +26,7 @@ class OnnxOptions(TypedDict, total=False):
 class CheckOptions(OnnxOptions, total=False):
     precision: str
     size: Size | list[Size]
+    batch: int
     layers: Sequence[int]
     outputs: Sequence[str]
     head: PathName

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -12,6 +12,8 @@ from hexport._errors import UsageError
 from hexport._images import Memory, Nv12, PathName, Photo, bytes_in, is_pil, is_rgb, raw_image
 from hexport._jobs import Size, extents
 from hexport._loading import BACKENDS, Backend, Loaded, LoadOptions
+
+Outputs = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -80,24 +82,34 @@ class Model(Loaded[_native.Model]):
         with self._handle() as model:
             return Timings(*model.timings())
 
-    def run(self, inputs: "Photo | ArrayLike | Mapping[str, ArrayLike]", /) -> dict[str, NDArray[Any]]:
-        """Runs on a photo, on the one input as it stands, or on the inputs by name. Returns new arrays, by name.
+    def run(self, inputs: "Photo | Sequence[Photo] | ArrayLike | Mapping[str, ArrayLike]", /) -> Outputs:
+        """Runs on a photo, a list of photos, the one input as it stands, or the inputs by name.
 
-        Where the model's batch is 1, an array may lack that axis, or hold several samples along it.
+        It returns new arrays, by name. The results of photos lie along the batch axis, whatever the model's batch is.
+        Where that is 1, an array too may lack the axis, or hold several samples along it.
         """
         if self._is_photo(inputs):
-            image, results = raw_image(inputs), self._empty_outputs(1)
-            with self._handle() as model:
-                model.set_image(image)
-                model.run([], [bytes_in(result) for result in results])
-        else:
-            arrays = self._arrays(inputs)
-            results = self._empty_outputs(len(arrays[0]))
-            with self._handle() as model:
-                for index in range(len(arrays[0])):
-                    given, wanted = ([bytes_in(each[index, ...]) for each in side] for side in (arrays, results))
-                    model.run(given, wanted)
+            return self._run_photos([inputs])
+        if isinstance(inputs, list | tuple) and inputs and all(map(self._is_photo, inputs)):
+            return self._run_photos(inputs)
+        arrays = self._arrays(inputs)
+        results = self._empty_outputs(len(arrays[0]))
+        with self._handle() as model:
+            for index in range(len(arrays[0])):
+                given, wanted = ([bytes_in(each[index, ...]) for each in side] for side in (arrays, results))
+                model.run(given, wanted)
         return {name: _joined(result) for name, result in zip(self.outputs, results, strict=True)}
+
+    def _run_photos(self, photos: Sequence[Any]) -> Outputs:
+        batch = next(iter(self.inputs.values())).shape[0] if self.image_size else 1
+        starts = range(0, len(photos), batch)
+        results = self._empty_outputs(len(starts))
+        for index, start in enumerate(starts):
+            images = [raw_image(photo) for photo in photos[start : start + batch]]
+            with self._handle() as model:
+                model.set_images(images)
+                model.run([], [bytes_in(result[index, ...]) for result in results])
+        return {name: _of_photos(runs, batch, len(photos)) for name, runs in zip(self.outputs, results, strict=True)}
 
     def _is_photo(self, value: object) -> bool:
         if is_rgb(value):  # Unless it is the input itself.
@@ -122,3 +134,8 @@ def _joined(samples: NDArray[Any]) -> NDArray[Any]:
     if len(samples) == 1:
         return samples[0, ...]
     return samples[:, 0] if samples.shape[1:2] == (1,) else samples
+
+
+def _of_photos(runs: NDArray[Any], batch: int, count: int) -> NDArray[Any]:
+    """Without the results of the copies that filled the last batch."""
+    return runs.reshape(len(runs) * batch, *runs.shape[2:])[:count] if runs.shape[1:2] == (batch,) else _joined(runs)

@@ -30,7 +30,8 @@ def compiled(hexport, calibration_photos, tmp_path_factory):
         common = ["--target", target, "--calibrate", *data, "--emulate", 0, "-o", bundle, "--json"]
         summary = hexport("compile", model, *common, *flags).json
         entry = summary["entries"][0]
-        print(f"\n{model} {' '.join(flags)}: {entry['precision']}; {entry['rewrites']}; {summary.get('estimate')}")
+        print(f"\n{model} {' '.join(flags)}: {entry['precision']}; {entry['in_8_bits']}; {entry['rewrites']}")
+        print(f"  {entry['formulation']}; {summary.get('estimate')}")
         return bundle, summary
 
     return run
@@ -85,25 +86,63 @@ def test_features_on_the_npu(compiled, measure, emulate, evaluation_photos, tmp_
     assert min(cosines(emulate(bundle, model))) >= bar
 
 
-def test_auto_and_the_estimates(compiled, measure, evaluation_photos):
-    narrow, wide = (compiled(DINOV2, "--precision", name)[1]["estimate"] for name in ("w8a8", "w8a16"))
-    assert (wide["microseconds"] <= 2800, wide["uncosted"]) == (True, 0)
-    assert narrow["microseconds"] <= 0.85 * wide["microseconds"]
-    bundle, summary = compiled(DINOV2, "--min-cosine", "0.99")
-    assert min(cosines(measure(bundle, DINOV2, evaluation_photos, "sim"))) >= 0.99
-    assert summary["estimate"]["microseconds"] <= wide["microseconds"]
+@pytest.mark.parametrize(
+    ("name", "flags", "microseconds", "bar"),
+    [
+        pytest.param(DINOV2, (), 2250, 0.998, id="dinov2"),
+        pytest.param(DINOV2, ("--min-cosine", "0.99"), 1800, 0.99, id="dinov2-loose"),
+        pytest.param("standin", (), 1950, 0.998, id="standin"),
+        pytest.param("outliers", (), 2000, 0.998, id="outliers"),
+    ],
+)
+def test_auto(compiled, measure, emulate, evaluation_photos, tmp_path, name, flags, microseconds, bar):
+    model = name if name == DINOV2 else save_standin(tmp_path, outliers=name == "outliers")
+    bundle, summary = compiled(model, *flags)
+    assert (summary["estimate"]["microseconds"] <= microseconds, summary["estimate"]["uncosted"]) == (True, 0)
+    assert min(cosines(measure(bundle, model, evaluation_photos, "sim"))) >= bar
+    assert min(cosines(emulate(bundle, model))) >= bar
 
 
-@pytest.mark.parametrize("blocks", [1, 12])
-def test_whole_frames(compiled, measure, emulate, standin, calibration_photos, evaluation_photos, tmp_path, blocks):
+def test_a_batch_costs_no_more_than_its_frames(compiled, measure, evaluation_photos):
+    bundle, summary = compiled(DINOV2, "--batch", "4")
+    assert summary["estimate"]["microseconds"] <= 4.2 * compiled(DINOV2)[1]["estimate"]["microseconds"]
+    assert min(cosines(measure(bundle, DINOV2, evaluation_photos[::50], "htp"))) >= 0.998
+
+
+def test_a_classifier_by_default(compiled, measure, evaluation_photos):
+    bundle, summary = compiled(VIT)
+    assert summary["estimate"]["microseconds"] <= 3900
+    assert measure(bundle, VIT, evaluation_photos, "sim")["top1_agreement"] >= 0.98
+
+
+@pytest.mark.parametrize(
+    ("blocks", "flags", "microseconds", "bar"),
+    [
+        pytest.param(1, ("--min-cosine", "0.99"), 7000, 0.99, id="one-block"),
+        pytest.param(12, (), 80_000, 0.998, id="default"),
+        pytest.param(12, ("--min-cosine", "0.99"), 76_000, 0.99, id="loose"),
+    ],
+)
+def test_whole_frames(
+    compiled,
+    measure,
+    emulate,
+    standin,
+    calibration_photos,
+    evaluation_photos,
+    tmp_path,
+    blocks,
+    flags,
+    microseconds,
+    bar,
+):
     model = references.save_cut(standin, tmp_path, blocks)
     data = tuple(sorted(calibration_photos.iterdir())[::8])
-    bundle, _ = compiled(model, "--precision", "w8a16", "--size", "1280x720", data=data)
+    bundle, summary = compiled(model, *flags, "--size", "1280x720", data=data)
     photos = evaluation_photos[::32]
-    assert (
-        min(cosines(emulate(bundle, model, photos[:1]) if blocks == 1 else measure(bundle, model, photos, "sim")))
-        >= 0.997
-    )
+    found = emulate(bundle, model, photos[:1]) if blocks == 1 else measure(bundle, model, photos, "sim")
+    assert min(cosines(found)) >= bar
+    assert summary["estimate"]["microseconds"] <= microseconds
 
 
 def test_features_on_the_cpu(compiled, measure, evaluation_photos):

@@ -152,6 +152,8 @@ def test_every_pointer_that_is_needed_is_refused_as_null(classifier, talker, pho
     examples, classes = array(noise(4, 2)), array(np.array([0, 1, 0, 1]))
     chat, language_file = handle("Chat", "chat_load", bytes(talker.bundle), NULL), np.fromfile(talker.bundle, np.uint8)
     options = Optional(NULL)
+    image = sized("HexportImage", path=bytes(photos / "photo0.png"))
+    images = ffi.new("HexportImage*[]", [image])
     calls = {
         "model_load": [bytes(classifier[1]), options, place("HexportModel*")],
         "model_load_memory": [file, file.size, options, place("HexportModel*")],
@@ -159,7 +161,8 @@ def test_every_pointer_that_is_needed_is_refused_as_null(classifier, talker, pho
         "model_unbind": [model],
         "model_bind_input": [model, b"pixel_values", x, x.nbytes],
         "model_bind_output": [model, b"logits", y, y.nbytes],
-        "model_set_image": [model, sized("HexportImage", path=bytes(photos / "photo0.png"))],
+        "model_set_image": [model, image],
+        "model_set_images": [model, images, 1],
         "model_run": [model],
         "model_timings": [model, place("HexportTimings*")],
         "chat_load": [bytes(talker.bundle), options, place("HexportChat*")],

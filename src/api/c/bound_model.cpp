@@ -95,10 +95,14 @@ void BoundModel::unbind() {
   std::ranges::fill(buffers_, nullptr);
 }
 
-void BoundModel::set_image(const HexportImage* image) {
+void BoundModel::set_images(const HexportImage* const* images, size_t count) {
   if (!signature_.preprocessing) refuse("{} has no preprocessing for images\n  give it arrays", file_.name());
+  if (count == 0 || count > signature_.batch())
+    refuse("{} takes {} at a time, not {}", file_.name(), counted(signature_.batch(), "image"), count);
   const Stopwatch stopwatch;
-  given_.at(0) = InputFile(image_of(image)).load(signature_, 0).front();
+  std::vector<InputFile> photos;
+  for (size_t index = 0; index < count; ++index) photos.emplace_back(image_of(required(images, "images")[index]));
+  given_.at(0) = load_photos(photos, signature_).front();
   timings_.preprocess_ms = stopwatch.milliseconds();
 }
 

@@ -18,7 +18,7 @@ class BoundModel {
   void bind_input(std::string_view name, ByteSpan buffer);
   void bind_output(std::string_view name, Span<std::byte> buffer);
   void unbind();
-  void set_image(const HexportImage* image);
+  void set_images(const HexportImage* const* images, size_t count);
   void run();
 
  private:

@@ -52,7 +52,11 @@ HexportStatus hexport_model_unbind(HexportModel* model) {
 }
 
 HexportStatus hexport_model_set_image(HexportModel* model, const HexportImage* image) {
-  return guarded([&] { required(model, "model")->bound.set_image(image); });
+  return hexport_model_set_images(model, &image, 1);
+}
+
+HexportStatus hexport_model_set_images(HexportModel* model, const HexportImage* const* images, size_t count) {
+  return guarded([&] { required(model, "model")->bound.set_images(images, count); });
 }
 
 HexportStatus hexport_model_run(HexportModel* model) {

@@ -88,6 +88,10 @@ void add_model(CLI::App& command, ModelOptions& options) {
   add_repeated(command, "--size", "Run on whole photos at this size; repeat it for several",
                [&](const std::string& text) { options.sizes.push_back(parse_size(text)); })
       ->type_name("WxH");
+  command
+      .add_option("--batch", options.import.batch, "The photos or frames that one run takes, as from several cameras")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMaxBatch));
   add_import(command, options.import);
   add_plugins(command, options.extensions);
 }

@@ -65,6 +65,7 @@ std::string record_of(const ImportOptions& import) {
   };
   add("layers", import.layers), add("outputs", import.outputs), add("head", Path(import.head).filename().string());
   add("mean", import.mean), add("std", import.std), add("resize", import.resize);
+  if (import.batch) record["batch"] = *import.batch;
   for (const auto& [name, shape] : import.shapes) record["shape"][name] = std::vector(shape.begin(), shape.end());
   return record.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

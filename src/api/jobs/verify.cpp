@@ -29,6 +29,7 @@ ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOp
   }
   if (const Shape& pixels = signature.inputs.at(0).type.shape; pixels.rank() == 4) {
     options.sizes = {{static_cast<int>(pixels[3]), static_cast<int>(pixels[2])}};
+    if (pixels[0] > 1) options.import.batch = static_cast<int>(pixels[0]);
   }
   options.import.layers = file.import_options().get("layers", std::vector<int>());
   if (!options.import.layers.empty() || !request.head.empty()) return options;

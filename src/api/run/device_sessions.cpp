@@ -37,22 +37,28 @@ uint32_t DeviceSessions::entry_for(const InputFile& input) const {
   return chosen_ ? *chosen_ : input.best_entry(file_);
 }
 
-Session& DeviceSessions::load(uint32_t entry, uint32_t npu) {
+Session& DeviceSessions::load(uint32_t entry, uint32_t npu, size_t copy) {
   if (options_.backend == "sim") {
     throw UsageError("the simulator models the NPU's arithmetic, not its speed, and only on a host's files");
   }
-  if (const auto loaded = sessions_.find({entry, npu}); loaded != sessions_.end()) return loaded->second;
+  if (const auto loaded = sessions_.find({entry, npu, copy}); loaded != sessions_.end()) return loaded->second;
   qnn::Settings settings = options_.npu;
   settings.npu = npu;
   const auto emplace = [&] {
-    return sessions_.try_emplace({entry, npu}, file_, entry, options_.threads, options_.extensions, settings).first;
+    return sessions_.try_emplace({entry, npu, copy}, file_, entry, options_.threads, options_.extensions, settings)
+        .first;
   };
   return timed(timing_.load_ms, emplace)->second;
 }
 
-std::vector<Session*> DeviceSessions::on_every_npu(uint32_t entry) {
-  std::vector<Session*> all = {&load(entry, 0)};
-  while (all.size() < all[0]->npu_count()) all.push_back(&load(entry, all.size()));
+std::vector<Session*> DeviceSessions::for_stream(uint32_t entry, bool every_npu) {
+  const uint32_t first = every_npu ? 0 : options_.npu.npu;
+  Session& session = load(entry, first);
+  if (!session.uses_npu()) return {&session};
+  const size_t npus = every_npu ? std::max<size_t>(session.npu_count(), 1) : 1;
+  std::vector<Session*> all;
+  while (all.size() < npus * kSessionsForAnNpu)
+    all.push_back(&load(entry, first + all.size() % npus, all.size() / npus));
   return all;
 }
 
@@ -82,7 +88,7 @@ Backend DeviceSessions::backend() const {
 void DeviceSessions::describe_usage(uint32_t entry, Answer& answer, Reporter& reporter) const {
   std::optional<qnn::Usage> usage;
   for (const auto& [place, session] : sessions_) {
-    if (place.first != entry || !session.uses_npu()) continue;
+    if (std::get<0>(place) != entry || !session.uses_npu()) continue;
     if (!usage) usage = {.shared_buffers = true};
     usage->add(session.npu_usage());
   }

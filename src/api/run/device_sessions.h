@@ -46,8 +46,10 @@ class DeviceSessions {
 
   Session& operator[](uint32_t entry) { return load(entry, options_.npu.npu); }
 
-  /// A session on each NPU that there is; for the CPU, just one.
-  std::vector<Session*> on_every_npu(uint32_t entry);
+  /// Sessions for frames to go to in turn: one for the CPU, and two on each NPU, or on the one that the user chose.
+  /// While the NPU runs one's frame, the other converts its results and its next input.
+  std::vector<Session*> for_stream(uint32_t entry, bool every_npu);
+  static constexpr size_t kSessionsForAnNpu = 2;
 
   virtual InputFile open(const Path& input) const { return InputFile(input, options_.native.inputs); }
   virtual std::vector<Tensor> run(uint32_t entry, const std::vector<Tensor>& inputs);
@@ -64,13 +66,13 @@ class DeviceSessions {
   const SessionOptions& options() const { return options_; }
 
  private:
-  Session& load(uint32_t entry, uint32_t npu);
+  Session& load(uint32_t entry, uint32_t npu, size_t copy = 0);
 
   SessionOptions options_;
   Timing timing_;
   BundleFile file_;
   std::optional<uint32_t> chosen_;
-  std::map<std::pair<uint32_t, uint32_t>, Session> sessions_;  // By entry and NPU.
+  std::map<std::tuple<uint32_t, uint32_t, size_t>, Session> sessions_;  // By entry, NPU and copy.
 };
 
 }  // namespace hexport::api

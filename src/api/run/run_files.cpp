@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "api/run/run.h"
+#include "runtime/sessions/batches.h"
 #include "runtime/sessions/output_folder.h"
 #include "support/common/collect.h"
 #include "support/common/failure.h"
@@ -20,17 +21,6 @@ struct Pass {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
 };
-
-/// A tensor with no batch to divide is every part's.
-std::vector<Tensor> part_of_batch(std::vector<Tensor> tensors, size_t part, size_t parts) {
-  for (Tensor& tensor : tensors) {
-    Type type = tensor.type();
-    if (type.shape.rank() == 0 || type.shape[0] % parts != 0) continue;
-    type.shape[0] /= static_cast<int64_t>(parts);
-    tensor = Tensor(type, tensor.bytes().part(part * type.bytes(), type.bytes()));
-  }
-  return tensors;
-}
 
 /// All outputs are written, so a list's wishes need only be among them.
 void require_outputs(const InputFile& input, const std::vector<Port>& outputs) {
@@ -54,16 +44,16 @@ class Runner {
     for (const Path& path : files) folders.claim(path, [&] { return count_samples(path); });
     if (options_.picture && !pictured_output(file(), 0))
       reporter_.warn("this model has no patch features for --picture to draw");
-    uint32_t entry = 0;
     for (size_t done = 0; done < files.size(); ++done) {
       reporter_.progress("running", done, files.size(), Reporter::Unit::kItems);
-      entry = run_file(sessions_.open(files[done]), folders);
+      take(sessions_.open(files[done]), folders);
     }
+    run_photos(folders);
     reporter_.progress("running", files.size(), files.size(), Reporter::Unit::kItems);
-    if (options_.runs > 0) sessions_.repeat(entry, options_.runs, reporter_);
+    if (options_.runs > 0) sessions_.repeat(entry_, options_.runs, reporter_);
     const std::string where = sessions_.backend().describe(answer_.json);
     answer_.text += fmt::format("ran {} on {}\n", counted(results_.size(), "input"), where);
-    sessions_.describe_usage(entry, answer_, reporter_);
+    sessions_.describe_usage(entry_, answer_, reporter_);
     if (sessions_.timing().first_run_ms) describe_timing(sessions_.timing(), answer_);
     answer_.json.update({{"results", results_}, {"files", written_}});
     return std::move(answer_);
@@ -77,9 +67,33 @@ class Runner {
     return count_results(input, file().signature(sessions_.entry_for(input)));
   }
 
-  /// Returns the entry that ran it.
-  uint32_t run_file(const InputFile& input, const OutputFolder& folders) {
+  /// Photos wait until they fill a batch, or until an input comes that cannot join them.
+  void take(InputFile input, const OutputFolder& folders) {
     const uint32_t entry = sessions_.entry_for(input);
+    if (entry != entry_ || !input.photo()) run_photos(folders);
+    entry_ = entry;
+    if (!input.photo()) return run_arrays(input, entry, folders);
+    waiting_.push_back(std::move(input));
+    if (waiting_.size() == file().signature(entry).batch()) run_photos(folders);
+  }
+
+  void run_photos(const OutputFolder& folders) {
+    if (waiting_.empty()) return;
+    const std::vector<InputFile> photos = std::exchange(waiting_, {});
+    const Signature signature = file().signature(entry_);
+    const std::vector<Tensor> inputs =
+        timed(sessions_.timing().preprocess_ms.emplace_back(), [&] { return load_photos(photos, signature); });
+    const std::vector<Tensor> outputs = sessions_.run(entry_, inputs);
+    for (size_t part = 0; part < photos.size(); ++part) {
+      const Path& path = photos[part].path();
+      folders.remove_stale(path, 1);
+      record({photos[part], entry_, part_of_batch(inputs, part, signature.batch()),
+              part_of_batch(outputs, part, signature.batch())},
+             folders.files_of(path), folders.make(path, 0, 1));
+    }
+  }
+
+  void run_arrays(const InputFile& input, uint32_t entry, const OutputFolder& folders) {
     const Signature signature = file().signature(entry);
     const size_t samples = input.samples(signature);
     if (input.raw()) require_outputs(input, file().outputs(entry));
@@ -95,7 +109,6 @@ class Runner {
         record(pass, folders.files_of(input.path()), folders.make(input.path(), sample, samples));
       }
     }
-    return entry;
   }
 
   /// Each line of a list has a folder of its own, even if several made one batch.
@@ -171,6 +184,8 @@ class Runner {
   const RunOptions& options_;
   Reporter& reporter_;
   DeviceSessions& sessions_;
+  uint32_t entry_ = 0;  // That of the latest input.
+  std::vector<InputFile> waiting_;
   std::vector<Path> written_;
   Json results_ = Json::array();
   Answer answer_;

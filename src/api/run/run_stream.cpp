@@ -2,6 +2,7 @@
 
 #include "api/answers/describe_bundle.h"
 #include "api/run/run.h"
+#include "runtime/sessions/batches.h"
 #include "runtime/sessions/output_folder.h"
 #include "runtime/sessions/pipeline.h"
 #include "support/common/failure.h"
@@ -42,8 +43,7 @@ class Camera final : public PipelineStages {
         decoder_(options.frames),
         entry_(entry_for_frames(sessions, options.frames.size)),
         signature_(sessions.file().signature(entry_)),
-        outputs_(sessions.file().outputs(entry_)),
-        engines_(options.every_npu ? sessions.on_every_npu(entry_) : std::vector{&sessions[entry_]}) {}
+        engines_(sessions.for_stream(entry_, options.every_npu)) {}
 
   Answer run() {
     if (!options_.output.empty() && !options_.to_standard_output()) {
@@ -61,25 +61,31 @@ class Camera final : public PipelineStages {
     return {};
   }
 
+  /// The whole frames of a batch that the input's end cuts short are run, before a broken one is reported.
   bool read(Frame& frame, const std::stop_token& stop) override {
-    const size_t size = decoder_.frame_bytes();
-    const std::shared_ptr<std::byte> memory = allocate_aligned(size);
-    const size_t received = read_standard_input({memory.get(), size}, stop);
-    if (received == 0) return false;
-    if (received < size) {
+    const size_t size = decoder_.frame_bytes(), wanted = size * signature_.batch();
+    const std::shared_ptr<std::byte> memory = allocate_aligned(wanted);
+    const size_t received = stray_bytes_ > 0 ? 0 : read_standard_input({memory.get(), wanted}, stop);
+    frames_read_ += received / size;
+    stray_bytes_ += received % size;
+    if (received < size && stray_bytes_ > 0) {
       fail(
           "standard input ended {} bytes into frame {}, but a frame of {} has {}; {} before it got results\n"
           "  unless the source was cut off, check --stream, --format and --stride against it",
-          received, frame.number, decoder_.describe(), size, counted(frame.number, "frame"));
+          stray_bytes_, frames_read_, decoder_.describe(), size, counted(frames_read_, "frame"));
     }
-    frame.pixels = {memory, {memory.get(), size}};
+    frame.pixels = {memory, {memory.get(), received / size * size}};
     frame.since_arrival = {};
-    return true;
+    return received > 0;
   }
 
   void prepare(Frame& frame) const override {
-    frame.inputs =
-        timed(frame.prepare_ms, [&] { return InputFile(decoder_.decode(frame.pixels.span())).load(signature_, 0); });
+    frame.inputs = timed(frame.prepare_ms, [&] {
+      std::vector<InputFile> photos;
+      for (size_t at = 0; at < frame.pixels.size(); at += decoder_.frame_bytes())
+        photos.emplace_back(decoder_.decode(frame.pixels.span().subspan(at, decoder_.frame_bytes())));
+      return load_photos(photos, signature_);
+    });
   }
 
   void infer(Frame& frame, size_t engine) override {
@@ -87,22 +93,26 @@ class Camera final : public PipelineStages {
   }
 
   void write(const Frame& frame) override {
-    if (options_.to_standard_output()) {
-      for (const Tensor& output : frame.outputs) write_standard_output(output.to(DType::kF32).bytes().span());
-    } else if (folders_) {
-      save(frame, *folders_);
+    for (size_t part = 0; part < frame.pixels.size() / decoder_.frame_bytes(); ++part) {
+      const std::vector<Tensor> outputs = part_of_batch(frame.outputs, part, signature_.batch());
+      if (options_.to_standard_output()) {
+        for (const Tensor& output : outputs) write_standard_output(output.to(DType::kF32).bytes().span());
+      } else if (folders_) {
+        save(part_of_batch(frame.inputs, part, signature_.batch())[0], outputs, *folders_);
+      }
+      count(frame);
     }
-    count(frame);
   }
 
  private:
   /// Nobody knows how many frames will come, so an earlier stream's results go as soon as there is a new one.
-  void save(const Frame& frame, const OutputFolder& folders) const {
-    if (frame.number == 0) folders.remove_stale({}, 1);
+  void save(const Tensor& input, const std::vector<Tensor>& outputs, const OutputFolder& folders) const {
+    const size_t number = totals_.frames;
+    if (number == 0) folders.remove_stale({}, 1);
     const ResultFiles& files = folders.files_of({});
-    const Path folder = folders.make({}, frame.number, frame.number + 1);
-    for (size_t index = 0; index < outputs_.size(); ++index) files.outputs.at(index).save(folder, frame.outputs[index]);
-    if (options_.save_inputs) files.inputs.at(0).save(folder, frame.inputs[0]);
+    const Path folder = folders.make({}, number, number + 1);
+    for (size_t index = 0; index < outputs.size(); ++index) files.outputs.at(index).save(folder, outputs[index]);
+    if (options_.save_inputs) files.inputs.at(0).save(folder, input);
   }
 
   void count(const Frame& frame) {
@@ -116,16 +126,23 @@ class Camera final : public PipelineStages {
     reporter_.note(fmt::format("{}, {:.1f} a second", counted(totals_.frames, "frame"), totals_.frames_per_second()));
   }
 
+  std::vector<Port> outputs_of_a_frame() const {
+    std::vector<Port> ports = sessions_.file().outputs(entry_);
+    for (Port& port : ports) port.type = part_of_batch(port.type, signature_.batch());
+    return ports;
+  }
+
   Answer summary() const {
+    const size_t npus = engines_.size() / DeviceSessions::kSessionsForAnNpu;
     Answer answer;
     answer.text = fmt::format("ran {} of {} on {}{}\n", counted(totals_.frames, "frame"), decoder_.describe(),
                               sessions_.backend().describe(answer.json),
-                              engines_.size() > 1 ? fmt::format(", {} of them in turn", engines_.size()) : "");
-    answer.json.update({{"npus", engines_[0]->uses_npu() ? engines_.size() : 0},
+                              npus > 1 ? fmt::format(", {} of them in turn", npus) : "");
+    answer.json.update({{"npus", npus},
                         {"format", decoder_.describe()},
                         {"frames", totals_.frames},
                         {"frames_per_s", totals_.frames_per_second()}});
-    describe_ports(outputs_, "output", answer.json, answer);
+    describe_ports(outputs_of_a_frame(), "output", answer.json, answer);
     sessions_.describe_usage(entry_, answer, reporter_);
     answer.row("frame rate", fmt::format("{:.1f} a second, end to end", totals_.frames_per_second()));
     describe_time("load_ms", "load", sessions_.timing().load_ms, answer);
@@ -142,9 +159,10 @@ class Camera final : public PipelineStages {
   FrameDecoder decoder_;
   uint32_t entry_;
   Signature signature_;
-  std::vector<Port> outputs_;
   std::vector<Session*> engines_;
   std::optional<OutputFolder> folders_;
+  size_t frames_read_ = 0;
+  size_t stray_bytes_ = 0;  // Of a last frame that is not whole.
   StreamTotals totals_;
   Stopwatch since_first_;
   Stopwatch since_report_;

@@ -9,8 +9,11 @@
 
 namespace hexport {
 
+inline constexpr int kMaxBatch = 1024;
+
 struct ImportOptions {
   std::optional<ImageSize> size;     ///< Run the network on whole photos at this size, instead of its own.
+  std::optional<int> batch;          ///< The photos, or other samples, that one run takes.
   std::vector<int> layers;           ///< Blocks, from 0, whose normed patch features become outputs too.
   std::string head;                  ///< An ONNX file whose inputs are outputs of the model, by name.
   std::vector<std::string> outputs;  ///< Those to keep; with none, all.

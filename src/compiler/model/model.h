@@ -43,6 +43,9 @@ struct Component : Origin {
 
   bool is_staged() const { return stages.size() > 1; }
 
+  /// How many photos one run takes.
+  int64_t batch() const { return preprocessing ? graph()[graph().inputs()[0]].type.shape[0] : 1; }
+
   /// Of a component that is one stage.
   Graph& graph() { return stages.front(); }
   const Graph& graph() const { return stages.front(); }

@@ -28,7 +28,7 @@ class WholeBuild final : public Build {
     const std::optional<Sight> sight = float_sight(job_.model, *job_.machine);
     data_ = sight ? calibration_tiles(DecoderData(job_.data, job_.model).photos, *sight)
                   : dataset_of(job_.data, signature_of(network_));
-    report_.calibrated_on = data_.size;
+    report_.calibrated_on = network_.batch() > 1 ? job_.data.size() : data_.size;
     BundleEntry entry{.name = name(),
                       .preprocessing = network_.preprocessing,
                       .grids = network_.grids,
@@ -75,6 +75,7 @@ class WholeBuild final : public Build {
     entry.precision = std::move(tuned.precision);
     entry.recipe = std::move(tuned.recipe);
     entry.formulation = htp::names_of(tuned.formulation);
+    entry.narrowed = std::move(tuned.narrowed);
     if (referee.has_real_data()) {  // A figure from made-up inputs would mislead.
       report_.accuracy = {
           tuned.score, job_.npu ? "simulated" : "measured",

@@ -7,6 +7,7 @@
 
 #include "compiler/quant/agreement.h"
 #include "compiler/quant/masks.h"
+#include "runtime/sessions/batches.h"
 #include "support/common/text.h"
 
 namespace hexport {
@@ -27,6 +28,11 @@ double share_equal(const Tensor& a, const Tensor& b, const Counted& counted) {
 
 /// Only tokens are compared one by one.
 int64_t row_width(const Shape& shape) { return shape.rank() == 3 && shape[2] > 1 ? shape[2] : shape.count(); }
+
+Counted part_of(const Counted& counted, size_t part, size_t size) {
+  const auto first = counted.begin() + static_cast<ptrdiff_t>(counted.size() > size ? part * size : 0);
+  return counted.empty() ? counted : Counted(first, first + static_cast<ptrdiff_t>(size));
+}
 
 int prefix_of(const Component& model, size_t output) {
   const auto grid = model.grids.find(model.graph().outputs()[output].name);
@@ -55,7 +61,8 @@ void summarize(std::vector<Agreement::Row> rows, size_t samples, Agreement& agre
 bool is_classifier(const Component& model) {
   const GraphOutput& first = model.graph().outputs().front();
   const Shape& shape = model.graph()[first.node].type.shape;
-  return !model.labels.empty() || (first.name == "logits" && shape.rank() == 2 && shape[0] == 1 && shape[1] > 1);
+  return !model.labels.empty() ||
+         (first.name == "logits" && shape.rank() == 2 && shape[0] == model.batch() && shape[1] > 1);
 }
 
 int64_t top_class(const Tensor& logits) { return std::ranges::max_element(logits.values()) - logits.values().begin(); }
@@ -96,7 +103,8 @@ Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, 
     counted.resize(values.count(), true);
     for (int64_t at = 0; at < values.count(); ++at) {
       // Registers are the model's scratch, which nobody reads.
-      if ((at >= width && at < registers_end) || !is_ordinary(values.values()[at])) counted[at] = false;
+      const int64_t within = at % (values.count() / (registers_end > 0 ? model.batch() : 1));
+      if ((within >= width && within < registers_end) || !is_ordinary(values.values()[at])) counted[at] = false;
     }
   }
   return expected;
@@ -114,15 +122,26 @@ void Comparison::observe(const Expected& expected) {
   for (auto& [output, deviation] : deviations_) deviation.observe(expected.outputs[output], expected.counted[output]);
 }
 
-void Comparison::add(const std::vector<Tensor>& actual, const Expected& expected) {
+void Comparison::add(const std::vector<Tensor>& actual, const Expected& expected, size_t most_photos) {
+  for (auto& [output, deviation] : deviations_)
+    deviation.compare(actual[output].to(DType::kF32), expected.outputs[output].to(DType::kF32),
+                      expected.counted[output]);
+  const size_t batch = model_->batch();
+  for (size_t photo = 0; photo < std::min(batch, most_photos); ++photo) {
+    Expected part{part_of_batch(expected.outputs, photo, batch)};
+    for (const Counted& counted : expected.counted)
+      part.counted.push_back(part_of(counted, photo, part.outputs[part.counted.size()].count()));
+    add_sample(part_of_batch(actual, photo, batch), part);
+  }
+}
+
+void Comparison::add_sample(const std::vector<Tensor>& actual, const Expected& expected) {
   for (size_t output = 0; output < actual.size(); ++output) {
     const Tensor ours = actual[output].to(DType::kF32), theirs = expected.outputs[output].to(DType::kF32);
-    const Counted& counted = expected.counted[output];
-    if (deviations_.contains(output)) deviations_.at(output).compare(ours, theirs, counted);
     if (is_float(actual[output].dtype())) {
-      add_rows(output, ours, theirs, counted);
+      add_rows(output, ours, theirs, expected.counted[output]);
     } else {
-      rows_[{output, ""}].push_back({samples_, 0, share_equal(ours, theirs, counted)});
+      rows_[{output, ""}].push_back({samples_, 0, share_equal(ours, theirs, expected.counted[output])});
     }
   }
   if (is_classifier(*model_))
@@ -155,7 +174,8 @@ Score Comparison::score() const {
   for (const auto& [key, rows] : rows_) {
     const auto& [name, node] = graph.outputs()[key.first];
     Agreement& agreement = score.agreements.emplace_back(Agreement{name, key.second});
-    agreement.telling = !deviations_.contains(key.first) || row_width(graph[node].type.shape) >= kShortestTellingRow;
+    agreement.telling = !deviations_.contains(key.first) ||
+                        row_width(part_of_batch(graph[node].type, model_->batch()).shape) >= kShortestTellingRow;
     summarize(rows, samples_, agreement);
   }
   for (const auto& [output, deviation] : deviations_)

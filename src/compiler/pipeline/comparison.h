@@ -81,12 +81,13 @@ class Comparison {
   /// Learns how much the outputs vary, which errors are judged against.
   void observe(const Expected& expected);
 
-  /// In the order of the model's outputs.
-  void add(const std::vector<Tensor>& actual, const Expected& expected);
+  /// In the order of the model's outputs. Each photo of a batch is a sample, but for those that only fill it.
+  void add(const std::vector<Tensor>& actual, const Expected& expected, size_t most_photos = SIZE_MAX);
 
   Score score() const;
 
  private:
+  void add_sample(const std::vector<Tensor>& actual, const Expected& expected);
   void add_rows(size_t output, Tensor ours, Tensor theirs, const Counted& counted);
 
   const Component* model_;

@@ -48,16 +48,39 @@ Dataset collages_for(const Signature& signature, size_t count) {
           }};
 }
 
-Dataset dataset_of(const Data& listed, const Signature& signature) {
-  std::vector<std::pair<size_t, size_t>> samples;
-  for (size_t datum = 0; datum < listed.size(); ++datum) {
-    const size_t count = listed[datum].has_arrays() ? listed[datum].open().samples(signature) : 1;
-    for (size_t sample = 0; sample < count; ++sample) samples.emplace_back(datum, sample);
+std::vector<Span<const Datum>> in_batches(const Data& listed, size_t batch) {
+  std::vector<Span<const Datum>> batches;
+  for (const Datum& datum : listed) {
+    const bool joins =
+        !batches.empty() && batches.back().size() < batch && !batches.back()[0].has_arrays() && !datum.has_arrays();
+    if (!joins) batches.emplace_back(&datum, 0);
+    batches.back() = {batches.back().data(), batches.back().size() + 1};
   }
-  return {samples.size(), [=, opened = SIZE_MAX, open = std::optional<InputFile>()](size_t index) mutable {
-            const auto [datum, sample] = samples[index];
-            if (opened != datum) open = listed[datum].open(), opened = datum;
-            return open->load(signature, sample);
+  return batches;
+}
+
+std::vector<InputFile> open_all(Span<const Datum> data) {
+  std::vector<InputFile> files;
+  for (const Datum& datum : data) files.push_back(datum.open());
+  return files;
+}
+
+std::vector<Tensor> load_sample(Span<const InputFile> files, const Signature& signature, size_t sample) {
+  return files[0].photo() ? load_photos(files, signature) : files[0].load(signature, sample);
+}
+
+Dataset dataset_of(const Data& listed, const Signature& signature) {
+  std::vector<Data> batches;
+  std::vector<std::pair<size_t, size_t>> samples;
+  for (const Span<const Datum> batch : in_batches(listed, signature.batch())) {
+    const size_t count = batch[0].has_arrays() ? batch[0].open().samples(signature) : 1;
+    for (size_t sample = 0; sample < count; ++sample) samples.emplace_back(batches.size(), sample);
+    batches.emplace_back(batch.begin(), batch.end());
+  }
+  return {samples.size(), [=, opened = SIZE_MAX, open = std::vector<InputFile>()](size_t index) mutable {
+            const auto [batch, sample] = samples[index];
+            if (opened != batch) open = open_all(batches[batch]), opened = batch;
+            return load_sample(open, signature, sample);
           }};
 }
 

@@ -29,6 +29,13 @@ using Data = std::vector<Datum>;
 Data list_data(const Data& data, const FolderSearch& search);
 std::vector<Path> paths_of(const Data& data);
 
+/// What goes into the same runs: up to `batch` photos in a row, or one file of arrays.
+std::vector<Span<const Datum>> in_batches(const Data& listed, size_t batch);
+std::vector<InputFile> open_all(Span<const Datum> data);
+
+/// The inputs of a run on such files.
+std::vector<Tensor> load_sample(Span<const InputFile> files, const Signature& signature, size_t sample);
+
 Dataset dataset_of(const Data& listed, const Signature& signature);
 
 /// Seeded pictures that stand in for photos, for a model that has preprocessing.

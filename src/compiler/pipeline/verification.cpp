@@ -7,6 +7,8 @@
 #include "compiler/pipeline/samples.h"
 #include "compiler/targets/htp/legalize.h"
 #include "core/ops/layout.h"
+#include "runtime/sessions/batches.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "tasks/classes/labels.h"
@@ -47,6 +49,16 @@ void check_same_layers(const Graph& compiled, const Graph& reference) {
 
 bool is_float_with_nan(const Tensor& tensor) { return tensor.dtype() == DType::kF32 && has_nan(tensor.values()); }
 
+Expected expected_for(const std::vector<InputFile>& files, const Component& network, const std::vector<Tensor>& inputs,
+                      const Machine& machine) {
+  Expected expected = expected_of(network, inputs, machine);
+  if (std::ranges::none_of(expected.outputs, is_float_with_nan)) return expected;
+  fail(
+      "the float model gives NaN for {}, so there is nothing to compare with\n  check that input, and the model's "
+      "weights",
+      join(collect(files, [](const InputFile& file) { return file.path().string(); }), " or "));
+}
+
 std::vector<int64_t> true_classes(const Path& labels, const Data& listed, const Component& network, int64_t classes) {
   if (labels.empty()) return {};
   if (!is_classifier(network))
@@ -73,30 +85,34 @@ Verification compare_outputs(const BundleFile& file, uint32_t entry, Component n
   network.labels.clear();
   for (const flatbuffers::String* label : *file->labels()) network.labels.push_back(label->str());
   const Signature signature = file.signature(entry);
-  const std::vector<int64_t> classes = true_classes(labels, listed, network, file.outputs(entry)[0].type.count());
+  const std::vector<int64_t> classes =
+      true_classes(labels, listed, network, file.outputs(entry)[0].type.count() / network.batch());
   Verification result;
   Comparison comparison(network);
   Verification::Accuracy right;
-  for (size_t index = 0; index < listed.size(); ++index) {
-    reporter.progress("comparing", index, listed.size(), Reporter::Unit::kItems);
-    const InputFile input = listed[index].open();
-    for (size_t sample = 0, count = input.samples(signature); sample < count; ++sample) {
-      const std::vector<Tensor> inputs = input.load(signature, sample);
-      const Expected reference = expected_of(network, inputs, machine);
-      const std::vector<Tensor>&expected = reference.outputs, actual = run(inputs);
-      if (std::ranges::any_of(expected, is_float_with_nan)) {
-        fail(
-            "the float model gives NaN for {}, so there is nothing to compare with\n  check that input, and the "
-            "model's weights",
-            input.path().string());
-      }
+  for (const Span<const Datum> batch : in_batches(listed, signature.batch())) {
+    const auto first = static_cast<size_t>(batch.data() - listed.data());
+    reporter.progress("comparing", first, listed.size(), Reporter::Unit::kItems);
+    const std::vector<InputFile> files = open_all(batch);
+    const size_t parts = files[0].photo() ? files.size() : signature.batch();
+    for (size_t sample = 0, count = files[0].samples(signature); sample < count; ++sample) {
+      const std::vector<Tensor> inputs = load_sample(files, signature, sample);
+      const Expected reference = expected_for(files, network, inputs, machine);
+      const std::vector<Tensor> outputs = run(inputs);
       comparison.observe(reference);
-      comparison.add(actual, reference);
-      result.samples.push_back(input.path().filename().string() + (count > 1 ? fmt::format("[{}]", sample) : ""));
-      if (input.photo()) keep_example(input, network, signature, actual, expected, result.examples);
-      if (classes.empty()) continue;
-      right.expected += top_class(expected[0]) == classes[index];
-      right.actual += top_class(actual[0]) == classes[index];
+      comparison.add(outputs, reference, parts);
+      for (size_t part = 0; part < parts; ++part) {
+        const size_t index = std::min(part, files.size() - 1);
+        const std::vector<Tensor> actual = part_of_batch(outputs, part, signature.batch()),
+                                  expected = part_of_batch(reference.outputs, part, signature.batch());
+        const std::string name = files[index].path().filename();
+        result.samples.push_back(count * parts > files.size() ? fmt::format("{}[{}]", name, sample * parts + part)
+                                                              : name);
+        if (files[index].photo()) keep_example(files[index], network, signature, actual, expected, result.examples);
+        if (classes.empty()) continue;
+        right.expected += top_class(expected[0]) == classes[first + index];
+        right.actual += top_class(actual[0]) == classes[first + index];
+      }
     }
   }
   reporter.progress("comparing", listed.size(), listed.size(), Reporter::Unit::kItems);

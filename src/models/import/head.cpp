@@ -112,7 +112,7 @@ Value feature_row(Component& backbone, const std::string& output) {
   if (const auto grid = backbone.grids.find(output); grid != backbone.grids.end())
     feature =
         grid->second.prefix > 0 ? slice(feature, 1, 0, 1) : add_op(Reduce{Reduce::Function::kMean, 1, 1}, {feature});
-  return reshape(feature, {1, feature.type().count()});
+  return reshape(feature, {feature.shape()[0], feature.shape().count_after(0)});
 }
 
 void add_layer_of(std::string_view output, ImportOptions& options) {

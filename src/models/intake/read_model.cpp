@@ -12,6 +12,7 @@
 #include "models/import/decoder/onnx_decoder.h"
 #include "models/import/import_model.h"
 #include "support/common/failure.h"
+#include "support/common/text.h"
 
 namespace hexport {
 namespace {
@@ -60,6 +61,20 @@ std::vector<std::optional<ImageSize>> distinct_sizes(const std::vector<ImageSize
   return sizes;
 }
 
+void require_batch(const Component& network, int batch) {
+  const Graph& graph = network.graph();
+  std::vector<std::string> types;
+  for (const NodeId input : graph.inputs()) {
+    const Type& type = graph[input].type;
+    if (type.rank() > 0 && type.shape[0] == batch) return;
+    types.push_back(to_string(type));
+  }
+  throw UsageError(
+      fmt::format("{} takes {}, whose first axis --batch {} cannot set\n  export it with a free batch axis "
+                  "there, or give --shape",
+                  network.name, join(types), batch));
+}
+
 void renumber_calls(Graph& graph, int64_t first_callee) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (const auto call = graph[id].op.as<Call>()) graph[id].op = Call{first_callee + call->callee, call->bytes};
@@ -76,6 +91,7 @@ Model read_network(const ModelOptions& options, Reporter& reporter) {
   for (const std::optional<ImageSize>& size : distinct_sizes(options.sizes)) {
     import.size = size;
     Component& network = model.components.emplace_back(import_model(options.model, import, reporter));
+    if (import.batch) require_batch(network, *import.batch);
     renumber_calls(network.graph(), std::ssize(model.custom_ops));
     model.custom_ops.insert(model.custom_ops.end(), network.custom_ops.begin(), network.custom_ops.end());
     simplify(network.graph());
@@ -95,10 +111,11 @@ Model read_model(const ModelOptions& options, Reporter& reporter) {
   resolve_precision(target, options.precision, model.has_value());
   if (!model) return read_network(options, reporter);
 
-  if (!options.sizes.empty() || !import.layers.empty() || !import.head.empty() || !import.outputs.empty() ||
-      !import.shapes.empty() || !import.mean.empty() || !import.std.empty() || !import.resize.empty()) {
+  if (!options.sizes.empty() || import.batch || !import.layers.empty() || !import.head.empty() ||
+      !import.outputs.empty() || !import.shapes.empty() || !import.mean.empty() || !import.std.empty() ||
+      !import.resize.empty()) {
     throw UsageError(
-        fmt::format("{} is a language model, which takes none of --size, --layers, --head, --outputs, "
+        fmt::format("{} is a language model, which takes none of --size, --batch, --layers, --head, --outputs, "
                     "--shape, --mean, --std and --resize\n  --context sets its length",
                     options.model));
   }

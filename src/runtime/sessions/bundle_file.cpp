@@ -29,9 +29,10 @@ Preprocessing preprocessing_of(const stored::Preprocessing& stored) {
 }
 
 bool takes_photos(const std::vector<Port>& inputs, const Preprocessing& steps) {
-  const Type planar{DType::kF32, {1, 3, steps.height, steps.width}};
-  const Type interleaved{DType::kF32, {1, steps.height, steps.width, 3}};
-  return inputs.size() == 1 && (inputs[0].type == planar || inputs[0].type == interleaved);
+  if (inputs.size() != 1 || inputs[0].type.rank() != 4) return false;
+  const int64_t batch = std::max<int64_t>(inputs[0].type.shape[0], 1);
+  return inputs[0].type == Type{DType::kF32, {batch, 3, steps.height, steps.width}} ||
+         inputs[0].type == Type{DType::kF32, {batch, steps.height, steps.width, 3}};
 }
 
 CustomOp::Attribute attribute_of(const stored::Attribute& kept) {

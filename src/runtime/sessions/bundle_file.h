@@ -22,6 +22,9 @@ struct Port {
 struct Signature {
   std::vector<Port> inputs;
   std::optional<Preprocessing> preprocessing;  ///< If a photo can stand for its one input.
+
+  /// How many photos one run takes.
+  size_t batch() const { return preprocessing ? inputs[0].type.shape[0] : 1; }
 };
 
 /// A bundle with the memory that it lies in. Copies share that.

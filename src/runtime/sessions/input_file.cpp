@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "core/ops/layout.h"
+#include "runtime/sessions/batches.h"
 #include "runtime/sessions/raw_pixels.h"
 #include "runtime/sessions/unpacked_archive.h"
 #include "support/arrays/npy.h"
@@ -23,16 +23,6 @@ int64_t samples_in(const Shape& array, const Shape& shape) {
   const bool one_per_batch = shape.rank() > 0 && shape[0] == 1;
   if (one_per_batch && array == shape.part(1, shape.rank())) return 1;
   return array.rank() > 0 && (rest == shape || (one_per_batch && rest == shape.part(1, shape.rank()))) ? array[0] : 0;
-}
-
-/// Preprocessing gives [1, 3, height, width], but a model that comes from TensorFlow is channel-last.
-Tensor in_layout_of(const Port& input, const Tensor& image) {
-  if (image.shape() == input.type.shape) return image;
-  const Transpose channels_last{{0, 2, 3, 1}};
-  const View operands[] = {image.view()};
-  Tensor moved(unwrap(channels_last.infer(Inputs(operands)), input.name));
-  channels_last.reference(Inputs(operands), moved.mutable_view());
-  return moved;
 }
 
 }  // namespace
@@ -82,10 +72,7 @@ size_t InputFile::samples(const Signature& signature) const {
 }
 
 std::vector<Tensor> InputFile::load(const Signature& signature, size_t sample) const {
-  if (photo_) {
-    samples(signature);  // It fails if the model takes no photos.
-    return {in_layout_of(signature.inputs.at(0), preprocess(*photo_, *signature.preprocessing))};
-  }
+  if (photo_) return load_photos({this, 1}, signature);
   std::vector<Tensor> tensors = raw_ ? raw_->load(signature, sample) : load_arrays(signature, sample);
   refuse_raw_pixels(signature, tensors, path_.native());
   return tensors;
@@ -121,6 +108,15 @@ uint32_t InputFile::best_entry(const BundleFile& bundle) const {
   uint32_t best = 0;
   for (uint32_t entry = 1; entry < bundle.entry_count(); ++entry) best = misfit(entry) < misfit(best) ? entry : best;
   return best;
+}
+
+std::vector<Tensor> load_photos(Span<const InputFile> files, const Signature& signature) {
+  std::vector<const Image*> photos;
+  for (const InputFile& file : files) {
+    file.samples(signature);  // It fails if the model takes no photos.
+    photos.push_back(&*file.photo());
+  }
+  return {input_from(photos, signature)};
 }
 
 std::vector<Tensor> noise_for(const Signature& signature) {

@@ -38,6 +38,9 @@ class InputFile {
   std::vector<NamedTensor> arrays_;
 };
 
+/// The inputs for one run on these photos, of which there are at most a batch.
+std::vector<Tensor> load_photos(Span<const InputFile> files, const Signature& signature);
+
 /// One seeded sample, for timing and for when the user gave none: Gaussian floats, and integers that are all 1.
 std::vector<Tensor> noise_for(const Signature& signature);
 

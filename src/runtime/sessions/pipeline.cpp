@@ -11,7 +11,7 @@ namespace {
 /// So there are no queues, and the threads bound the memory.
 class Pipeline {
  public:
-  Pipeline(PipelineStages& stages, size_t engines) : stages_(stages), lanes_(engines * kFramesPerEngine) {
+  Pipeline(PipelineStages& stages, size_t engines) : stages_(stages), lanes_(engines + kFramesBesideEngines) {
     for (size_t engine = 0; engine < engines; ++engine) inferring_.push_back({.next = engine, .step = engines});
   }
 

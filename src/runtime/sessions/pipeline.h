@@ -8,7 +8,7 @@
 
 namespace hexport {
 
-/// One frame on its way through a pipeline. Each stage fills in its part.
+/// One frame, or one batch of them, on its way through a pipeline. Each stage fills in its part.
 struct Frame {
   size_t number = 0;
   Bytes pixels;
@@ -38,8 +38,8 @@ class PipelineStages {
   ~PipelineStages() = default;
 };
 
-/// One is being prepared, one run and one written. No more frames than this, for each engine, exist at a time.
-inline constexpr size_t kFramesPerEngine = 3;
+/// Beside one frame for each engine, one is being prepared and one written. No more exist at a time.
+inline constexpr size_t kFramesBesideEngines = 2;
 
 /// Takes frames through the stages until the input ends, dealing them to the engines in turn. If a stage throws, the
 /// frames before that one are still finished, and none after it is written.

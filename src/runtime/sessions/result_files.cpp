@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "runtime/sessions/batches.h"
 #include "support/arrays/npy.h"
 #include "support/common/failure.h"
 #include "support/platform/own_files.h"
@@ -26,9 +27,11 @@ std::string file_name_of(const Port& port, bool raw, bool native) {
   return name + (!raw ? ".npy" : native && port.type.dtype != DType::kF32 ? "_native.raw" : ".raw");
 }
 
-void add_types(const std::vector<Port>& ports, bool keep_dtype, std::vector<ResultFile>& files) {
-  for (size_t index = 0; index < std::min(ports.size(), files.size()); ++index)
-    files[index].types.push_back({keep_dtype ? ports[index].type.dtype : DType::kF32, ports[index].type.shape});
+void add_types(const std::vector<Port>& ports, bool keep_dtype, size_t batch, std::vector<ResultFile>& files) {
+  for (size_t index = 0; index < std::min(ports.size(), files.size()); ++index) {
+    const Type whole{keep_dtype ? ports[index].type.dtype : DType::kF32, ports[index].type.shape};
+    files[index].types.insert(files[index].types.end(), {whole, part_of_batch(whole, batch)});
+  }
 }
 
 }  // namespace
@@ -79,8 +82,9 @@ ResultFiles::ResultFiles(const BundleFile& bundle, const ResultOptions& options,
     inputs.push_back({.name = file_name_of(input, raw, options.native), .wanted = options.inputs});
   }
   for (uint32_t entry = 0; entry < bundle.entry_count(); ++entry) {
-    add_types(bundle.outputs(entry), !raw || options.native, outputs);
-    add_types(bundle.signature(entry).inputs, !raw || options.native, inputs);
+    const Signature signature = bundle.signature(entry);
+    add_types(bundle.outputs(entry), !raw || options.native, signature.batch(), outputs);
+    add_types(signature.inputs, !raw || options.native, signature.batch(), inputs);
   }
   if (pictured_output(bundle, 0)) picture = {.name = kPicture, .wanted = options.picture};
 }

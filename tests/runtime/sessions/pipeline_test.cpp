@@ -56,7 +56,7 @@ TEST(Pipeline, KeepsTheOrderWithFewFramesAlive) {
   Recorder stages(2000);
   run_pipeline(stages, 2);
   EXPECT_EQ(stages.written, numbers_below(2000));
-  EXPECT_LE(stages.most_alive, 2 * kFramesPerEngine);
+  EXPECT_LE(stages.most_alive, 2 + kFramesBesideEngines);
 }
 
 TEST(Pipeline, PreparesWhileBothEnginesRun) {

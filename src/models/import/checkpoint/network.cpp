@@ -24,8 +24,8 @@ std::map<std::string, std::string> read_labels(const Settings& config) {
 
 }  // namespace
 
-Network::Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing)
-    : checkpoint_(checkpoint), model_{{checkpoint.name(), checkpoint.revision()}} {
+Network::Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing, std::optional<int> batch)
+    : checkpoint_(checkpoint), batch_(batch.value_or(1)), model_{{checkpoint.name(), checkpoint.revision()}} {
   model_.preprocessing = preprocessing;
   for (auto& [stored_name, tensor] : checkpoint.read_weights()) {
     std::string name = stored_name;
@@ -47,7 +47,8 @@ void Network::add_weight(const std::string& name, const Weight& weight) {
 Value Network::pixels() {
   const Preprocessing& steps = *model_.preprocessing;
   graph().set_scope("pixel_values");
-  return transpose(graph().add_input("pixel_values", {DType::kF32, {1, 3, steps.height, steps.width}}), {0, 2, 3, 1});
+  return transpose(graph().add_input("pixel_values", {DType::kF32, {batch_, 3, steps.height, steps.width}}),
+                   {0, 2, 3, 1});
 }
 
 Value Network::weight(const std::string& name) {

@@ -18,7 +18,7 @@ class Network {
   /// Parts of weights' names, and what they become, in order: checkpoints name one layer in several ways.
   using Renames = std::vector<std::pair<std::string_view, std::string_view>>;
 
-  Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing);
+  Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing, std::optional<int> batch);
 
   const Settings& config() const { return checkpoint_.config(); }
   Graph& graph() { return model_.graph(); }
@@ -70,6 +70,7 @@ class Network {
   void add_weight(const std::string& name, const Weight& weight);
 
   Checkpoint& checkpoint_;
+  int batch_;
   std::map<std::string, Weight> weights_;
   Component model_;
 };

@@ -4,6 +4,7 @@
 
 #include "core/ops/attention.h"
 #include "core/ops/gather.h"
+#include "core/ops/layout.h"
 #include "core/ops/reduce.h"
 #include "support/common/fuzzing.h"
 #include "support/common/text.h"
@@ -39,7 +40,7 @@ Value VisionTransformer::embed_patches() {
   if (shape.rows() > kMostPatches) fail("{}x{} patches exceed the limit of {}", shape[2], shape[1], kMostPatches);
   grid_.rows = static_cast<int>(shape[1]);
   grid_.columns = static_cast<int>(shape[2]);
-  return reshape(patches, {1, shape[1] * shape[2], shape[3]});
+  return reshape(patches, {shape[0], shape[1] * shape[2], shape[3]});
 }
 
 /// Any class token and registers, and the patches, with learned positions added where the checkpoint has them.
@@ -58,7 +59,8 @@ Value VisionTransformer::assemble_tokens(Value patches) {
     prefix = concat({prefix, tokens_of("embeddings.register_tokens")}, 1);
   }
   grid_.prefix = static_cast<int>(prefix.shape()[1]);
-  return concat({prefix, patches}, 1);
+  const int64_t batch = patches.shape()[0];
+  return concat({batch == 1 ? prefix : add_op(Broadcast{prefix.shape().with(0, batch)}, {prefix}), patches}, 1);
 }
 
 Value VisionTransformer::resample_positions(Value positions) const {
@@ -120,10 +122,12 @@ Value VisionTransformer::patches_of(Value tokens) const {
   return slice(tokens, 1, grid_.prefix, tokens.shape()[1] - grid_.prefix);
 }
 
-Value VisionTransformer::class_token() const { return reshape(slice(tokens_, 1, 0, 1), {1, tokens_.shape()[2]}); }
+Value VisionTransformer::class_token() const {
+  return reshape(slice(tokens_, 1, 0, 1), {tokens_.shape()[0], tokens_.shape()[2]});
+}
 
 Value VisionTransformer::pool_patches(Reduce::Function function) const {
-  return reshape(add_op(Reduce{function, 1, 1}, {patches_of(tokens_)}), {1, tokens_.shape()[2]});
+  return reshape(add_op(Reduce{function, 1, 1}, {patches_of(tokens_)}), {tokens_.shape()[0], tokens_.shape()[2]});
 }
 
 void VisionTransformer::output_features(Value pooled) {

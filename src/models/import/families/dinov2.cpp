@@ -17,7 +17,7 @@ Component import_dinov2(Checkpoint& checkpoint, const ImportOptions& options) {
                                     {"fc2", "down_proj"},
                                     {"weights_out", "down_proj"},
                                     {"layernorm", "norm"}};
-  Network network(checkpoint, renames, read_preprocessing(checkpoint, ImageProcessor::kBit, options));
+  Network network(checkpoint, renames, read_preprocessing(checkpoint, ImageProcessor::kBit, options), options.batch);
   network.unfuse("weights_in", {"gate_proj", "up_proj"});
   const Settings& config = checkpoint.config();
   const bool gated = config.get("use_swiglu_ffn", false), bias = config.get("qkv_bias", true);

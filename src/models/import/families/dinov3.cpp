@@ -5,7 +5,8 @@
 namespace hexport {
 
 Component import_dinov3(Checkpoint& checkpoint, const ImportOptions& options) {
-  Network network(checkpoint, {{"model.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kDinov3, options));
+  Network network(checkpoint, {{"model.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kDinov3, options),
+                  options.batch);
   const Settings& config = checkpoint.config();
   VisionTransformer model(network, {.blocks = config.count("num_hidden_layers", kMaxBlocks, 12),
                                     .heads = config.count("num_attention_heads", kMaxHeads, 6),

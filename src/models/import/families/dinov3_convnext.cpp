@@ -32,18 +32,19 @@ Value convnext_block(Network& network, Value x, const std::string& block, float 
 void output_map_as_tokens(Network& network, Value map, float epsilon) {
   const Shape shape = map.shape();
   network.graph().set_scope("pool");
-  const Value mean = reshape(add_op(Reduce{Reduce::Function::kMean, 1, 2}, {map}), {1, 1, shape[3]});
-  const Value patches = reshape(map, {1, shape[1] * shape[2], shape[3]});
+  const Value mean = reshape(add_op(Reduce{Reduce::Function::kMean, 1, 2}, {map}), {shape[0], 1, shape[3]});
+  const Value patches = reshape(map, {shape[0], shape[1] * shape[2], shape[3]});
   const Value tokens = network.layer_norm(concat({mean, patches}, 1), "layer_norm", epsilon);
   network.graph().add_output("last_hidden_state", tokens);
-  network.graph().add_output("pooler_output", reshape(slice(tokens, 1, 0, 1), {1, shape[3]}));
+  network.graph().add_output("pooler_output", reshape(slice(tokens, 1, 0, 1), {shape[0], shape[3]}));
   network.model().grids["last_hidden_state"] = {1, static_cast<int>(shape[1]), static_cast<int>(shape[2])};
 }
 
 }  // namespace
 
 Component import_dinov3_convnext(Checkpoint& checkpoint, const ImportOptions& options) {
-  Network network(checkpoint, {{"model.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kDinov3, options));
+  Network network(checkpoint, {{"model.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kDinov3, options),
+                  options.batch);
   const auto epsilon = checkpoint.config().get("layer_norm_eps", 1e-6f);
   const auto depths =
       checkpoint.config().has("depths") ? integers_under(checkpoint.config(), "depths") : std::vector{3, 3, 9, 3};

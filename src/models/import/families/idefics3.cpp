@@ -36,7 +36,7 @@ Component import_idefics3(Checkpoint& checkpoint, const ImportOptions& options) 
                                     {"layer_norm", "norm"},
                                     {"post_layernorm", "norm"},
                                     {"modality_projection.", ""}};
-  Network network(checkpoint, renames, read_tile_preprocessing(checkpoint));
+  Network network(checkpoint, renames, read_tile_preprocessing(checkpoint), std::nullopt);
   network.drop("decoder.");  // `import_decoder` answers for those.
   const Settings& config = checkpoint.config();
   const Settings vision = config.section("vision_config");

@@ -72,10 +72,11 @@ Component build_resnet(Network& network, const ResNetSettings& settings, const I
   network.graph().set_scope("pool");
   const Value mean = add_op(Reduce{Reduce::Function::kMean, 1, 2}, {x});
   if (network.has(settings.classifier + ".weight")) {
-    network.classify(reshape(mean, {1, x.shape()[3]}), settings.classifier);
+    network.classify(reshape(mean, {x.shape()[0], x.shape()[3]}), settings.classifier);
   } else {
     network.graph().add_output("last_hidden_state", channel_first(x));
-    network.graph().add_output("pooler_output", reshape(mean, settings.pooled.with(1, x.shape()[3])));
+    network.graph().add_output("pooler_output",
+                               reshape(mean, settings.pooled.with(0, x.shape()[0]).with(1, x.shape()[3])));
   }
   network.output_stages(stages, options.layers);
   return network.finish();
@@ -86,7 +87,8 @@ ConvAndNorm transformers_layer(const std::string& name) { return {name + ".convo
 }  // namespace
 
 Component import_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
-  Network network(checkpoint, {{"resnet.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kConvNext, options));
+  Network network(checkpoint, {{"resnet.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kConvNext, options),
+                  options.batch);
   const ResNetSettings settings{
       .stem = transformers_layer("embedder.embedder"),
       .block = [](int stage, int block) { return fmt::format("encoder.stages.{}.layers.{}", stage, block); },
@@ -108,7 +110,7 @@ Component import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& option
   if (const std::string pooling = timm_pooling(config, arguments); pooling != "avg") {
     refuse_timm_setting(config, "global_pool", pooling);
   }
-  Network network(checkpoint, {}, read_timm_preprocessing(config, options));
+  Network network(checkpoint, {}, read_timm_preprocessing(config, options), options.batch);
   const ResNetSettings settings{
       .stem = {"conv1", "bn1"},
       .block = [](int stage, int block) { return fmt::format("layer{}.{}", stage + 1, block); },

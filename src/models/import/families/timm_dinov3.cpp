@@ -85,7 +85,7 @@ Component import_timm_dinov3(Checkpoint& checkpoint, const ImportOptions& option
                                     {"fc2", "down_proj"}};
   const Settings& config = checkpoint.config();
   const Settings arguments = read_dinov3_arguments(config);
-  Network network(checkpoint, renames, read_timm_preprocessing(config, options));
+  Network network(checkpoint, renames, read_timm_preprocessing(config, options), options.batch);
   unfuse_timm_weights(network);
 
   const bool gated = network.has("layer.0.mlp.gate_proj.weight");

@@ -20,7 +20,7 @@ Component import_vit(Checkpoint& checkpoint, const ImportOptions& options) {
                                     {"layernorm_before", "norm1"},
                                     {"layernorm_after", "norm2"},
                                     {"layernorm", "norm"}};
-  Network network(checkpoint, renames, read_preprocessing(checkpoint, ImageProcessor::kVit, options));
+  Network network(checkpoint, renames, read_preprocessing(checkpoint, ImageProcessor::kVit, options), options.batch);
   const Settings& config = checkpoint.config();
   const bool bias = config.get("qkv_bias", true);
   VisionTransformer model(network, {.blocks = config.count("num_hidden_layers", kMaxBlocks, 12),

@@ -54,13 +54,13 @@ class InputPinner {
   }
 
   /// The batch is the dimension so named, or else the first of several.
-  void default_batches() {
+  void default_batches(int batch) {
     for (ValueInfo& input : inputs_) {
       if (!input.shape) continue;
       const auto named = std::ranges::find_if(*input.shape, is_named_batch);
       if (named == input.shape->end() && input.shape->size() < 2) continue;
       const int axis = named == input.shape->end() ? 0 : static_cast<int>(named - input.shape->begin());
-      if (is_free((*input.shape)[axis])) pin_axis(input, axis, 1);
+      if (is_free((*input.shape)[axis])) pin_axis(input, axis, batch);
     }
   }
 
@@ -155,7 +155,7 @@ PinnedInputs pin_inputs(const std::vector<ValueInfo>& inputs, const ImportOption
   InputPinner pinner(inputs);
   for (const auto& [name, shape] : options.shapes) pinner.pin(name, shape);
   if (options.size) pinner.pin_image(*options.size);
-  pinner.default_batches();
+  pinner.default_batches(options.batch.value_or(1));
   return std::move(pinner).finish();
 }
 

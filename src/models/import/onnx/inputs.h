@@ -17,7 +17,7 @@ struct PinnedInputs {
   std::vector<Obstacle> obstacles;
 };
 
-/// Gives every input a static type, from the file, the options, and a batch of 1.
+/// Gives every input a static type, from the file, the options, and a batch that is 1 by default.
 PinnedInputs pin_inputs(const std::vector<ValueInfo>& inputs, const ImportOptions& options);
 
 }  // namespace hexport::onnx

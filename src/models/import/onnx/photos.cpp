@@ -67,11 +67,11 @@ std::optional<int> height_axis(const ValueInfo& input) {
 std::optional<Preprocessing> preprocessing_for(const std::vector<Type>& inputs, const ImportOptions& options) {
   if (options.mean.empty() && options.std.empty() && options.resize.empty()) return std::nullopt;
   const Shape shape = inputs.size() == 1 && inputs[0].dtype == DType::kF32 ? inputs[0].shape : Shape();
-  if (shape.rank() != 4 || shape[0] != 1 || (shape[1] != 3 && shape[3] != 3)) {
+  if (shape.rank() != 4 || shape[0] < 1 || (shape[1] != 3 && shape[3] != 3)) {
     std::vector<std::string> types;
     for (const Type& type : inputs) types.push_back(to_string(type));
     throw UsageError(
-        fmt::format("--mean, --std and --resize need a model whose one input is a float image, 1x3xHxW or 1xHxWx3\n  "
+        fmt::format("--mean, --std and --resize need a model whose one input is a float image, Nx3xHxW or NxHxWx3\n  "
                     "this one takes {}",
                     join(types)));
   }
@@ -94,7 +94,7 @@ std::map<std::string, PatchGrid> find_patch_grids(Graph& graph) {
   const int64_t rows = patches.shape()[1], columns = patches.shape()[2];
   for (const auto& [name, node] : graph.outputs()) {
     const Shape& shape = graph[node].type.shape;
-    if (shape.rank() != 3 || shape[0] != 1 || shape[2] != patches.shape()[3]) continue;
+    if (shape.rank() != 3 || shape[0] != patches.shape()[0] || shape[2] != patches.shape()[3]) continue;
     const int64_t prefix = shape[1] - rows * columns;
     if (prefix >= 0 && prefix <= kMaxPrefixTokens)
       grids[name] = {static_cast<int>(prefix), static_cast<int>(rows), static_cast<int>(columns)};
