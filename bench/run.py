@@ -11,6 +11,7 @@ import arm
 import chart
 import cpu
 import npu
+import published
 
 
 def photos_in(folder: str) -> list[Path]:
@@ -53,6 +54,18 @@ class Report:
             bars.append((result.row.name, result.ms, result.peer.ms))
         draw(self.charts / "npu.svg", title, bars)
 
+    def published(self) -> None:
+        title = "The IQ-9075's NPU (projected), beside Qualcomm's best published times (measured)"
+        start_table(title, published.HEADINGS)
+        results = []
+        for result in published.measure(self.settings, [row for row in published.ROWS if self.wants(row.name)]):
+            print_line(result.cells())
+            results.append(result)
+        if results:
+            print_line(published.summary_of(results))
+        bars = [(each.row.name, round(each.projected_ms, 2), each.row.qualcomm_ms) for each in results]
+        draw(self.charts / "published.svg", title, bars)
+
     def x86(self) -> None:
         title = f"This CPU, beside ONNX Runtime {onnxruntime.__version__} (measured)"
         start_table(title, cpu.HEADINGS)
@@ -71,7 +84,12 @@ class Report:
             print_line(row.cells())
 
 
-TABLES: dict[str, Callable[[Report], None]] = {"npu": Report.npu, "x86": Report.x86, "arm": Report.arm}
+TABLES: dict[str, Callable[[Report], None]] = {
+    "npu": Report.npu,
+    "published": Report.published,
+    "x86": Report.x86,
+    "arm": Report.arm,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
