@@ -26,21 +26,12 @@ SAMPLES = 4
 Inputs = dict[str, torch.Tensor]
 
 
-class FirstOutput(torch.nn.Module):
-    """Of a Transformers model, or the one with this name."""
-
-    def __init__(self, model: torch.nn.Module, field: int | str = 0) -> None:
-        super().__init__()
-        self.model, self.field = model, field
-
-    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        output: torch.Tensor = self.model(*inputs)[self.field]
-        return output
-
-
 def from_config(kind: str, field: int | str = 0, **settings: int) -> torch.nn.Module:
-    model = getattr(transformers, kind)
-    return FirstOutput(model(model.config_class(**settings)), field)
+    """A Transformers model that gives only its first output, or the one with this name."""
+    architecture = getattr(transformers, kind)
+    model = architecture(architecture.config_class(**settings))
+    model.register_forward_hook(lambda _model, _inputs, outputs: outputs[field])
+    return model
 
 
 def yolo(name: str) -> torch.nn.Module:

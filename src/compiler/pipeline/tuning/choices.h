@@ -23,9 +23,11 @@ struct Transformed {
 using Trial = std::function<double(const Graph&)>;
 
 /// Tries the candidates on the referee's model, one on top of another, and keeps those that lower the trial's error.
-/// Then likewise the team, all at once.
+/// Then likewise the team, all at once. Those that failed then get a second chance, by the `harder` trial if there is
+/// one.
 Transformed choose_transforms(const Referee& referee, const std::vector<const Transform*>& candidates,
-                              const std::vector<const Transform*>& team, const Trial& trial, Reporter& reporter);
+                              const std::vector<const Transform*>& team, const Trial& trial, const Trial& harder,
+                              Reporter& reporter);
 
 /// The layers whose weights show that they take the model's inputs in their raw units: columns of unlike scale, or
 /// with large offsets. Made-up samples cannot show what rounding does to those.

@@ -11,7 +11,7 @@ namespace {
 // What the cycles must shrink to, for any accuracy to be given up.
 constexpr double kWorthNarrowing = 0.99;
 
-// A kind is worth weighing site by site only if about this share of it could fit.
+// A kind is worth weighing site by site only if about this share of it could fit, or if most models bear it.
 constexpr double kLeastShare = 0.2;
 
 class NarrowingSearch {
@@ -46,7 +46,10 @@ class NarrowingSearch {
   };
 
   double room() const { return terms_.spendable_loss - loss_; }
-  bool is_hopeless(const Offer& offer) const { return offer.harm && *offer.harm * kLeastShare > room(); }
+  bool is_hopeless(const Offer& offer) const {
+    const bool is_usual = terms_.spendable_loss >= offer.kind->usual_from;
+    return offer.harm && room() <= (is_usual ? 0 : *offer.harm * kLeastShare);
+  }
 
   void weigh_savings(std::vector<Offer>& offers) {
     std::erase_if(offers, [&](const Offer& offer) { return is_hopeless(offer); });

@@ -13,8 +13,8 @@ constexpr double kUsualError = 2e-3;
 
 class TransformSearch {
  public:
-  TransformSearch(const Referee& referee, const Trial& trial)
-      : referee_(referee), trial_(trial), best_{referee.model().graph()} {}
+  TransformSearch(const Referee& referee, Trial trial)
+      : referee_(referee), trial_(std::move(trial)), best_{referee.model().graph()} {}
 
   /// Returns false if the transform applies but does not help.
   bool attempt(const Transform& transform) {
@@ -61,6 +61,8 @@ class TransformSearch {
     statistics_.clear();
   }
 
+  void judge_by(const Trial& trial) { trial_ = trial, error_.reset(); }
+
   Transformed& best() { return best_; }
 
  private:
@@ -88,7 +90,7 @@ class TransformSearch {
   }
 
   const Referee& referee_;
-  const Trial& trial_;
+  Trial trial_;
   Transformed best_;
   std::optional<double> error_;
   Statistics statistics_;
@@ -97,7 +99,8 @@ class TransformSearch {
 }  // namespace
 
 Transformed choose_transforms(const Referee& referee, const std::vector<const Transform*>& candidates,
-                              const std::vector<const Transform*>& team, const Trial& trial, Reporter& reporter) {
+                              const std::vector<const Transform*>& team, const Trial& trial, const Trial& harder,
+                              Reporter& reporter) {
   TransformSearch search(referee, trial);
   std::vector<std::pair<const Transform*, size_t>> rejected;  // With how many had been kept by then.
   for (size_t index = 0; index < candidates.size(); ++index) {
@@ -105,9 +108,10 @@ Transformed choose_transforms(const Referee& referee, const std::vector<const Tr
     if (!search.attempt(*candidates[index])) rejected.emplace_back(candidates[index], search.best().recipe.size());
   }
   search.attempt_together(team);
+  if (harder) search.judge_by(harder);
   // A gain can hide behind a larger error that a later transform has since removed.
   for (const auto& [transform, kept] : rejected) {
-    if (search.best().recipe.size() > kept) search.attempt(*transform);
+    if (harder || search.best().recipe.size() > kept) search.attempt(*transform);
   }
   reporter.progress("trying rewrites", candidates.size(), candidates.size(), Reporter::Unit::kItems);
   return std::move(search.best());

@@ -34,8 +34,16 @@ NpuQuantizer::NpuQuantizer(const Referee& referee, const Design& design, const q
            : std::vector{&kSplitNeurons, &kFoldNorms,   &kRotateStream, &kScaleTokens,     &kCentreKeys,
                          &kCentreValues, &kRotateHeads, &kEvenOutKeys,  &kEqualizeChannels};
   const std::vector for_unlike_parts{&kPrepareOnHost, &kSplitJoins, &kStandardizeInputs, &kFinishOnHost};
-  Transformed model = choose_transforms(
-      referee, candidates, for_unlike_parts, [&](const Graph& graph) { return trial(graph, design.mix); }, reporter);
+  // A layer that will keep its 16 bits in the end can have an error that hides most gains. So the risky kinds come
+  // second.
+  htp::Mix safe = design.mix;
+  const bool takes_risks =
+      std::erase_if(safe.narrowed, [](const auto& each) { return each.first->usual_from > 0; }) > 0;
+  const auto trial_in = [&](const htp::Mix& mix) -> Trial {
+    return [&](const Graph& graph) { return trial(graph, mix); };
+  };
+  Transformed model = choose_transforms(referee, candidates, for_unlike_parts, trial_in(safe),
+                                        takes_risks ? trial_in(design.mix) : nullptr, reporter);
   if (half) avoid_overflow(referee, model);
   legal_ = htp::legalize(std::move(model.graph), formulation_);
   recipe_ = std::move(model.recipe);

@@ -114,7 +114,7 @@ Transformed transformed_for_cpu(const Referee& referee, Reporter& reporter) {
   };
   // Activations get a scale for each token as they run, and the residual stream stays f32: neither needs help.
   return choose_transforms(referee, {&kSplitNeurons, &kFoldNorms, &kRotateStream, &kRotateHeads, &kEqualizeChannels},
-                           {&kSplitJoins, &kStandardizeInputs}, trial, reporter);
+                           {&kSplitJoins, &kStandardizeInputs}, trial, nullptr, reporter);
 }
 
 }  // namespace

@@ -74,10 +74,7 @@ class PrecisionSearch {
     for (const htp::Narrowing& kind : terms_.kinds) {
       if (attends() && terms_.spendable_loss >= kind.usual_from) guess = guess.with(kind);
     }
-    Design design = design_for(guess);
-    // One layer that will keep its 16 bits in the end can have an error that hides every rewrite's gain.
-    std::erase_if(design.mix.narrowed, [](const auto& each) { return each.first->usual_from > 0; });
-    usual_.emplace(referee_, design, npu_.chip(), true, reporter_);
+    usual_.emplace(referee_, design_for(guess), npu_.chip(), true, reporter_);
     return uniform(*usual_, htp::kW8A16);
   }
 
