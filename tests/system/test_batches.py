@@ -59,7 +59,7 @@ def test_on_the_npu(hexport, sdk, tiny_checkpoint, photos, five_photos, tmp_path
         assert_close(references.saved(tmp_path / "out" / photo.stem), alone(tiny_checkpoint, photo), 0.06)
         assert (tmp_path / "out" / photo.stem / "features.png").exists()
     done = hexport("verify", tmp_path / "m.hxp", five_photos, "--against", tiny_checkpoint, "--json")
-    assert (done.json["inputs"], "warning" in done.stderr) == (5, False)
+    assert (done.json["samples"], "warning" in done.stderr) == (5, False)
     assert {each["part"] for each in done.json["cosines"]} >= {"class", "patches"}
 
 

@@ -333,7 +333,7 @@ def test_a_cameras_frames_go_to_every_npu_unless_one_is_chosen(
     frames = "".join(letter * 300 for letter in "0Az9a")
     hexport(*arguments, tmp_path / "emulator", input=frames)
     report = hexport(*arguments, tmp_path / "board", *flags, env=board.environment(), input=frames).json
-    assert (report["npus"], board.calls("deviceCreate")) == (len(npus), npus)
+    assert (report["npus"], board.calls("deviceCreate")) == (len(npus), 2 * npus)
     for frame in range(5):
         np.testing.assert_array_equal(
             *(np.load(tmp_path / where / f"{frame:06}/y.npy") for where in ("emulator", "board"))

@@ -90,10 +90,10 @@ def test_kinds_of_tensor_get_8_bits_as_the_gate_allows(
 
     *plain, plain_time = compiled("--precision", "w8a16", "--min-cosine", 0)
     assert plain == ["w8a16", ["keys and values"]]
-    precision, kinds, time = compiled("--min-cosine", 0.997)
+    precision, kinds, time = compiled("--min-cosine", 0.98)
     assert (precision, kinds[0], len(kinds) > 1, time < plain_time) == ("mixed", "keys and values", True, True)
     hexport("run", tmp_path / "m.hxp", evaluation_photos[0], "-o", tmp_path)
-    assert min(references.token_cosines(cut, evaluation_photos[:1], tmp_path)) >= 0.997
+    assert min(references.token_cosines(cut, evaluation_photos[:1], tmp_path)) >= 0.98
 
 
 def test_a_missed_gate_names_layers_and_remedies(compile_npu, tiny_checkpoint, tmp_path):

@@ -45,7 +45,8 @@ class PrecisionSearch {
       return uniform(quantizer, precision);
     }
     Tuned usual = prepare_usual();
-    if (!gate_.is_safely_met(usual.score) || is_too_quick_to_gain(usual)) return usual;
+    if (is_too_quick_to_gain(usual)) return usual;
+    if (!gate_.is_safely_met(usual.score)) return without_guess(std::move(usual));
     return fastest(with_narrowings(std::move(usual)));
   }
 
@@ -78,12 +79,23 @@ class PrecisionSearch {
     return uniform(*usual_, htp::kW8A16);
   }
 
+  /// For when that guess was wrong, and all is to keep 16 bits.
+  Tuned without_guess(Tuned usual) {
+    if (!attends()) return usual;
+    const Design design = design_for({htp::kW8A16});
+    if (design.formulation == usual_->formulation()) return usual;
+    usual_.emplace(referee_, design, npu_.chip(), true, reporter_);
+    Tuned again = uniform(*usual_, htp::kW8A16);
+    return gate_.is_safely_met(again.score) || again.score.loss() < usual.score.loss() ? again : usual;
+  }
+
   /// The usual result, and what 8 bits in some kinds of tensor make of it.
   std::vector<Tuned> with_narrowings(Tuned usual) {
     std::vector<Tuned> passing = {std::move(usual)};
     for (const htp::Mix& mix : choose_narrowings(*usual_, estimator_, terms_, reporter_)) {
       if (Tuned tuned = usual_->tune(mix); bears_wider_inputs(tuned)) passing.push_back(std::move(tuned));
     }
+    if (passing.size() == 1) passing[0] = without_guess(std::move(passing[0]));
     return passing;
   }
 
@@ -147,7 +159,8 @@ class PrecisionSearch {
       if (!precision->runs_on(npu_.chip())) continue;
       Tuned wide;
       try {
-        wide = precision == &htp::kFp16 ? in(*precision) : uniform(*usual_, *precision);
+        // With attention, the usual formulation was chosen for 8-bit keys and values.
+        wide = precision == &htp::kFp16 || attends() ? in(*precision) : uniform(*usual_, *precision);
       } catch (const Failure& beyond_its_range) {
         reporter_.note(beyond_its_range.what());
         continue;
