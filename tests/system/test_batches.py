@@ -84,6 +84,19 @@ def test_a_stream_keeps_its_frames_in_order(hexport, program, tmp_path, count, s
     assert (f"ended 7 bytes into frame {count}" in done.stderr.decode()) == (stray_bytes > 0)
 
 
+def test_verify_judges_an_onnx_classifier_photo_by_photo(hexport, five_photos, tmp_path):
+    means = node("ReduceMean", "x axes", "logits", keepdims=0)
+    model = save(tmp_path, graph([means], {"x": ["batch", 3, 60, 80]}, "logits", axes=np.array([2, 3])))
+    flags = "--resize", "stretch", "--batch", BATCH, "--target", "cpu", "--precision", "f32"
+    hexport("compile", model, *flags, "-o", tmp_path / "m.hxp")
+    brightest = [np.mean(references.make_photo(seed), (0, 1)).argmax() for seed in range(5)]
+    brightest[4] = (brightest[4] + 1) % 3
+    (tmp_path / "labels.csv").write_text("".join(f"{seed}.png,{each}\n" for seed, each in enumerate(brightest)))
+    verify = "verify", tmp_path / "m.hxp", five_photos, "--against", model, "--labels", tmp_path / "labels.csv"
+    found = hexport(*verify, "--json").json
+    assert (found["samples"], found["top1_agreement"], set(found["accuracy"].values())) == (5, 1, {0.8})
+
+
 def test_a_fixed_batch_cannot_be_changed(hexport, tmp_path):
     model = save(tmp_path, graph([node("Relu", "x")], {"x": [1, 3, 8, 8]}))
     done = hexport("compile", model, "--target", "cpu", "--batch", BATCH, "-o", tmp_path / "m.hxp", status=2)

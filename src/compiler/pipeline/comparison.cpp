@@ -35,8 +35,9 @@ Counted part_of(const Counted& counted, size_t part, size_t size) {
 }
 
 int prefix_of(const Component& model, size_t output) {
-  const auto grid = model.grids.find(model.graph().outputs()[output].name);
-  return grid == model.grids.end() ? 0 : grid->second.prefix;
+  const auto& [name, node] = model.graph().outputs()[output];
+  const auto grid = model.grids.find(name);
+  return grid == model.grids.end() || model.graph()[node].type.shape[0] != model.batch() ? 0 : grid->second.prefix;
 }
 
 /// An infinite element of the float model's, such as a masked logit, is no part of how the rest varies.

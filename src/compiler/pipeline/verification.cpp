@@ -85,6 +85,7 @@ Verification compare_outputs(const BundleFile& file, uint32_t entry, Component n
   network.labels.clear();
   for (const flatbuffers::String* label : *file->labels()) network.labels.push_back(label->str());
   const Signature signature = file.signature(entry);
+  network.preprocessing = signature.preprocessing;  // An ONNX file has none of its own.
   const std::vector<int64_t> classes =
       true_classes(labels, listed, network, file.outputs(entry)[0].type.count() / network.batch());
   Verification result;

@@ -15,8 +15,8 @@ constexpr size_t kTriedAtOnce = 2;
 // Multiplications in a graph that Qualcomm's compiler takes some seconds over.
 constexpr double kQuickDigest = 1e10, kQuickModel = 4e10;
 
-// Of a model that takes less, most of the time is the call's.
-constexpr uint64_t kWorthPolishingMicroseconds = 200;
+// A call to the NPU takes about 300, so nobody would feel a gain on a model that takes less than this.
+constexpr double kFeltMicroseconds = 100;
 
 std::string cycles_in_words(const Cost& cost) { return cost ? counted(cost->cycles, "cycle") : "a failure to compile"; }
 
@@ -32,7 +32,7 @@ class FormulationSearch {
 
   htp::Formulation run() && {
     const bool gained = sweep();
-    if (!cost_ || cost_->microseconds < kWorthPolishingMicroseconds) return best_.formulation;
+    if (!cost_ || is_quick_enough()) return best_.formulation;
     // What lost beside the first choices may win beside the last.
     if (gained && count_multiplications(estimator_.digest()) < kQuickDigest) sweep();
     const bool is_abridged = estimator_.digest().size() < estimator_.model().size();
@@ -43,6 +43,11 @@ class FormulationSearch {
   bool is_allowed(const htp::Variation& variation) const {
     return !variation.shares_ranges ||
            (best_.mix.base.activations != DType::kU8 && estimator_.chip().has_16_bit_operands());
+  }
+
+  bool is_quick_enough() const {
+    return cost_ &&
+           1.0 * cost_->microseconds * estimator_.model().size() / estimator_.digest().size() < kFeltMicroseconds;
   }
 
   std::string written(const htp::Formulation& formulation) const {
@@ -66,6 +71,7 @@ class FormulationSearch {
         next = offered[*taken] + 1;
         present = written(best_.formulation);
       }
+      if (is_quick_enough()) next = variations.size();
       reporter_.progress("trying formulations", next, variations.size(), Reporter::Unit::kItems);
     }
     return best_.formulation != before;

@@ -155,8 +155,9 @@ class Lowering {
     const Node& source = operand(0);
     const Shape& from = source.type.shape;
     const Shape image = source.op.is<Reshape>() ? graph_[source.inputs[0]].type.shape : Shape();
-    const bool shuffles = op.order == Dims{0, 2, 1, 3} && image.rank() == 4 && from[0] == image[0] * image[1] &&
-                          from[1] == image[2] && from[2] > 1 && from[3] % from[2] == 0;
+    const bool shuffles = op.order == Dims{0, 2, 1, 3} && image.rank() == 4 && image[1] > 1 &&
+                          from[0] == image[0] * image[1] && from[1] == image[2] && from[2] > 1 &&
+                          from[3] % from[2] == 0;
     if (!shuffles) return emit({w_.param("perm", op.order)});
     const int64_t side = from[2];
     const int enlarged = w_.tensor_like(output(), {image[0], image[1] * side, image[2] * side, from[3] / side});

@@ -236,8 +236,8 @@ class Quantizer {
     const Encoding encoding = converted.node().encoding;
     if (!converted.is<Cast>() || encoding.dtype != DType::kU8) return converted;
     const auto convert = [&](const auto& self, Value value) -> Value {
-      const bool unfolds = (value.is<Reshape>() || value.is<Slice>()) && value.node().encoding &&
-                           value.shape()[-1] == value.input(0).shape()[-1];
+      const bool unfolds = (value.is<Reshape>() || value.is<Slice>()) && value.node().encoding && value.rank() > 0 &&
+                           value.input(0).rank() > 0 && value.shape()[-1] == value.input(0).shape()[-1];
       const Value result =
           unfolds ? value.graph().add_copy(value.node(), {self(self, value.input(0))}) : add_op(Cast{}, {value});
       result.node().encoding = encoding;
