@@ -97,6 +97,26 @@ def test_verify_judges_an_onnx_classifier_photo_by_photo(hexport, five_photos, t
     assert (found["samples"], found["top1_agreement"], set(found["accuracy"].values())) == (5, 1, {0.8})
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("Transpose", "x", perm=[1, 0, 2, 3])],
+        [node("Concat", "x x", axis=0)],
+        [node("ReduceMean", "x", "mean"), node("Sub", "x mean")],
+    ],
+    ids=["batch-second", "stacked", "mixed"],
+)
+def test_photos_that_cannot_be_told_apart_are_refused(hexport, tmp_path, nodes):
+    model = save(tmp_path, graph(nodes, {"x": ["batch", 3, 16, 16]}))
+    flags = "--resize", "stretch", "--batch", BATCH, "--target", "cpu", "--precision", "f32"
+    assert "each photo's own result" in hexport("compile", model, *flags, "-o", tmp_path / "m.hxp", status=1).stderr
+
+
+def test_two_batches_hold_one_out(hexport, tiny_checkpoint, five_photos, tmp_path):
+    flags = "--target", "cpu", "--batch", BATCH, "--calibrate", five_photos
+    assert "on 3 held-out inputs" in hexport("compile", tiny_checkpoint, *flags, "-o", tmp_path / "m.hxp").stdout
+
+
 def test_a_fixed_batch_cannot_be_changed(hexport, tmp_path):
     model = save(tmp_path, graph([node("Relu", "x")], {"x": [1, 3, 8, 8]}))
     done = hexport("compile", model, "--target", "cpu", "--batch", BATCH, "-o", tmp_path / "m.hxp", status=2)

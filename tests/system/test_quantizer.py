@@ -96,6 +96,18 @@ def test_kinds_of_tensor_get_8_bits_as_the_gate_allows(
     assert min(references.token_cosines(cut, evaluation_photos[:1], tmp_path)) >= 0.98
 
 
+def test_an_input_that_a_residual_sum_adds_to_scores_is_no_mask(hexport, compile_npu, tmp_path):
+    steps = [("MatMul", "x w", "branch"), ("Add", "x branch", "scores"), ("Softmax", "scores", "y")]
+    nodes = [onnx_graphs.node(*step) for step in steps]
+    model = onnx_graphs.save(tmp_path, onnx_graphs.graph(nodes, {"x": [1, 37, 64]}, w=onnx_graphs.noise(64, 64) / 16))
+    np.save(tmp_path / "data.npy", onnx_graphs.noise(16, 37, 64, seed=1))
+    np.save(tmp_path / "x.npy", x := onnx_graphs.noise(1, 37, 64, seed=2))
+    compile_npu(model, "--precision", "w8a16", data=tmp_path / "data.npy")
+    hexport("run", tmp_path / "m.hxp", tmp_path / "x.npy", "-o", tmp_path)
+    expected = onnx_graphs.runtime_outputs(model, {"x": x})["y"]
+    assert references.relative_error(np.load(tmp_path / "x/y.npy"), expected) < 0.02
+
+
 def test_a_missed_gate_names_layers_and_remedies(compile_npu, tiny_checkpoint, tmp_path):
     message = compile_npu(tiny_checkpoint, "--min-cosine", 1, status=1).json["error"]
     assert message.startswith("even in")

@@ -3,6 +3,7 @@
 #include "compiler/pipeline/decoder/decoder_data.h"
 #include "compiler/pipeline/quantize_model.h"
 #include "compiler/pipeline/tuning/choices.h"
+#include "compiler/pipeline/vet_batch.h"
 #include "compiler/targets/cpu/lower.h"
 #include "runtime/sessions/session.h"
 #include "support/common/text.h"
@@ -25,6 +26,7 @@ class WholeBuild final : public Build {
   }
 
   void add_to(BundleContents& contents) override {
+    vet_batch(network_, *job_.machine);
     const std::optional<Sight> sight = float_sight(job_.model, *job_.machine);
     data_ = sight ? calibration_tiles(DecoderData(job_.data, job_.model).photos, *sight)
                   : dataset_of(job_.data, signature_of(network_));

@@ -72,7 +72,10 @@ std::vector<Tensor> load_sample(Span<const InputFile> files, const Signature& si
 Dataset dataset_of(const Data& listed, const Signature& signature) {
   std::vector<Data> batches;
   std::vector<std::pair<size_t, size_t>> samples;
-  for (const Span<const Datum> batch : in_batches(listed, signature.batch())) {
+  std::vector<Span<const Datum>> runs = in_batches(listed, signature.batch());
+  // A short batch goes first, where it is never the one that is held out.
+  if (runs.size() > 1 && runs.back().size() < runs.front().size()) std::ranges::rotate(runs, runs.end() - 1);
+  for (const Span<const Datum> batch : runs) {
     const size_t count = batch[0].has_arrays() ? batch[0].open().samples(signature) : 1;
     for (size_t sample = 0; sample < count; ++sample) samples.emplace_back(batches.size(), sample);
     batches.emplace_back(batch.begin(), batch.end());

@@ -3,9 +3,11 @@
 #include <set>
 
 #include "compiler/ir/edges.h"
+#include "compiler/ir/layer.h"
 #include "compiler/ir/outputs.h"
 #include "core/ops/attention.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/layout.h"
 #include "core/ops/normalize.h"
 
 namespace hexport {
@@ -15,10 +17,25 @@ bool hides(float score) { return score <= kMaskedScore / 2; }
 
 bool is_sum(const Node& node) { return node.op == Op(Binary{Binary::Function::kAdd}); }
 
+/// What a layer or a norm reads, in any layout. It is no mask, though a residual sum may add it to scores.
+std::vector<bool> find_features(const Graph& graph) {
+  std::vector<bool> features(graph.size());
+  const auto relays = [&](NodeId id) { return graph[id].op.is<Reshape>() || graph[id].op.is<Transpose>(); };
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (is_layer(graph[id]) || graph[id].op.is<Norm>() || (relays(id) && features[id]))
+      features[graph[id].inputs[0]] = true;
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (relays(id) && features[graph[id].inputs[0]]) features[id] = true;
+  }
+  return features;
+}
+
 /// The masks of a graph, and the values between each and its softmax.
 class MaskPaths {
  public:
-  explicit MaskPaths(const Graph& graph) : graph_(graph), entrance_(find_entrance(graph)), masked_(graph.size()) {
+  explicit MaskPaths(const Graph& graph)
+      : graph_(graph), entrance_(find_entrance(graph)), features_(find_features(graph)), masked_(graph.size()) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const Node& node = graph[id];
       const bool joins = is_sum(node) || node.op.is<Select>();
@@ -47,11 +64,11 @@ class MaskPaths {
     return found;
   }
 
-  bool varies(NodeId id) const { return entrance_[id] && graph_[id].role != Node::Role::kConstant; }
+  bool varies(NodeId id) const { return entrance_[id] && !features_[id] && graph_[id].role != Node::Role::kConstant; }
 
  private:
   const Graph& graph_;
-  std::vector<bool> entrance_, masked_;
+  std::vector<bool> entrance_, features_, masked_;
 };
 
 /// How an input marks padding.

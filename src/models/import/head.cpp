@@ -74,7 +74,7 @@ void check_feature_fits(const std::string& head, const HeadInput& input, const S
   if (fits) return;
   fail(
       "the head {} takes '{}' as {}, but the backbone gives {}\n  export the head for that shape, or with the axes "
-      "that follow the photo's size free; or change --size",
+      "that follow the batch and the photo's size free; or change --batch or --size",
       head, input.name, join(extents, "x"), to_string(feature));
 }
 

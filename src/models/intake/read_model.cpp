@@ -71,7 +71,7 @@ void require_batch(const Component& network, int batch) {
   }
   throw UsageError(
       fmt::format("{} takes {}, whose first axis --batch {} cannot set\n  export it with a free batch axis "
-                  "there, or give --shape",
+                  "there, and give no --shape that disagrees",
                   network.name, join(types), batch));
 }
 

@@ -42,10 +42,12 @@ Referee::Referee(const Component& model, const Dataset& data, const Machine& mac
 
 void Referee::hold_out(const Dataset& data) {
   fitting_ = held_out_ = data;
-  const size_t count = std::min(data.size / 4, kMostHeldOut);
+  const size_t least = model_.batch() > 1 && data.size > 1 ? 1 : 0;  // Two batches hold photos enough.
+  const size_t count = std::clamp(data.size / 4, least, kMostHeldOut);
   if (count == 0) return;
   // Evenly spaced, since files in order of name are often in order of subject.
   const size_t period = data.size / count;
+  holds_some_out_ = true;
   held_out_ = {count, [=](size_t index) { return data.load(index * period + period - 1); }};
   fitting_ = {data.size - count,
               [=](size_t index) { return data.load(index + std::min(index / (period - 1), count)); }};

@@ -16,7 +16,7 @@ class Referee {
   Referee(const Component& model, const Dataset& data, const Machine& machine);
 
   bool has_real_data() const { return has_real_data_; }
-  bool holds_some_out() const { return fitting_.size > held_out_.size; }
+  bool holds_some_out() const { return holds_some_out_; }
 
   const Component& model() const { return model_; }
   const Machine& machine() const { return machine_; }
@@ -49,6 +49,7 @@ class Referee {
   const Component& model_;
   const Machine& machine_;
   bool has_real_data_;
+  bool holds_some_out_ = false;
   Dataset fitting_;
   Dataset held_out_;
   size_t trial_size_;

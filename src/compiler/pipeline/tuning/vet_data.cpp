@@ -57,11 +57,11 @@ void vet_calibration_data(const Component& model, const Dataset& data, Reporter&
         "the calibration inputs look like raw pixels, from 0 to 255\n  most models take them normalized: if this one "
         "does, give photos with --mean and --std");
   }
-  if (data.size < kFewInputs) {
+  if (data.size * model.batch() < kFewInputs) {
     reporter.warn(
         fmt::format("only {} to calibrate on: other inputs may be clipped, and the accuracy reported is unsure\n  a "
                     "few dozen typical ones are enough",
-                    counted(data.size, "input")));
+                    (model.batch() > 1 ? "up to " : "") + counted(data.size * model.batch(), "input")));
   }
 }
 
