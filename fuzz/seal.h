@@ -41,7 +41,7 @@ inline Bytes sealed(ByteSpan input) {
       std::memcpy(bytes + (place - original.data()), &sum, sizeof sum);
     }
   }
-  header.metadata_checksum = checksum({bytes + sizeof header, header.metadata_size});
+  header.metadata_checksum = header.checksum_of({bytes + sizeof header, header.metadata_size});
   return copy;
 }
 

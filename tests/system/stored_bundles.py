@@ -127,14 +127,15 @@ def attention(stored):
 
 def blank_contexts(stored):
     """Puts zeros in place of the context binaries, which hold words of Qualcomm's compiler."""
-    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-    xxh3.argtypes, xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint64
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+    xxh3.argtypes, xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64], ctypes.c_uint64
 
-    def checksum(part):
-        return struct.pack("<Q", xxh3(part, len(part)))
+    def checksum(part, seed=0):
+        return struct.pack("<Q", xxh3(part, len(part), seed))
 
     data = stored.bundle.read_bytes()
-    end = 64 + struct.unpack_from("<I", data, 12)[0]
+    version, metadata_size = struct.unpack_from("<II", data, 8)
+    end = 64 + metadata_size
     metadata, sections = data[64:end], bytearray(data[end:])
     (stored.work / "metadata.bin").write_bytes(metadata)
     flags = "--json", "--strict-json", "--defaults-json", "--raw-binary"
@@ -147,7 +148,7 @@ def blank_contexts(stored):
         blank = bytes(section["size"])
         sections[section["offset"] : section["offset"] + section["size"]] = blank
         metadata = metadata.replace(struct.pack("<Q", section["checksum"]), checksum(blank))
-    stored.bundle.write_bytes(data[:24] + checksum(metadata) + data[32:64] + metadata + sections)
+    stored.bundle.write_bytes(data[:24] + checksum(metadata, version - 1) + data[32:64] + metadata + sections)
 
 
 def npu(stored):

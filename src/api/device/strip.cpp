@@ -56,7 +56,7 @@ Bytes strip(const BundleFile& file, const std::vector<Bytes>& contexts, const st
   }
   for (const uint32_t entry : lost_variants)
     set_field(file, &file.entry(entry), stored::Entry::VT_STEP_TOKENS, 0, copy);
-  header.metadata_checksum = checksum(copy.span().subspan(sizeof header, header.metadata_size));
+  header.metadata_checksum = header.checksum_of(copy.span().subspan(sizeof header, header.metadata_size));
   std::memcpy(memory.get(), &header, sizeof header);
   return copy;
 }

@@ -25,7 +25,7 @@ class BundleWriter {
 
     const Header header{.metadata_size = static_cast<uint32_t>(metadata.size()),
                         .file_size = sizeof(Header) + metadata.size() + section_bytes_,
-                        .metadata_checksum = checksum(metadata)};
+                        .metadata_checksum = Header().checksum_of(metadata)};
     file.write(std::as_bytes(std::span(&header, 1)));
     file.write(metadata);
     for (const SectionBuilder& section : sections_) section.write_to(file);

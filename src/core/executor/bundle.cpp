@@ -68,7 +68,7 @@ Result<Bundle> Bundle::open(ByteSpan bytes) {
                   "the bundle is damaged: its header is malformed");
 
   const ByteSpan metadata = bytes.subspan(sizeof header, header.metadata_size);
-  HEXPORT_REQUIRE(checksum(metadata) == header.metadata_checksum,
+  HEXPORT_REQUIRE(header.checksum_of(metadata) == header.metadata_checksum,
                   "the bundle is damaged: its metadata fails the checksum");
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(metadata.data()), metadata.size());
   HEXPORT_REQUIRE(stored::VerifyBundleBuffer(verifier) && has_aligned_words(*stored::GetBundle(metadata.data())),

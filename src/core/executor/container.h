@@ -22,6 +22,9 @@ struct Header {
   uint64_t file_size = 0;
   uint64_t metadata_checksum = 0;
   std::byte reserved[32] = {};
+
+  /// Its seed is the version less one, so that a damaged version does not pass for an older one.
+  uint64_t checksum_of(ByteSpan metadata) const;
 };
 static_assert(sizeof(Header) == kAlignment);
 

@@ -127,7 +127,7 @@ Bytes assemble(const FlatBufferBuilder& builder, const Bytes& section) {
   std::copy_n(section.data(), section.size(), metadata.data() + metadata_size);
   new (memory.get()) Header{.metadata_size = static_cast<uint32_t>(metadata_size),
                             .file_size = size,
-                            .metadata_checksum = checksum(metadata)};
+                            .metadata_checksum = Header().checksum_of(metadata)};
   return {memory, {memory.get(), size}};
 }
 

@@ -131,7 +131,7 @@ TEST(Executor, RefusesOrSurvivesMetadataDamagedBehindAGoodChecksum) {
     auto* data = const_cast<std::byte*>(loaded.bytes.data());
     auto& header = *reinterpret_cast<Header*>(data);
     data[sizeof header + random() % header.metadata_size] ^= std::byte(1 << random() % 8);
-    header.metadata_checksum = checksum({data + sizeof header, header.metadata_size});
+    header.metadata_checksum = header.checksum_of({data + sizeof header, header.metadata_size});
     refused += !loaded.create() || !loaded.executor.run();
   }
   EXPECT_GT(refused, 1000);

@@ -153,7 +153,7 @@ std::optional<std::string> answer_if_loaded(const Bytes& bytes) {
   }
 }
 
-/// No checksum covers the header, so each of its bytes takes every other value. Each other byte has each bit flipped.
+/// The header is checked field by field, so each of its bytes takes every other value. Each other byte has each bit flipped.
 void damage_every_byte(const Bytes& bytes) {
   const std::optional<std::string> expected = answer_if_loaded(bytes);
   ASSERT_TRUE(expected && !expected->empty());
@@ -195,7 +195,7 @@ BundleFile with_field_raised(const BundleContents& contents, uint32_t node, flat
   const auto* table = reinterpret_cast<const flatbuffers::Table*>(file.entry(0).program()->nodes()->Get(node));
   *reinterpret_cast<T*>(const_cast<uint8_t*>(table->GetAddressOf(field))) += by;
   auto& header = *reinterpret_cast<Header*>(const_cast<std::byte*>(file.bytes().data()));
-  header.metadata_checksum = checksum(file.bytes().span().subspan(sizeof header, header.metadata_size));
+  header.metadata_checksum = header.checksum_of(file.bytes().span().subspan(sizeof header, header.metadata_size));
   return {file.bytes(), file.name()};
 }
 
