@@ -46,6 +46,7 @@ class CompileOptions(CheckOptions, total=False):
     max_kl: float
     cache_bits: int
     variants: Sequence[int]
+    contexts: Sequence[int]
     part_size: int
     lora: PathName
     lora_scale: float

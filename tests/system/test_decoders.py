@@ -56,7 +56,7 @@ def test_f32_predicts_what_transformers_does(hexport, compiled, saved, text, fam
 @pytest.mark.parametrize(
     ("family", "flags", "most_kl"),
     [
-        ("llama", (), 0.001),
+        ("llama", ("--cache-bits", 16), 0.001),
         ("llama3", ("--part-size", 0), 0.001),
         ("qwen2", ("--cache-bits", 8), 0.003),
         ("qwen3", ("--precision", "w4a16"), 0.08),
@@ -65,7 +65,7 @@ def test_f32_predicts_what_transformers_does(hexport, compiled, saved, text, fam
 def test_the_emulator_follows_transformers(hexport, compiled, saved, text, family, flags, most_kl):
     bundle, summary = compiled(family, *NPU, *flags)
     assert [variant["step_tokens"] for variant in summary["variants"]] == [1, 32, 96]
-    assert summary["parts"] == (4 if "--part-size" in flags else 1)
+    assert summary["parts"] == (3 if "--part-size" in flags else 2)
     verify = ["verify", bundle, text, "--against", saved(family), "--max-tokens", 192, "--json", "--backend"]
     emulated, simulated = (hexport(*verify, backend).json for backend in ("htp", "sim"))
     assert (emulated["how"], simulated["how"]) == ("emulated", "simulated")
@@ -98,7 +98,7 @@ def test_a_full_context_is_a_clear_stop(hexport, compiled):
 def test_inspect_gives_the_memory_and_the_speed(hexport, compiled):
     summaries = [
         hexport("inspect", compiled(*how)[0], "--json").json
-        for how in [("llama", *NPU), ("qwen2", *NPU, "--cache-bits", 8)]
+        for how in [("llama", *NPU, "--cache-bits", 16), ("qwen2", *NPU, "--cache-bits", 8)]
     ]
     # Blocks, keys and values, tokens, channels, bytes.
     assert [each["memory"]["cache_bytes"] for each in summaries] == [2 * 2 * 96 * 32 * 2, 2 * 2 * 96 * 64 * 1]
@@ -138,6 +138,7 @@ def test_compile_checks_itself_on_the_emulator_and_repeats_exactly(hexport, save
         (["--target", "iq-9075", "--max-kl", "1e-9"], 1, "above 1e-09"),
         (["--target", "iq-9075", "--precision", "w8a8"], 2, "w8a16, w4a16"),
         (["--target", "iq-9075", "--variants", "32"], 2, "must include 1"),
+        (["--target", "iq-9075", "--contexts", "4096"], 2, "between 2 and the context of 256"),
         (["--target", "qcs6490", "--cache-bits", "16"], 1, "--cache-bits 8"),
         (["--target", "cpu", "--cache-bits", "8"], 2, "for an NPU"),
         (["--target", "cpu", "--size", "32x32"], 2, "is a language model"),
@@ -207,18 +208,6 @@ def test_each_kind_of_model_is_sent_to_its_own_commands(hexport, compiled, tiny_
     assert "is not the model" in hexport("verify", bundle, photos, "--against", tiny_checkpoint, status=1).stderr
     command = ["compile", tiny_checkpoint, "--target", "cpu", "-o", tmp_path / "m.hxp"]
     assert "for language models" in hexport(*command, "--context", 64, status=2).stderr
-
-
-@pytest.mark.long
-@pytest.mark.usefixtures("sdk")
-@pytest.mark.parametrize(("precision", "bar"), [("w8a16", 0.01), ("w4a16", 0.15)])
-def test_smollm2_on_the_emulator(hexport, shared, tmp_path, precision, bar):
-    texts, bundle = shared / "data/wikitext-2", tmp_path / "smol.hxp"
-    flags = ["--target", "iq-9075", "--precision", precision, "--calibrate", texts / "calibration.txt", "--emulate", 0]
-    print(hexport("compile", decoders.SMOLLM2, *flags, "-o", bundle).stdout)
-    print(hexport("verify", bundle, texts / "evaluation.txt", "--against", decoders.SMOLLM2, "--max-kl", bar).stdout)
-    reply = hexport("generate", bundle, "--prompt", "What is the capital of France?", "--max-tokens", 7, *GREEDY).json
-    assert (reply["backend"], reply["text"]) == ("htp", "The capital of France is Paris.")
 
 
 @pytest.mark.parametrize("flags", [["--target", "cpu"], ["--target", "iq-9075", "--emulate", 0, "--variants", 1]])

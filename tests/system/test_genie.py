@@ -20,7 +20,7 @@ GREEDY = ("--temperature", 0, *REPLY)
 BUILDS = {
     "whole": ("llama3", []),
     "parts": ("qwen3", ["--part-size", 0, "--cache-bits", 8, "--variants", "1,32"]),
-    "narrow": ("qwen2", ["--precision", "w4a16", "--max-kl", 1, "--variants", "1,32"]),
+    "narrow": ("qwen2", ["--precision", "w4a16", "--max-kl", 1, "--variants", "1,32", "--contexts", 44]),
 }
 HTP = "engine.backend.QnnHtp."
 ENCODING = "engine.model.positional-encoding"
@@ -34,7 +34,9 @@ def built(hexport, sdk, tmp_path_factory):
     def build(name):
         family, flags = BUILDS[name]
         folder = tmp_path_factory.mktemp(name)
-        decoders.save_decoder(family, folder, eos_token_id=STOPS)
+        decoders.save_decoder(
+            family, folder, eos_token_id=STOPS, **({"hidden_size": 96, "head_dim": 16} if name == "whole" else {})
+        )
         (folder / "text.txt").write_text(decoders.made_up_text())
         common = ["--target", "iq-9075", "--context", CONTEXT, "--calibrate", folder / "text.txt", "--emulate", 0]
         hexport("compile", folder, *common, *flags, "-o", folder / "m.hxp")
@@ -96,7 +98,7 @@ def test_scaled_rope_changes_genies_tokens_as_it_does_ours(sdk, edited, expected
 
 
 def test_a_prompt_is_raw_after_the_configs_bos_token(hexport, sdk, built, edited):
-    config, text = edited({"context.bos-token": 7}), "in a line"
+    config, text = edited({"context.bos-token": 7}), "an old rule"
     ours = hexport("generate", "--config", config, "--prompt", text, *GREEDY, "--json").json
     ids = decoders.encode(built("whole"), text)
     assert ours["prompt_ids"] == [7, *ids]
@@ -130,7 +132,7 @@ def test_an_export_for_a_board_has_the_bundles_own_binaries(hexport, built, gene
     files = hexport("export", bundle, "--as", "genie", "-o", tmp_path / "board", "--json").json["files"]
     assert sorted(files) == sorted(map(str, (tmp_path / "board").iterdir()))
     binaries = sorted((tmp_path / "board").glob("*.bin"))
-    assert [path.name for path in binaries] == [f"model_{part}_of_4.bin" for part in (1, 2, 3, 4)]
+    assert [path.name for path in binaries] == [f"model_{part}_of_3.bin" for part in (1, 2, 3)]
     assert all(path.read_bytes() in bundle.read_bytes() for path in binaries)
     assert "--for-emulator" in generate(tmp_path / "board/genie_config.json", status=1).stderr
 
@@ -170,7 +172,7 @@ def test_keys_without_effect_are_named(edited, expected, generate):
 
 
 def test_graphs_and_files_may_have_any_names_and_order_and_lie_in_the_working_folder(edited, expected, tmp_path):
-    names = [f"{letter}.serialized" for letter in "abcd"]
+    names = [f"{letter}.serialized" for letter in "abc"]
     config = edited({"engine.model.binary.ctx-bins": names[::-1]}, "parts")
     for name, path in zip(names, sorted(config.parent.glob("*.bin")), strict=True):
         renamed = path.read_bytes().replace(b"token_ar1_cl96", b"one_at_a_time_").replace(b"_ar32_cl96", b"_in_pieces")
@@ -202,7 +204,7 @@ def test_graphs_and_files_may_have_any_names_and_order_and_lie_in_the_working_fo
         ({"engine.model.binary.lora": {"adapters": [{"name": "a", "bin-sections": ["a.bin"]}]}}, "names 'a.bin'"),
         ({"engine.model.binary.ctx-bins": ["lost.bin"]}, "ctx-bins names 'lost.bin'"),
         ({"engine.model.binary.ctx-bins": ["tokenizer.json"]}, "tokenizer.json: "),
-        ({"engine.model.binary.ctx-bins": ["model_2_of_4.bin"]}, "nothing provides the input 'hidden_1'"),
+        ({"engine.model.binary.ctx-bins": ["model_2_of_3.bin"]}, "nothing provides the input 'hidden_2'"),
     ],
 )
 def test_a_config_that_cannot_be_honoured_is_refused_by_its_field(edited, generate, changes, message):
@@ -255,7 +257,7 @@ def test_an_adapter_of_the_config_goes_to_qualcomms_library_which_may_refuse_it(
 
 
 def test_binaries_of_two_models_are_refused(built, edited, generate):
-    binaries = [str(built(name) / "genie/model_1_of_1.bin") for name in ("narrow", "whole")]
+    binaries = [str(built("narrow") / "genie/model_1_of_2.bin"), str(built("parts") / "genie/model_3_of_3.bin")]
     assert "compiled together" in generate(edited({"engine.model.binary.ctx-bins": binaries}), status=1).stderr
 
 

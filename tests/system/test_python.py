@@ -156,13 +156,14 @@ def test_the_simulator_gives_what_the_command_gives(hexport, hx, sdk, classifier
         hx.Model(bundle, backend="gpu")
 
 
-def test_a_chat_runs_in_the_simulator_with_any_variants(hexport, hx, sdk, talker, tmp_path):
+@pytest.mark.parametrize("backend", ["sim", "htp"])
+def test_a_chat_runs_on_a_host_with_any_variants(hexport, hx, sdk, talker, tmp_path, backend):
     (text := tmp_path / "text.txt").write_text(decoders.made_up_text())
     options = {"context": 32, "variants": [1, 8], "max_kl": 1, "emulate": 0}
     hx.compile(talker.checkpoint, tmp_path / "m.hxp", target="iq-9075", calibrate=text, **options)
-    flags = "--backend", "sim", "--raw", "--prompt", "sunt", "--temperature", 0, "--max-tokens", 4, "--json"
+    flags = "--backend", backend, "--raw", "--prompt", "sunt", "--temperature", 0, "--max-tokens", 4, "--json"
     expected = hexport("generate", tmp_path / "m.hxp", *flags).json["text"]
-    assert "".join(hx.generate(tmp_path / "m.hxp", "sunt", raw=True, max_tokens=4, backend="sim")) == expected
+    assert "".join(hx.generate(tmp_path / "m.hxp", "sunt", raw=True, max_tokens=4, backend=backend)) == expected
 
 
 def test_data_in_memory_gives_the_bundle_that_its_files_give(hexport, hx, classifier, photos, tmp_path, monkeypatch):

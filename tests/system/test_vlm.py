@@ -171,7 +171,7 @@ def test_the_emulator_and_genie_take_embeddings(hexport, sdk, fed, tmp_path):
     assert regrets(decoders.load(folder), [], rows, [], tokens).mean() < 0.05
 
     hexport("export", bundle, "--as", "genie", "--for-emulator", "-o", config.parent)
-    assert genie.generate(sdk, config, *query)["tokens"] == tokens
+    assert genie.generate(sdk, config, *query)["tokens"] == [token for token in tokens if token != 0]  # No stop token.
     assert hexport("generate", "--config", config, *query, *GREEDY).json["tokens"] == tokens
 
     (20 * rows).tofile(tmp_path / "large.raw")

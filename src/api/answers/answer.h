@@ -37,7 +37,7 @@ struct Backend {
   const std::string& describe(Json& json) const;
 };
 
-/// Tells of progress as a log does, with a note as each piece of work starts and ends.
+/// Tells of progress as a log does, with a note as each piece of work starts and ends, and now and then between.
 class Log : public Reporter {
  public:
   void progress(std::string_view job, uint64_t done, uint64_t total, Unit unit) override;
@@ -47,8 +47,11 @@ class Log : public Reporter {
   virtual void advance(std::string_view job, bool starts, double share, std::string_view amounts);
 
  private:
+  std::string time_left(uint64_t done, uint64_t total) const;
+
   std::string job_;  // The one under way.
-  Stopwatch since_start_;
+  uint64_t done_at_start_ = 0;
+  Stopwatch since_start_, since_note_;
 };
 
 }  // namespace hexport::api

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/executor/fixed_arena.h"
+#include "runtime/generation/stored_model.h"
 #include "support/common/collect.h"
 #include "support/common/text.h"
 #include "support/json/json.h"
@@ -189,8 +190,12 @@ std::string precision_of(const BundleFile& file, uint32_t entry) {
 }
 
 Json estimate_of(const BundleFile& file, uint32_t entry) {
+  auto graphs = file.npu_graphs(entry);
+  // Only the last token of a prompt needs the head.
+  if (file.entry(entry).step_tokens() > 1 && !graphs.empty() && has_head_apart(file))
+    graphs.back() = file.npu_graphs(0).back();
   Json total;
-  for (const auto& [callee, graph] : file.npu_graphs(entry)) {
+  for (const auto& [callee, graph] : graphs) {
     const stored::Estimate* estimate = graph->estimate();
     if (estimate == nullptr) return nullptr;
     const auto add = [&](const char* key, uint64_t value) {

@@ -9,8 +9,8 @@ namespace {
 
 Json describe_variant(const BundleFile& file, uint32_t entry, Answer& answer) {
   const int64_t tokens = file.entry(entry).step_tokens();
-  Json json = {{"step_tokens", tokens}};
-  std::string text = counted(tokens, "token") + " a step";
+  Json json = {{"step_tokens", tokens}, {"context", context_of(file, entry)}, {"formulation", file.formulation(entry)}};
+  std::string text = fmt::format("{} a step, up to {}", counted(tokens, "token"), context_of(file, entry));
   if (const Json estimate = estimate_of(file, entry); !estimate.is_null()) {
     const double seconds = std::max(estimate["microseconds"].get<double>(), 1.0) / 1e6;
     json.update({{"estimate", estimate}, {"estimated_tokens_per_s", tokens / seconds}});
@@ -19,6 +19,31 @@ Json describe_variant(const BundleFile& file, uint32_t entry, Answer& answer) {
   }
   answer.row("variant", text);
   return json;
+}
+
+/// A block's weights are its constants of two axes with a scale for each row.
+void describe_mix(const stored::LanguageModel& model, Answer& answer) {
+  constexpr const char* kKeys[] = {"int4_by_channel", "int4_in_blocks", "int8"};
+  constexpr const char* kWords[] = {"4 bits by channel", "4 bits in blocks", "8 bits"};
+  double counts[3] = {}, total = 0;
+  for (uint32_t stage = 1; stage + 1 < model.stages()->size(); ++stage) {
+    for (const stored::Node* node : *model.stages()->Get(stage)->nodes()) {
+      const stored::Encoding* encoding = node->encoding();
+      const Span<const int64_t> shape = span_of(node->shape());
+      if (encoding == nullptr || shape.size() != 2 || encoding->scales()->size() < 2) continue;
+      const double count = static_cast<double>(shape[0]) * static_cast<double>(shape[1]);
+      counts[encoding->block() != 0 ? 1 : encoding->four_bits() ? 0 : 2] += count, total += count;
+    }
+  }
+  std::vector<std::string> shares;
+  for (size_t kind = 0; kind < std::size(counts) && total > 0; ++kind) {
+    answer.json["weight_shares"][kKeys[kind]] = counts[kind] / total;
+    if (counts[kind] > 0) shares.push_back(fmt::format("{:.1f}% in {}", 100 * counts[kind] / total, kWords[kind]));
+  }
+  answer.row("weights", join(shares));
+  if (model.cache_bits() == 0) return;
+  answer.json["cache_bits"] = model.cache_bits();
+  answer.row("cache", fmt::format("{} bits", model.cache_bits()));
 }
 
 void describe_sight(const BundleFile& file, uint32_t entry, const Sight& sight, Answer& answer) {
@@ -72,8 +97,11 @@ void describe_language_model(const BundleFile& file, Answer& answer) {
   if (parts == 0) return;
   answer.json["parts"] = parts;
   if (parts > 1) answer.row("parts", fmt::format("{} context binaries, run in turn", parts));
-  for (const uint32_t entry : variants_of(file))
-    answer.json["variants"].push_back(describe_variant(file, entry, answer));
+  describe_mix(model, answer);
+  for (const uint32_t entry : variants_of(file)) {
+    const char* key = context_of(file, entry) == model.context() ? "variants" : "shorter_variants";
+    answer.json[key].push_back(describe_variant(file, entry, answer));
+  }
   if (const Json estimate = estimate_of(file, 0); !estimate.is_null()) answer.json["estimate"] = estimate;
 }
 

@@ -2,7 +2,6 @@
 
 #include "api/c/boundary.h"
 #include "api/c/simulate.h"
-#include "runtime/qnn/sdk.h"
 
 namespace hexport::capi {
 namespace {
@@ -16,14 +15,7 @@ LoadedModel load_for_chat(const BundleFile& file, const LoadOptions& options) {
   if (!is_language_model(file)) fail("{} is not a language model\n  load it as a model", file.name());
   if (!options.entry.empty() || !options.extensions.plugins.empty() || !options.extensions.op_packages.empty())
     refuse("a chat has no use for 'entry', 'plugins' or 'op_packages'");
-  if (backend_of(file, options) == HEXPORT_BACKEND_SIM) return simulate_language_model(file, options);
-  if (qnn::kEmulated && language_model_of(file).stages()->size() > 0 && variants_of(file).size() > 1) {
-    fail(
-        "the variants of {} share their weights, which only a board can load\n"
-        "  for the emulator compile it with --variants 1, or choose the backend \"sim\"",
-        file.name());
-  }
-  return load_language_model(file, {.threads = options.threads, .npu = options.npu});
+  return load_for_backend(file, options, backend_of(file, options) == HEXPORT_BACKEND_SIM);
 }
 
 /// For a limit of which there may as well be too much.

@@ -14,11 +14,12 @@ add_dependencies(hexport_shared hexport-qnn-worker)
 
 # The library stays under 2 MB. It keeps only the functions that it reaches, and the layers that only check, parse and
 # wait are built to be small.
-set(small executor platform qnn arrays json onnx sessions text generation c ir decoder bundle simulator)
-foreach(layer ${small} ops steps toolkit common vision train passes quant htp)
+set(small executor platform qnn arrays json onnx sessions text generation c ir decoder bundle simulator htp)
+foreach(layer ${small} ops steps toolkit common vision train passes quant)
   if(TARGET hexport_${layer})
     target_compile_options(hexport_${layer} PRIVATE -ffunction-sections -fdata-sections
                            "$<$<AND:$<CONFIG:Release>,$<IN_LIST:${layer},${small}>>:-Os>")
   endif()
 endforeach()
 target_compile_options(hexport_sessions PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # Of std::stop_source.
+set_source_files_properties(compiler/targets/htp/simulate.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

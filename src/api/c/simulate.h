@@ -7,8 +7,8 @@ namespace hexport::capi {
 
 using Simulated = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
-// Both fail in a library that is built for a device.
+// A library that is built for a device has no simulator, and fails if one is asked for.
 Simulated simulate_entry(const BundleFile& file, uint32_t entry, const LoadOptions& options);
-LoadedModel simulate_language_model(const BundleFile& file, const LoadOptions& options);
+LoadedModel load_for_backend(const BundleFile& file, const LoadOptions& options, bool simulates);
 
 }  // namespace hexport::capi

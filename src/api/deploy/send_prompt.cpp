@@ -3,7 +3,8 @@
 #include "api/deploy/deploy.h"
 #include "api/deploy/remote_model.h"
 #include "api/device/strip.h"
-#include "compiler/pipeline/decoder/lowering.h"
+#include "compiler/bundle/bundle_reader.h"
+#include "compiler/simulator/host_model.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/platform/own_files.h"
@@ -61,6 +62,7 @@ std::vector<std::string> send_request(device::Workspace& workspace, const Bundle
   add("--top-k", options.manner.sampling.top_k);
   add("--top-p", options.manner.sampling.top_p);
   add("--seed", options.manner.sampling.seed);
+  if (!options.manner.sampling.guesses) flags.emplace_back("--no-guess");
   if (options.session.threads != 0) add("--threads", options.session.threads);
   if (const auto method = options.session.kv_update)
     add("--kv-update-method", kKvUpdateNames[static_cast<size_t>(*method)]);
@@ -72,7 +74,11 @@ BundleFile for_emulator(const BundleFile& file, Reporter& reporter) {
   const std::vector<uint32_t> stepping = stepping_entries(file);
   std::vector<uint32_t> others;
   std::ranges::set_difference(variants_of(file), stepping, std::back_inserter(others));
-  return {device::strip(file, unshared_contexts(file, stepping, reporter), others), file.name()};
+  const std::vector<Graph> stages = read_stages(file);
+  const htp::ContextPlan plan = unshared_plan(file, stepping);
+  std::vector<Bytes> binaries(plan.part_ends.size());
+  for (size_t part = 0; Bytes & binary : binaries) binary = compile_again(stages, plan, part++, reporter);
+  return {device::strip(file, binaries, others), file.name()};
 }
 
 Json generate_on_device(const BundleFile& file, const GenerateOptions& options, device::Device& device,

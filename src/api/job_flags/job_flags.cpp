@@ -165,13 +165,15 @@ void add_decoder(CLI::App& command, DecoderCompileOptions& options) {
   add_kl_gate(command, options.max_kl);
   command
       .add_option("--cache-bits", options.cache_bits,
-                  "LLM on an NPU: of keys and values (default: 16 where the chip has that)")
+                  "LLM on an NPU: of keys and values (default: 8 where the model bears it)")
       ->check(CLI::IsMember({8, 16}));
   add_list(command, "--variants", options.variants,
            "LLM on an NPU: the tokens that a step may take (default: 1, 32, 128, and a context up to 512)", "1,32,128");
+  add_list(command, "--contexts", options.contexts,
+           "LLM on an NPU: shorter contexts to have faster graphs for (default: each half, down to 512)", "512,1024");
   command
       .add_option("--part-size", options.part_megabytes,
-                  "LLM on an NPU: megabytes of weights in each context binary (default: 1800)")
+                  "LLM on an NPU: megabytes of weights in each context binary (default: what compiles in 6 GB)")
       ->check(CLI::Range(0, 2000))
       ->type_name("MB");
   CLI::Option* rank =

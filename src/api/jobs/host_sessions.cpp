@@ -1,6 +1,6 @@
 #include "api/jobs/host_sessions.h"
 
-#include "compiler/pipeline/decoder/lowering.h"
+#include "compiler/simulator/host_model.h"
 
 namespace hexport::api {
 

@@ -19,7 +19,9 @@ Json json_of(const Reply& reply) {
                {"prefill_ms", reply.prefill_ms},
                {"decode_ms", reply.decode_ms},
                {"prefill_tokens_per_s", reply.prefill_tokens_per_s()},
-               {"decode_tokens_per_s", reply.decode_tokens_per_s()}};
+               {"decode_tokens_per_s", reply.decode_tokens_per_s()},
+               {"decode_steps", reply.steps},
+               {"tokens_per_step", reply.tokens_per_step()}};
   if (reply.tiles > 0) json.update({{"tiles", reply.tiles}, {"encode_ms", reply.encode_ms}});
   return json;
 }

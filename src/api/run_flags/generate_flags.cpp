@@ -30,6 +30,8 @@ void add_sampling_flags(CLI::App& command, Sampling& sampling) {
   add("--top-k", sampling.top_k, "Choose among this many of the likeliest tokens; 0 for all");
   add("--top-p", sampling.top_p, "And among the fewest that have this much of the probability");
   add("--seed", sampling.seed, "Equal seeds give equal replies");
+  command.add_flag_callback(
+      "--no-guess", [&] { sampling.guesses = false; }, "Take one token a step; the reply is the same");
 }
 
 void add_embeddings_file(CLI::App& command, const char* name, EmbeddingsFile& file, const char* description) {

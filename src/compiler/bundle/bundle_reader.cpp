@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "compiler/ir/nibbles.h"
 #include "core/ops/product.h"
 #include "runtime/generation/npu_tensors.h"
 #include "runtime/generation/stored_model.h"
@@ -37,6 +38,10 @@ class GraphReader {
     if (node.type != type) fail("{} does not have the type that it declares", describe(node));
     if (from.port() >= static_cast<uint8_t>(PortRole::kCount)) fail("{} has an unknown port", describe(node));
     node.encoding = encoding;
+    if (encoding.block != 0 && !encoding.four_bits) {  // As version 1 stored it.
+      node.stored = pack_nibbles(node.stored, encoding.block);
+      node.encoding.four_bits = true;
+    }
     node.port = PortRole{from.port()};
   }
 
@@ -57,7 +62,8 @@ class GraphReader {
   }
 
   Value constant(const stored::Node& from, const Type& type, const Encoding& encoding) {
-    const Type kept{encoding ? encoding.dtype : type.dtype, type.shape};
+    const Type kept = encoding.four_bits ? nibbles_type(type.shape, encoding.block)
+                                         : Type{encoding ? encoding.dtype : type.dtype, type.shape};
     const Bytes& bytes = section(from.section());
     if (from.offset() % kAlignment != 0 || !fits_within(from.offset(), kept.bytes(), bytes.size())) {
       fail("the constant '{}' lies outside its section", from.name()->string_view());
@@ -72,16 +78,20 @@ class GraphReader {
 
   static Encoding encoding_of(const stored::Node& from, const Type& type) {
     const stored::Encoding& kept = *from.encoding();
-    Encoding encoding{
-        DType{kept.dtype()}, {kept.scales()->begin(), kept.scales()->end()}, kept.zero_point(), kept.block()};
+    Encoding encoding{DType{kept.dtype()},
+                      {kept.scales()->begin(), kept.scales()->end()},
+                      kept.zero_point(),
+                      kept.block(),
+                      kept.four_bits()};
     if (!suits(encoding, type, from.role())) fail("the encoding of '{}' is malformed", from.name()->string_view());
     return encoding;
   }
 
   static bool suits(const Encoding& encoding, const Type& type, stored::Role role) {
     if (type.dtype != DType::kF32) return false;
-    if (encoding.block != 0 &&
-        (encoding.block < 0 || encoding.dtype != DType::kI8 || type.rank() != 2 || type.shape[1] % encoding.block != 0))
+    if ((encoding.block != 0 || encoding.four_bits) &&
+        (role != stored::Role::Constant || encoding.block < 0 || encoding.dtype != DType::kI8 || type.rank() != 2 ||
+         type.shape[1] % 2 != 0 || type.shape[1] % std::max(encoding.block, 1) != 0))
       return false;
     if (encoding.dtype == DType::kF16) return encoding.scales.empty();
     if (!is_integer(encoding.dtype) || encoding.dtype == DType::kI64) return false;
@@ -155,7 +165,7 @@ std::vector<Graph> read_stages(const BundleFile& file) {
   std::vector<Graph> stages;
   for (const stored::Graph* stage : *language_model_of(file).stages()) stages.push_back(reader.read(*stage));
   if (language_model_of(file).recipes() == nullptr) std::ranges::for_each(stages, restore_roles);
-  if (stages.size() < 3) fail("{} was compiled for {}, not for an NPU", file.name(), file->target()->string_view());
+  if (stages.empty()) fail("{} was compiled for {}, not for an NPU", file.name(), file->target()->string_view());
   return stages;
 }
 

@@ -93,7 +93,7 @@ class BundleWriter {
                                        static_cast<int32_t>(limits.context), static_cast<int32_t>(limits.vocabulary),
                                        rope, model.cache_bytes, stages, part_ends, static_cast<int32_t>(limits.width),
                                        limits.lowest, limits.highest, embedding, room, merged, vision, special,
-                                       tool_template, recipes);
+                                       tool_template, recipes, model.cache_bits);
   }
 
   Offset<flatbuffers::Vector<Offset<stored::SpecialToken>>> special_tokens(const SpecialTokens& tokens) {
@@ -154,7 +154,8 @@ class BundleWriter {
     const auto narrowed = entry.narrowed.empty() ? 0 : builder_.CreateVectorOfStrings(entry.narrowed);
     const auto parts = entry.parts.empty() ? 0 : list<int32_t>(entry.parts);
     return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks, precision,
-                               rewrites, formulation, entry.tokens, parts, entry.guards_inputs, narrowed);
+                               rewrites, formulation, entry.tokens, parts, entry.guards_inputs, narrowed,
+                               entry.shorter_context);
   }
 
   Offset<flatbuffers::Vector<Offset<stored::Rewrite>>> rewrites_of(const Recipe& recipe) {
@@ -206,7 +207,7 @@ class BundleWriter {
     const auto scales = list<float>(encoding.scales);
     return node(from, offset, kQuantizedWeights,
                 stored::CreateEncoding(builder_, static_cast<uint8_t>(encoding.dtype), scales, encoding.zero_point,
-                                       encoding.block));
+                                       encoding.block, encoding.four_bits));
   }
 
   Offset<stored::Node> node(const Node& from, uint64_t offset, uint32_t section, Offset<stored::Encoding> encoding) {

@@ -34,6 +34,7 @@ struct BundleEntry {
   std::vector<int32_t> parts;
   bool guards_inputs = false;
   std::vector<std::string> narrowed;
+  int32_t shorter_context = 0;
 };
 
 struct BundleLanguageModel {
@@ -48,6 +49,7 @@ struct BundleLanguageModel {
   AdapterRoom room;
   std::string merged_adapter;
   std::optional<Vision> vision;  ///< Its encoder is the last entry.
+  int32_t cache_bits = 0;
 };
 
 /// What core/executor/bundle.fbs describes.

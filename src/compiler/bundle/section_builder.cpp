@@ -13,10 +13,15 @@ ByteSpan padding_after(uint64_t size) {
   return {kZeros, round_up(size, kAlignment) - size};
 }
 
+void done_with(const Bytes& blob) {
+  if (constexpr size_t kLarge = 1 << 22; blob.size() >= kLarge) drop_mapped_pages();
+}
+
 }  // namespace
 
 uint64_t SectionBuilder::add(const Bytes& blob) {
   const uint64_t sum = hexport::checksum(blob.span());
+  done_with(blob);
   for (auto [same, end] = by_checksum_.equal_range(sum); same != end; ++same) {
     if (blobs_[same->second].bytes.text() == blob.text()) return blobs_[same->second].offset;
   }
@@ -30,6 +35,7 @@ template <class Take>
 void SectionBuilder::for_each_piece(const Take& take) const {
   for (const Blob& blob : blobs_) {
     take(blob.bytes.span());
+    done_with(blob.bytes);
     if (&blob != &blobs_.back()) take(padding_after(blob.bytes.size()));
   }
 }

@@ -26,12 +26,28 @@ struct Prediction {
 
   float log_probability(size_t token) const { return logits[token] - log_total; }
 
+  double divergence_of(const Prediction& other) const {
+    double sum = 0;
+    for (size_t token = 0; token < logits.size(); ++token)
+      sum += std::exp(log_probability(token)) * (log_probability(token) - other.log_probability(token));
+    return sum;
+  }
+
   Span<const float> logits;
   ptrdiff_t top;
   float log_total;
 };
 
 }  // namespace
+
+double kl_between(const Tensor& expected, const Tensor& found) {
+  const int64_t width = expected.shape()[-1];
+  double sum = 0;
+  for (int64_t at = 0; at < expected.count(); at += width)
+    sum +=
+        Prediction(expected.values().subspan(at, width)).divergence_of(Prediction(found.values().subspan(at, width)));
+  return std::max(sum, 0.0) / static_cast<double>(expected.shape().rows());
+}
 
 void DivergenceMeter::add(Span<const Position> ours, Span<const Position> theirs, size_t first, size_t singly) {
   const size_t width = reference_.vocabulary();
@@ -41,8 +57,7 @@ void DivergenceMeter::add(Span<const Position> ours, Span<const Position> theirs
     const Position& next = theirs[first + row];
     if (next.is_embedded()) continue;
     const Prediction q({&found[row * width], width}), p({&expected[row * width], width});
-    for (size_t token = 0; token < width; ++token)
-      sum_.kl += std::exp(p.log_probability(token)) * (p.log_probability(token) - q.log_probability(token));
+    sum_.kl += p.divergence_of(q);
     sum_.same_top_token += p.top == q.top;
     sum_.perplexity -= q.log_probability(next.token);
     sum_.float_perplexity -= p.log_probability(next.token);

@@ -15,6 +15,9 @@ struct Divergence {
   double float_perplexity = 0;
 };
 
+/// The mean over their rows, of two f32 [..., vocabulary] of logits.
+double kl_between(const Tensor& expected, const Tensor& found);
+
 /// Adds up the differences between two decoders, which it borrows.
 class DivergenceMeter {
  public:

@@ -5,6 +5,7 @@
 #include "compiler/ir/tensors.h"
 #include "compiler/quant/transforms/transform.h"
 #include "core/ops/layout.h"
+#include "runtime/generation/npu_tensors.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
@@ -23,6 +24,7 @@ Tensor causal_mask(const Shape& shape) {
 }  // namespace
 
 Graph take_stage(const Graph& stage, int64_t tokens, const Machine& machine) {
+  drop_mapped_pages();  // Those of the stages before.
   const Graph resized = translate(stage, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
     Node node = stage[id];
     const bool is_table = node.port == PortRole::kCos || node.port == PortRole::kSin;
@@ -48,6 +50,19 @@ Graph entrance_stage(int64_t width, int64_t tokens) {
   return stage;
 }
 
+bool has_tied_head(const Model& model) {
+  const Graph& head = model.stages().back();
+  const Node& layer = head[head.outputs()[0].node];
+  return head[layer.inputs[1]].stored.bytes().data() == model.embedding().bytes().data();
+}
+
+void add_head_input(Graph& head) {
+  const Value read = head.value(head.outputs()[0].node).input(0);
+  const std::string name(npu_tensor::kHeadInput);
+  head.set_scope(name);
+  head.add_output(name, linear(read, head.add_constant(identity_matrix(read.shape()[-1]))));
+}
+
 std::vector<Tensor> opening_inputs(const Graph& stage, const Tensor& given, const RopeAngles& angles) {
   const auto input_for = [&](PortRole role, const Type& type) {
     if (role == PortRole::kMask) return causal_mask(type.shape);
@@ -64,17 +79,20 @@ std::vector<Tensor> opening_inputs(const Graph& stage, const Tensor& given, cons
   return inputs;
 }
 
-Activations::Activations(const Tensor& embedding, const RopeSettings& rope, const Excerpts& excerpts)
-    : angles_(rope, 0, std::ssize(excerpts.front()), 2) {
-  for (const Sequence& excerpt : excerpts) streams_.push_back(embed(embedding, excerpt));
+Activations::Activations(const Tensor& embedding, const RopeSettings& rope, const Excerpts& excerpts, int64_t context) {
+  const int64_t tokens = std::ssize(excerpts.front()), last_start = std::max<int64_t>(context - tokens, 0);
+  for (int64_t index = 0; const Sequence& excerpt : excerpts) {
+    angles_.emplace_back(rope, last_start * index++ / std::max<int64_t>(std::ssize(excerpts) - 1, 1), tokens, 2);
+    streams_.push_back(embed(embedding, excerpt));
+  }
 }
 
 Dataset Activations::inputs(const Graph& stage) const {
-  return {streams_.size(), [&](size_t index) { return opening_inputs(stage, streams_[index], angles_); }};
+  return {streams_.size(), [&](size_t index) { return opening_inputs(stage, streams_[index], angles_[index]); }};
 }
 
 void Activations::advance(const Graph& stage, const std::function<Tensor(const std::vector<Tensor>&)>& run) {
-  for (Tensor& stream : streams_) stream = run(opening_inputs(stage, stream, angles_));
+  for (size_t index = 0; index < streams_.size(); ++index) streams_[index] = run(inputs(stage).load(index));
 }
 
 }  // namespace hexport

@@ -1,11 +1,13 @@
 #include "compiler/export/genie_export.h"
 
-#include "compiler/pipeline/decoder/lowering.h"
+#include "compiler/bundle/bundle_reader.h"
+#include "compiler/export/exact_head.h"
+#include "compiler/simulator/host_model.h"
 #include "runtime/generation/sampler.h"
 #include "runtime/generation/stored_model.h"
 #include "runtime/qnn/chips.h"
 #include "runtime/qnn/settings.h"
-#include "support/common/collect.h"
+#include "support/common/failure.h"
 #include "support/json/json.h"
 #include "support/platform/new_folder.h"
 #include "tasks/text/tokenizer.h"
@@ -19,18 +21,37 @@ constexpr const char* kGenieTable = "embedding_table.raw";
 
 std::vector<uint32_t> entries_to_export(const BundleFile& bundle, bool for_emulator) {
   constexpr int64_t kQuickContext = 128;  // All of it is then no more than the usual widest step.
-  if (for_emulator && language_model_of(bundle).context() > kQuickContext) return stepping_entries(bundle);
-  return variants_of(bundle);
+  const bool leaves_slow = for_emulator && language_model_of(bundle).context() > kQuickContext;
+  std::vector<uint32_t> entries = leaves_slow ? stepping_entries(bundle) : variants_of(bundle);
+  // Genie takes the longer axis of the embeddings for their width.
+  if (const Tensor table = embedding_table_of(bundle); table.present())
+    std::erase_if(entries, [&](uint32_t entry) { return bundle.entry(entry).step_tokens() > table.shape()[1]; });
+  return entries;
 }
 
 /// Unless a graph takes the whole context at once, Genie refuses a prompt that the widest one's past could not hold.
 int64_t longest_genie_prompt(const BundleFile& bundle, const std::vector<uint32_t>& entries) {
-  const int64_t context = language_model_of(bundle).context(), widest = bundle.entry(entries.back()).step_tokens();
+  const int64_t context = language_model_of(bundle).context();
+  int64_t widest = 0;
+  for (const uint32_t entry : entries) widest = std::max<int64_t>(widest, bundle.entry(entry).step_tokens());
   return widest == context ? context - 1 : context - widest;
 }
 
-std::vector<Bytes> own_contexts(const BundleFile& bundle) {
-  return collect(bundle.npu_graphs(0), [&](const auto& called) { return bundle.section(called.second->section()); });
+std::vector<Bytes> contexts_for_genie(const BundleFile& bundle, const std::vector<uint32_t>& entries, bool for_emulator,
+                                      Reporter& reporter) {
+  std::vector<Graph> stages = read_stages(bundle);
+  const bool needs_head = is_rough_head(stages.back());
+  if (needs_head) stages.back() = exact_head(stages.back(), embedding_table_of(bundle), *qnn::find_chip("iq-9075"));
+  htp::ContextPlan plan = unshared_plan(bundle, entries);
+  plan.options.shares_weights = !for_emulator;
+  std::vector<Bytes> binaries;
+  for (const auto& [callee, graph] : bundle.npu_graphs(0)) {
+    const bool is_stale =
+        for_emulator || entries != variants_of(bundle) || (needs_head && binaries.size() + 1 == plan.part_ends.size());
+    binaries.push_back(is_stale ? compile_again(stages, plan, binaries.size(), reporter)
+                                : bundle.section(graph->section()));
+  }
+  return binaries;
 }
 
 /// Parts run in turn, so one buffer of the largest's size serves them all. With 0, each has its own.
@@ -128,8 +149,7 @@ GenieExport export_genie(const BundleFile& bundle, const Path& path, bool for_em
     files.push_back({name, bytes.size()});
   };
   const std::vector<uint32_t> entries = entries_to_export(bundle, for_emulator);
-  const std::vector<Bytes> binaries =
-      for_emulator ? unshared_contexts(bundle, entries, reporter) : own_contexts(bundle);
+  const std::vector<Bytes> binaries = contexts_for_genie(bundle, entries, for_emulator, reporter);
   std::vector<std::string> names;
   for (const Bytes& binary : binaries)
     write(names.emplace_back(fmt::format("model_{}_of_{}.bin", names.size() + 1, binaries.size())), binary.span());

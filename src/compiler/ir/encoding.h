@@ -14,8 +14,8 @@ struct Encoding {
   DType dtype = DType::kNone;
   std::vector<float> scales;  ///< One, or one for each entry of the first axis. None for f16.
   int32_t zero_point = 0;
-  int32_t block =
-      0;  ///< For weights that need only 4 bits (compiler/quant/block_grid.h), the inputs that share a multiplier.
+  int32_t block = 0;       ///< If weights of 4 bits have multipliers, the inputs that share one.
+  bool four_bits = false;  ///< Whether these i8 weights need only 4 bits (compiler/ir/nibbles.h).
 
   explicit operator bool() const { return dtype != DType::kNone; }
   bool per_channel() const { return scales.size() > 1; }

@@ -1,12 +1,16 @@
 #include "compiler/ir/graph.h"
 
+#include "compiler/ir/nibbles.h"
 #include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
 namespace hexport {
 
-Tensor Node::tensor() const { return encoding ? encoding.dequantize(stored) : stored.to(type.dtype); }
+Tensor Node::tensor() const {
+  if (!encoding) return stored.to(type.dtype);
+  return encoding.dequantize(encoding.four_bits ? Nibbles(stored, type.shape).product() : stored);
+}
 
 std::vector<Value> Value::inputs() const {
   return collect(node().inputs, [&](NodeId id) { return graph_->value(id); });
@@ -36,6 +40,7 @@ Value Graph::add_constant(Tensor tensor) { return add_constant(std::move(tensor)
 Value Graph::add_constant(Tensor codes, Encoding encoding) {
   const DType dtype = encoding || is_float(codes.dtype()) ? DType::kF32 : codes.dtype();
   const Type type{dtype, codes.shape()};
+  if (encoding.four_bits) codes = pack_nibbles(codes, encoding.block);
   return append({.role = Node::Role::kConstant,
                  .name = scope_,
                  .type = type,

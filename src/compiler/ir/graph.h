@@ -41,6 +41,7 @@ struct Node {
   std::vector<NodeId> inputs;
 
   /// A constant's elements as they are kept: mapped from the source in its own type, or the codes of its encoding.
+  /// Codes of 4 bits are packed.
   Tensor stored;
 
   /// On an NPU target, the host computes it in f32. Whatever a rewrite puts in its place inherits this.

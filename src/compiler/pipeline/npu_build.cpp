@@ -36,10 +36,16 @@ void NpuBuild::build(BundleEntry& entry, BundleContents& contents) const {
 }
 
 std::optional<qnn::Estimate> NpuBuild::estimate(const Graph& quantized) const try {
+  return estimate_parts(htp::partition(quantized, 0).npu);
+} catch (const Failure&) {
+  return std::nullopt;
+}
+
+std::optional<qnn::Estimate> NpuBuild::estimate_parts(Span<const Graph> parts) const try {
   const qnn::Chip& judge = chip_.has_estimate ? chip_ : *qnn::find_chip("iq-9075");
   const qnn::CompileOptions options{judge.soc_model, options_.vtcm_megabytes, options_.optimization_level};
   qnn::Estimate total;
-  for (const Graph& part : htp::partition(quantized, 0).npu) {
+  for (const Graph& part : parts) {
     const qnn::Estimate estimate =
         compile(*qnn::open_driver(), part, "candidate", options).compiled.estimate.value_or(qnn::Estimate());
     total.microseconds += estimate.microseconds;

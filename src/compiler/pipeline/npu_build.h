@@ -25,6 +25,9 @@ class NpuBuild {
   /// For a chip that Qualcomm has no estimate of, the IQ-9075's stands in. Nothing if the graph fails to compile.
   std::optional<qnn::Estimate> estimate(const Graph& quantized) const;
 
+  /// The same of graphs that are all for the NPU, and run in turn.
+  std::optional<qnn::Estimate> estimate_parts(Span<const Graph> parts) const;
+
   /// Compiles a graph that is all for the NPU, and runs it once: on a host, in the emulator.
   std::vector<Tensor> run(const Graph& graph, const std::vector<Tensor>& inputs) const;
 

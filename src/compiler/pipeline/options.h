@@ -23,7 +23,7 @@ struct DecoderCompileOptions {
   std::optional<int64_t> context;
   std::optional<double> max_kl;
   std::optional<int> cache_bits;
-  std::vector<int64_t> variants;
+  std::vector<int64_t> variants, contexts;
   std::optional<uint64_t> part_megabytes;
   RoomWanted room;
   Path adapter;  ///< To merge.

@@ -1,9 +1,8 @@
 #include "compiler/quant/covariance.h"
 
 #include <cmath>
-#include <numeric>
 
-#include "compiler/ir/tensors.h"
+#include "compiler/quant/algebra.h"
 #include "core/base/arithmetic.h"
 #include "core/ops/conv.h"
 #include "core/ops/indexing.h"
@@ -24,34 +23,31 @@ std::vector<int64_t> chosen_rows(int64_t count) {
   return rows;
 }
 
-/// The layer's input vectors as the columns of a matrix [depth, rows].
-Tensor columns_of(const Graph& graph, const Node& layer, const Tensor& input) {
+/// The layer's input vectors, as a matrix [rows, depth].
+Tensor vectors_of(const Graph& graph, const Node& layer, const Tensor& input) {
   const Shape& kernel = graph[layer.inputs[1]].type.shape;
   const Shape &out = layer.type.shape, &in = input.shape();
   const std::vector<int64_t> rows = chosen_rows(out.rows());
-  const int64_t count = std::ssize(rows), channels = in[-1];
-  Tensor columns = Tensor::filled({kernel.count_after(0), count}, 0);
-  const auto copy = [&](int64_t pixel, int64_t tap, int64_t column) {
-    const float* from = &input.values()[pixel * channels];
-    float* to = &columns.writable()[tap * channels * count + column];
-    for (int64_t c = 0; c < channels; ++c) to[c * count] = from[c];
-  };
-
+  const int64_t channels = in[-1], depth = kernel.count_after(0);
+  Tensor vectors = Tensor::filled({std::ssize(rows), depth}, 0);
   const auto conv = layer.op.as<Conv>();
-  for (int64_t column = 0; column < count; ++column) {
-    const int64_t row = rows[column];
-    if (!conv) {
-      copy(row, 0, column);
-      continue;
+  for (float* to = vectors.writable().data(); const int64_t row : rows) {
+    const auto copy = [&](int64_t pixel, int64_t tap) {
+      std::copy_n(&input.values()[pixel * channels], channels, to + tap * channels);
+    };
+    if (conv) {
+      for_each_index(kernel.part(1, 3), [&](const Dims& tap) {
+        const int64_t y = conv->window.source(0, row / out[2] % out[1], tap[0]),
+                      x = conv->window.source(1, row % out[2], tap[1]);
+        if (y < 0 || y >= in[1] || x < 0 || x >= in[2]) return;
+        copy((row / (out[1] * out[2]) * in[1] + y) * in[2] + x, tap[0] * kernel[2] + tap[1]);
+      });
+    } else {
+      copy(row, 0);
     }
-    for_each_index(kernel.part(1, 3), [&](const Dims& tap) {
-      const int64_t y = conv->window.source(0, row / out[2] % out[1], tap[0]),
-                    x = conv->window.source(1, row % out[2], tap[1]);
-      if (y < 0 || y >= in[1] || x < 0 || x >= in[2]) return;
-      copy((row / (out[1] * out[2]) * in[1] + y) * in[2] + x, tap[0] * kernel[2] + tap[1], column);
-    });
+    to += depth;
   }
-  return columns;
+  return vectors;
 }
 
 /// Whole if that fits. Otherwise in as few blocks as fit, but none larger than a few dozen samples of so many rows can
@@ -74,24 +70,23 @@ bool Covariance::applies_to(const Graph& graph, NodeId id) {
 }
 
 void Covariance::add(const Graph& graph, NodeId layer, const Tensor& input, const Machine& machine) {
-  Tensor columns = columns_of(graph, graph[layer], input);
-  const int64_t depth = columns.shape()[0], count = columns.shape()[1];
-  sums_.resize(depth);
-  if (rows_ == 0) block_depth_ = choose_block_depth(depth, count);
-  for (int64_t i = 0; i < depth; ++i) {
-    const Span<float> line = columns.writable().subspan(i * count, count);
-    if (rows_ == 0) origin_.push_back(static_cast<float>(std::accumulate(line.begin(), line.end(), 0.0) / count));
-    for (float& value : line) sums_[i] += value -= origin_[i];
+  Tensor vectors = vectors_of(graph, graph[layer], input);
+  auto x = algebra::writable_transpose_of(vectors);
+  const int64_t depth = x.rows(), count = x.cols();
+  if (rows_ == 0) {
+    sums_.resize(depth), origin_.resize(depth);
+    block_depth_ = choose_block_depth(depth, count);
+    Eigen::VectorXf::Map(origin_.data(), depth) = x.rowwise().mean();
   }
-  for (int64_t first = 0; first < depth; first += block_depth()) {
-    const Tensor block = rows_of(columns, first, std::min(block_depth(), depth - first));
-    const Tensor products = evaluate(MatMul{true}, {block, block}, machine);
-    if (rows_ == 0) {
-      products_.push_back(products);
-    } else {
-      Tensor& total = products_[first / block_depth()];
-      std::ranges::transform(total.values(), products.values(), total.writable().begin(), std::plus());
-    }
+  for (auto vector : x.colwise()) {
+    vector -= Eigen::VectorXf::Map(origin_.data(), depth);
+    Eigen::VectorXd::Map(sums_.data(), depth) += vector.cast<double>();
+  }
+  for (int64_t first = 0; first < depth; first += block_depth_) {
+    const int64_t size = std::min(block_depth_, depth - first);
+    if (rows_ == 0) products_.push_back(Tensor::filled({size, size}, 0));
+    algebra::add_square(algebra::writable_transpose_of(products_[first / block_depth_]), x.middleRows(first, size), 1,
+                        machine);
   }
   rows_ += count;
 }
@@ -112,26 +107,26 @@ Tensor Covariance::centred(int64_t first) const {
       ++entry;
     }
   }
+  auto square = algebra::writable_transpose_of(covariance);
+  square.triangularView<Eigen::StrictlyUpper>() = square.transpose();
   return covariance;
 }
 
-Tensor with_giants_shrunk(Tensor rows) {
+std::vector<float> shrinking_factors(const Tensor& rows) {
   constexpr float kMostOverMedian = 4;  // Few ordinary tokens reach this.
-  const int64_t depth = rows.shape()[-1];
-  const auto row_at = [&](size_t row) { return rows.writable().subspan(row * depth, depth); };
-  std::vector<float> lengths(rows.shape().rows());
-  for (size_t row = 0; row < lengths.size(); ++row) {
-    const Span<float> x = row_at(row);
-    lengths[row] = std::sqrt(std::transform_reduce(x.begin(), x.end(), x.begin(), 0.0f));
-    if (!std::isfinite(lengths[row])) fail("the model gives infinity or NaN\n  check that it is not damaged");
-  }
+  std::vector<float> lengths;
+  const auto vectors = algebra::transpose_of(rows);
+  for (Eigen::Index row = 0; row < vectors.cols(); ++row) lengths.push_back(vectors.col(row).norm());
+  if (!are_finite(lengths)) fail("the model gives infinity or NaN\n  check that it is not damaged");
   std::vector<float> sorted = lengths;
   std::ranges::sort(sorted);
   const float limit = kMostOverMedian * sorted[sorted.size() / 2];
-  for (size_t row = 0; row < lengths.size(); ++row) {
-    if (lengths[row] <= limit) continue;
-    for (float& value : row_at(row)) value *= limit / lengths[row];
-  }
+  for (float& length : lengths) length = length <= limit ? 1 : limit / length;
+  return lengths;
+}
+
+Tensor with_rows_scaled(Tensor rows, const std::vector<float>& factors) {
+  algebra::writable_transpose_of(rows) *= Eigen::VectorXf::Map(factors.data(), std::ssize(factors)).asDiagonal();
   return rows;
 }
 

@@ -31,13 +31,16 @@ class Covariance {
   // Sums are about the first sample's mean, which keeps f32 from cancelling.
   std::vector<float> origin_;
   std::vector<double> sums_;
-  std::vector<Tensor> products_;  // For each block.
+  std::vector<Tensor> products_;  // For each block. Only the upper triangle means anything.
   int64_t rows_ = 0, block_depth_ = 0;
 };
 
-/// Shrinks the rows that are far longer than most. A token that attention rests on, as the first does, can be
-/// hundreds of times as long, and would alone decide the mean and the covariance.
-/// It changes their elements in place.
-Tensor with_giants_shrunk(Tensor rows);
+/// For each row, 1, or what shrinks it if it is far longer than most. A token that attention rests on, as the first
+/// does, can be hundreds of times as long, and would alone decide the mean and the covariance.
+std::vector<float> shrinking_factors(const Tensor& rows);
+
+// These change the rows' elements in place.
+Tensor with_rows_scaled(Tensor rows, const std::vector<float>& factors);
+inline Tensor with_giants_shrunk(const Tensor& rows) { return with_rows_scaled(rows, shrinking_factors(rows)); }
 
 }  // namespace hexport

@@ -4,11 +4,10 @@
 
 #include "compiler/quant/gptq.h"
 
-#include <Eigen/Cholesky>
-
 #include <numeric>
 
 #include "compiler/ir/layer.h"
+#include "compiler/quant/algebra.h"
 #include "support/common/cancel.h"
 
 namespace hexport {
@@ -18,8 +17,6 @@ using Eigen::ArrayXf;
 using Eigen::Index;
 using Eigen::MatrixXf;
 
-constexpr Index kBatch = 32;  // Inputs rounded between two large products.
-
 /// The inputs that vary least come first, and so are rounded last, when nothing can make up for their errors.
 std::vector<Index> order_by_variance(const Eigen::Map<const MatrixXf>& covariance) {
   std::vector<Index> order(covariance.rows());
@@ -28,36 +25,88 @@ std::vector<Index> order_by_variance(const Eigen::Map<const MatrixXf>& covarianc
   return order;
 }
 
-/// L, in that order. Only the lower triangle means anything.
-MatrixXf factor_of(const Eigen::Map<const MatrixXf>& covariance, const std::vector<Index>& order, int64_t rows) {
+/// L, in that order.
+MatrixXf factor_of(const Eigen::Map<const MatrixXf>& covariance, const std::vector<Index>& order, int64_t rows,
+                   const Machine& machine = {}) {
   // The fewer rows there were for each input, the less their covariance is to be trusted.
   const float share = 0.01f + 0.25f * static_cast<float>(order.size()) / static_cast<float>(rows);
   const Index middle = order_by_variance(covariance)[order.size() / 2];
   MatrixXf factor = covariance(order, order);
   factor.diagonal().array() += share * covariance(middle, middle) + 1e-4f * factor.diagonal().array() + 1e-20f;
-  if (Eigen::LLT<Eigen::Ref<MatrixXf>>(factor).info() != Eigen::Success || !factor.allFinite()) factor.setIdentity();
+  if (!algebra::factor(factor, machine)) factor.setIdentity();
+  factor.triangularView<Eigen::StrictlyUpper>().setZero();
   return factor;
 }
 
-/// Rounds the weights of one input for all channels, within the grid's limits.
-class CodeLimiter {
+/// Rounds some of a layer's channels, which are no concern of the others', a block of the covariance at a time.
+class BandRounder {
  public:
-  CodeLimiter(const WeightGrid& grid, Index channels) : grid_(grid) {
+  BandRounder(const WeightGrid& grid, Index first, Index count, Index depth)
+      : grid_(grid), first_(first), scales_(ArrayXf::Map(&grid.encoding.scales[first], count)) {
     if (grid.encoding.block != 0) {
-      const Index blocks = std::ssize(grid.multipliers) / channels;
-      multipliers_ = Eigen::Map<const Eigen::ArrayXXf>(grid.multipliers.data(), blocks, channels).transpose();
+      const Index blocks = depth / grid.encoding.block;
+      multipliers_ = Eigen::ArrayXXf::Map(&grid.multipliers[first * blocks], blocks, count).transpose();
     }
     if (grid.groups.empty()) return;
-    above_ = below_ = Eigen::ArrayXXf::Constant(channels, std::ranges::max(grid.groups) + 1, grid.group_limit);
+    above_ = below_ = Eigen::ArrayXXf::Constant(count, std::ranges::max(grid.groups) + 1, grid.group_limit);
   }
 
-  ArrayXf round(const ArrayXf& targets, Index input) {
-    const auto limit = static_cast<float>(grid_.limit);
+  /// The inputs of one block of the covariance, and what each owes to those before it.
+  struct Block {
+    std::vector<Index> order;
+    MatrixXf feedback;
+    Eigen::VectorXf mean;  ///< In that order.
+  };
+
+  void round(const Block& block, const Tensor& weights, const Machine& machine, RoundedLayer& layer) {
+    const Index depth = std::ssize(block.order), count = scales_.size();
+    Work work{block, machine, MatrixXf(count, depth), MatrixXf::Zero(count, depth)};
+    const auto by_input = algebra::transpose_of(weights.reshaped({weights.shape()[0], weights.shape().count_after(0)}));
+    for (Index channel = 0; channel < count; ++channel)
+      work.steps.row(channel) = by_input.col(first_ + channel)(block.order).transpose() / scales_[channel];
+    round_inputs(work, 0, depth);
+
+    int8_t* codes = &layer.codes.writable<int8_t>()[first_ * by_input.rows()];
+    for (Index channel = 0; channel < count; ++channel, codes += by_input.rows()) {
+      for (Index k = 0; k < depth; ++k) codes[block.order[k]] = static_cast<int8_t>(work.owed(channel, k));
+    }
+    ArrayXf::Map(&layer.bias.writable()[first_], count) += scales_ * (work.steps * block.mean).array();
+  }
+
+ private:
+  /// In steps of each channel's scale, with a column for each input. Once that is rounded, its weights become its
+  /// errors, and what it was owed becomes its codes.
+  struct Work {
+    const Block& block;
+    const Machine& machine;
+    MatrixXf steps, owed;
+  };
+
+  /// The later half goes first, and hands on its errors in one large product.
+  void round_inputs(Work& work, Index first, Index end) {
+    constexpr Index kFew = 8;
+    const MatrixXf& feedback = work.block.feedback;
+    if (const Index middle = (first + end) / 2; end - first > kFew) {
+      round_inputs(work, middle, end);
+      algebra::add_product(work.owed.middleCols(first, middle - first), work.steps.middleCols(middle, end - middle),
+                           feedback.block(middle, first, end - middle, middle - first), work.machine);
+      return round_inputs(work, first, middle);
+    }
+    for (Index k = end - 1; k >= first; --k) {
+      work.owed.col(k) = nearest(work.steps.col(k) + work.owed.col(k), work.block.order[k]);
+      work.steps.col(k) -= work.owed.col(k);
+      for (Index j = first; j < k; ++j) work.owed.col(j) += feedback(k, j) * work.steps.col(k);
+    }
+  }
+
+  /// The codes for one input, within the grid's limits.
+  ArrayXf nearest(const ArrayXf& targets, Index input) {
+    const auto most = static_cast<float>(grid_.limit), least = grid_.encoding.four_bits ? -most - 1 : -most;
     if (grid_.encoding.block != 0) {
       const auto multipliers = multipliers_.col(input / grid_.encoding.block);
-      return (targets / multipliers).max(-limit - 1).min(limit).rint() * multipliers;
+      return (targets / multipliers).max(least).min(most).rint() * multipliers;
     }
-    ArrayXf codes = targets.max(-limit).min(limit).rint();
+    ArrayXf codes = targets.max(least).min(most).rint();
     if (grid_.groups.empty()) return codes;
     auto above = above_.col(grid_.groups[input]), below = below_.col(grid_.groups[input]);
     codes = codes.min(above).max(-below);
@@ -66,66 +115,11 @@ class CodeLimiter {
     return codes;
   }
 
- private:
   const WeightGrid& grid_;
+  Index first_;
+  ArrayXf scales_;
   Eigen::ArrayXXf multipliers_;
   Eigen::ArrayXXf above_, below_;  // What each group has left to spend.
-};
-
-/// Rounds a layer's weights, a block of its covariance at a time.
-class LayerRounder {
- public:
-  LayerRounder(const Tensor& weights, const Tensor& bias, const WeightGrid& grid, const Covariance& inputs)
-      : inputs_(inputs),
-        grid_(grid),
-        mean_(inputs.mean()),
-        by_input_(weights.values().data(), inputs.depth(), weights.shape()[0]),
-        limiter_(grid, weights.shape()[0]),
-        codes_({DType::kF32, weights.shape()}),
-        bias_(bias.clone()) {}
-
-  RoundedLayer run() && {
-    for (Index start = 0; start < inputs_.depth(); start += inputs_.block_depth()) round_block(start);
-    return {codes_.to(grid_.encoding.dtype), grid_.encoding, bias_};
-  }
-
- private:
-  void round_block(Index start) {
-    const Tensor centred = inputs_.centred(start);
-    const Index channels = by_input_.cols(), depth = centred.shape()[0];
-    const Eigen::Map<const MatrixXf> covariance(centred.values().data(), depth, depth);
-    std::vector<Index> order = order_by_variance(covariance);
-    MatrixXf feedback = factor_of(covariance, order, inputs_.rows());
-    feedback = feedback * feedback.diagonal().cwiseInverse().eval().asDiagonal();
-    for (Index& input : order) input += start;
-
-    // In steps of each channel's scale, a column for each input. A column holds weights until it is rounded, then
-    // errors.
-    const Eigen::Map<const ArrayXf> scales(grid_.encoding.scales.data(), channels);
-    MatrixXf steps = scales.inverse().matrix().asDiagonal() * by_input_(order, Eigen::all).transpose();
-    Eigen::Map<MatrixXf> codes_by_input(codes_.writable().data(), by_input_.rows(), channels);
-    for (Index end = depth; end > 0; end -= kBatch) {
-      stop_if_cancelled();
-      const Index first = std::max<Index>(end - kBatch, 0);
-      MatrixXf owed = steps.rightCols(depth - end) * feedback.block(end, first, depth - end, end - first);
-      for (Index k = end - 1; k >= first; --k) {
-        const ArrayXf rounded = limiter_.round(steps.col(k) + owed.col(k - first), order[k]);
-        codes_by_input.row(order[k]) = rounded.matrix().transpose();
-        steps.col(k) -= rounded.matrix();
-        for (Index j = first; j < k; ++j) owed.col(j - first) += feedback(k, j) * steps.col(k);
-      }
-    }
-
-    Eigen::Map<ArrayXf> offsets(bias_.writable().data(), channels);
-    for (Index k = 0; k < depth; ++k) offsets += mean_[order[k]] * scales * steps.col(k).array();
-  }
-
-  const Covariance& inputs_;
-  const WeightGrid& grid_;
-  std::vector<float> mean_;
-  Eigen::Map<const MatrixXf> by_input_;
-  CodeLimiter limiter_;
-  Tensor codes_, bias_;
 };
 
 }  // namespace
@@ -144,8 +138,31 @@ Tensor covariance_factor(const Covariance& inputs) {
 }
 
 RoundedLayer round_by_covariance(const Tensor& weights, const Tensor& bias, const WeightGrid& grid,
-                                 const Covariance& inputs) {
-  return LayerRounder(weights, bias, grid, inputs).run();
+                                 const Covariance& inputs, const Machine& machine) {
+  constexpr Index kBand = 192;  // Channels. Their weights then stay in a cache, and the products are still wide.
+  const Index channels = weights.shape()[0];
+  std::vector<BandRounder> bands;
+  for (Index first = 0; first < channels; first += kBand)
+    bands.emplace_back(grid, first, std::min(kBand, channels - first), inputs.depth());
+
+  RoundedLayer layer{Tensor({DType::kI8, weights.shape()}), grid.encoding, bias.clone()};
+  const std::vector<float> mean = inputs.mean();
+  double left = 0, whole = 0;
+  for (Index start = 0; start < inputs.depth(); start += inputs.block_depth()) {
+    const Tensor centred = inputs.centred(start);
+    BandRounder::Block block{order_by_variance(algebra::transpose_of(centred))};
+    block.feedback = factor_of(algebra::transpose_of(centred), block.order, inputs.rows(), machine);
+    left += block.feedback.diagonal().squaredNorm();
+    whole += block.feedback.squaredNorm();
+    block.feedback *= block.feedback.diagonal().cwiseInverse().eval().asDiagonal();
+    for (Index& input : block.order) input += start;
+    block.mean = Eigen::VectorXf::Map(mean.data(), inputs.depth())(block.order);
+    whole += block.mean.squaredNorm();
+    run_all(machine.parallel, bands.size(),
+            [&](size_t band) { bands[band].round(block, weights, {machine.kernels}, layer); });
+  }
+  layer.error_share = static_cast<float>(left / whole);
+  return layer;
 }
 
 RoundedLayer round_layer(const Graph& graph, NodeId layer, const WeightGrid& grid, const Statistics& statistics) {

@@ -76,10 +76,8 @@ class Gatherer {
     if (wanted_.histograms) seen.histogram.add(value.values());
     if (wanted_.outliers && value.shape().rank() > 0) note_outliers(value, samples, seen);
     if (wanted_.moments && value.shape().rank() > 0) note_moments(value, seen);
-    for (auto [layer, end] = layers_.equal_range(id); layer != end; ++layer) {
-      statistics_[layer->second].covariance->add(
-          graph_, layer->second, wanted_.shrinks_giants ? with_giants_shrunk(value.clone()) : value, machine_);
-    }
+    for (auto [layer, end] = layers_.equal_range(id); layer != end; ++layer)
+      statistics_[layer->second].covariance->add(graph_, layer->second, value, machine_);
   }
 
   Statistics finish() && { return std::move(statistics_); }
@@ -96,12 +94,14 @@ class Gatherer {
 }  // namespace
 
 Statistics gather_statistics(const Graph& graph, const Dataset& data, const Machine& machine, ExtraStatistics wanted,
-                             Reporter& reporter) {
+                             Reporter& reporter, const Observer& also) {
   Gatherer gatherer(graph, machine, wanted);
   for (size_t sample = 0; sample < data.size; ++sample) {
     reporter.progress("calibrating", sample, data.size, Reporter::Unit::kItems);
-    interpret(graph, data.load(sample), machine,
-              [&](NodeId id, const Tensor& value) { gatherer.observe(id, value, sample, data.size); });
+    interpret(graph, data.load(sample), machine, [&](NodeId id, Tensor& value) {
+      gatherer.observe(id, value, sample, data.size);
+      if (also) also(id, value);
+    });
   }
   reporter.progress("calibrating", data.size, data.size, Reporter::Unit::kItems);
   return std::move(gatherer).finish();

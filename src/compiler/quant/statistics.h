@@ -45,12 +45,10 @@ struct ExtraStatistics {
   bool outliers = false;  ///< What is kept for each channel and each row.
   bool moments = false;
   bool covariances = false;
-
-  bool shrinks_giants = false;  ///< Covariances see their inputs through `with_giants_shrunk`.
 };
 
-/// Runs the float graph over the data, a sample at a time. A constant gets just its range.
+/// Runs the float graph over the data, a sample at a time. A constant gets just its range. `also` sees each value too.
 Statistics gather_statistics(const Graph& graph, const Dataset& data, const Machine& machine, ExtraStatistics wanted,
-                             Reporter& reporter);
+                             Reporter& reporter, const Observer& also = {});
 
 }  // namespace hexport

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/quant/range.h"
+#include "core/base/arithmetic.h"
 
 namespace hexport {
 
@@ -21,14 +22,18 @@ WeightGrid fit_grid(const Tensor& weights, const Tensor& bias, float input_scale
 }
 
 RoundedLayer round_to_nearest(const Tensor& weights, const Tensor& bias, const WeightGrid& grid) {
-  const int64_t block = grid.encoding.block, depth = weights.shape().count_after(0);
-  if (block == 0) return {grid.encoding.quantize(weights), grid.encoding, bias};
-  Tensor codes = weights.clone();
-  for (int64_t i = 0; float& code : codes.writable()) {
-    const float multiplier = grid.multipliers[i / block], steps = code / grid.encoding.scales[i++ / depth] / multiplier;
-    code = multiplier * std::clamp<float>(std::rint(steps), -grid.limit - 1, grid.limit);
+  if (!grid.encoding.four_bits) return {grid.encoding.quantize(weights), grid.encoding, bias};
+  const int64_t depth = weights.shape().count_after(0), block = grid.encoding.block != 0 ? grid.encoding.block : depth;
+  const auto limit = static_cast<float>(grid.limit);
+  Tensor codes({DType::kI8, weights.shape()});
+  for (int64_t first = 0; first < weights.count(); first += block) {
+    const float multiplier = grid.multipliers.empty() ? 1 : grid.multipliers[first / block];
+    const float step = grid.encoding.scales[first / depth] * multiplier;
+    std::ranges::transform(weights.values().subspan(first, block), &codes.writable<int8_t>()[first], [=](float weight) {
+      return static_cast<int8_t>(multiplier * round_to_even(std::clamp(weight / step, -limit - 1, limit)));
+    });
   }
-  return {codes.to(DType::kI8), grid.encoding, bias};
+  return {codes, grid.encoding, bias};
 }
 
 }  // namespace hexport

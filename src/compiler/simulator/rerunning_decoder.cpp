@@ -6,6 +6,9 @@
 #include "compiler/simulator/simulation.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
 #include "compiler/targets/htp/simulate.h"
+#include "runtime/generation/npu_tensors.h"
+#include "runtime/generation/rescore.h"
+#include "support/common/failure.h"
 
 namespace hexport {
 
@@ -26,7 +29,15 @@ RerunningDecoder::RerunningDecoder(const BundleLanguageModel& model, const std::
   run_stage_ = [this, machine, stages = model.stages](size_t index, const Tensor& given, const RopeAngles& angles) {
     const int64_t tokens = given.shape().rows();
     const Graph stage = htp::join_stages(stages, index, index + 1, tokens, tokens);
-    return htp::simulate(stage, inputs_for(stage, given, angles), *machine).back();
+    drop_mapped_pages();
+    std::vector<Tensor> results = htp::simulate(stage, inputs_for(stage, given, angles), *machine);
+    for (int64_t row = 0; stage.outputs()[0].name == npu_tensor::kHeadInput && row < tokens; ++row) {
+      const int64_t width = results[0].shape()[-1], count = results.back().shape()[-1];
+      if (embedding_.shape() != Shape{count, width}) fail("the bundle is damaged: its head does not fit its table");
+      rescore_likeliest(results.back().writable().subspan(row * count, count),
+                        results[0].values().subspan(row * width, width), embedding_);
+    }
+    return results.back();
   };
 }
 
@@ -51,10 +62,10 @@ Tensor RerunningDecoder::rerun(Span<const Position> positions, const RopeAngles&
   return run_stage_(stages_ - 1, stream, angles).reshaped({rows, vocabulary()});
 }
 
-Tensor RerunningDecoder::run(Span<const Position> positions, int64_t rows) {
+void RerunningDecoder::run(Span<const Position> positions, int64_t rows, const OnLogits& on_logits) {
   positions_.resize(length());
   append(positions_, positions);
-  return rerun(positions_, {rope_, 0, std::ssize(positions_), 2}, rows);
+  hand_over(rerun(positions_, {rope_, 0, std::ssize(positions_), 2}, rows).view(), on_logits);
 }
 
 LoadedModel load_simulated(const BundleFile& file, const DecoderOptions& options) {

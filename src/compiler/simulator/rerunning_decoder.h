@@ -20,7 +20,7 @@ class RerunningDecoder final : public Decoder {
   Tensor rerun(Span<const Position> positions, const RopeAngles& angles, int64_t rows) const;
 
  private:
-  Tensor run(Span<const Position> positions, int64_t rows) override;
+  void run(Span<const Position> positions, int64_t rows, const OnLogits& on_logits) override;
   std::vector<Tensor> inputs_for(const Graph& stage, const Tensor& given, const RopeAngles& angles) const;
 
   RopeSettings rope_;

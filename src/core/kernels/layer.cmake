@@ -1,5 +1,5 @@
 set_source_files_properties(core/kernels/x86/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-set_source_files_properties(core/kernels/x86/avx_vnni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mavxvnni;-mfma")
+set_source_files_properties(core/kernels/x86/avx_vnni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mavxvnni;-mfma;-fthreadsafe-statics")
 set_source_files_properties(core/kernels/x86/avx512_vnni.cpp PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vnni;-mfma")
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   file(GLOB foreign_sources core/kernels/x86/*.cpp)

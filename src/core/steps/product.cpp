@@ -11,19 +11,6 @@ struct PackedBlock {
   PackedBlock(Arena& arena, int64_t depth) : panels(arena.take<float>(depth * kBlockColumns)) {}
 };
 
-/// One region of `whole`, whose weights [columns, depth] are not packed yet.
-void pack_and_multiply(const Product& whole, Matrix weights, const Region& region, const Workspace& workspace,
-                       int worker) {
-  float* panels = buffers_of<PackedBlock>(worker, workspace.scratch, whole.words).panels;
-  weights.data += region.column * weights.row_stride;
-  weights.rows = region.columns;
-  workspace.kernels.pack(weights, panels);
-  Product part = restrict_output(whole, region);
-  part.left += region.row * part.left_stride_bytes;
-  part.panels = reinterpret_cast<const std::byte*>(panels);
-  workspace.kernels.multiply_f32(part);
-}
-
 Product dense_product(const float* left, int64_t depth, int64_t columns, float* out) {
   return {.words = depth,
           .left = reinterpret_cast<const std::byte*>(left),
@@ -49,6 +36,17 @@ Product restrict_output(const Product& whole, const Region& region) {
   }
   if (part.out != nullptr) part.out += corner;
   return part;
+}
+
+void pack_and_multiply(const Product& whole, Matrix weights, const Region& region, const Kernels& kernels,
+                       float* panels) {
+  weights.data += region.column * weights.row_stride;
+  weights.rows = region.columns;
+  kernels.pack(weights, panels);
+  Product part = restrict_output(whole, region);
+  part.left += region.row * part.left_stride_bytes;
+  part.panels = reinterpret_cast<const std::byte*>(panels);
+  kernels.multiply_f32(part);
 }
 
 void multiply(const Kernels& kernels, const Product& product) {
@@ -100,7 +98,8 @@ void FastLinear::run(const Linear& /*op*/, Inputs in, MutableView out, const Wor
   whole.bias = in[2].as<float>();
   const Regions regions = Regions::narrow(out.shape.rows(), columns, workspace.parallel.workers());
   workspace.parallel.run(regions.count(), [&](int64_t task, int worker) {
-    pack_and_multiply(whole, {in[1].as<float>(), columns, depth, depth, 1}, regions[task], workspace, worker);
+    pack_and_multiply(whole, {in[1].as<float>(), columns, depth, depth, 1}, regions[task], workspace.kernels,
+                      buffers_of<PackedBlock>(worker, workspace.scratch, depth).panels);
   });
 }
 
@@ -124,7 +123,8 @@ void FastMatMul::run(const MatMul& op, Inputs in, MutableView out, const Workspa
     const float* b = in[1].as<float>() + offset_of(index, b_strides) * columns * depth;
     const Matrix weights = op.transposed ? Matrix{b, columns, depth, depth, 1} : Matrix{b, columns, depth, 1, columns};
     pack_and_multiply(dense_product(a, depth, columns, out.as<float>() + matrix * rows * columns), weights,
-                      regions[task % regions.count()], workspace, worker);
+                      regions[task % regions.count()], workspace.kernels,
+                      buffers_of<PackedBlock>(worker, workspace.scratch, depth).panels);
   });
 }
 

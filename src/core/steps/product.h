@@ -10,6 +10,10 @@ namespace hexport {
 /// The product for a region of `whole`, but for its left side and panels, which remain those of the whole.
 Product restrict_output(const Product& whole, const Region& region);
 
+/// One region of `whole`, whose f32 weights [columns, depth] are not packed yet. `panels` has room for a block of them.
+void pack_and_multiply(const Product& whole, Matrix weights, const Region& region, const Kernels& kernels,
+                       float* panels);
+
 /// Runs the kernel for the product's precision.
 void multiply(const Kernels& kernels, const Product& product);
 

@@ -25,11 +25,16 @@ class CpuDecoder final : public Decoder {
     const View logits = head_.output(0);
     if (logits.rank() == 0 || logits.shape[-1] != vocabulary())
       fail("{} is damaged: its head does not fit its vocabulary", file.name());
-    std::ranges::fill(state_, std::byte{0});
+  }
+
+  /// The first position pays for reading the weights, and the others only for their arithmetic.
+  double cost_of(int64_t count) const override {
+    constexpr double kEachFurther = 0.3;
+    return 1 + kEachFurther * static_cast<double>(count - 1);
   }
 
  private:
-  Span<std::byte> take(size_t bytes) { return {memory_.emplace_back(allocate_aligned(bytes)).get(), bytes}; }
+  Span<std::byte> take(size_t bytes) { return {memory_.emplace_back(allocate_zeroed(bytes)).get(), bytes}; }
 
   Executor load(uint32_t entry, size_t inputs) {
     const Executor::Environment environment{all_steps(), &kernels_for(best_isa()), &pool_};
@@ -77,9 +82,8 @@ class CpuDecoder final : public Decoder {
     }
   }
 
-  Tensor run(Span<const Position> positions, int64_t wanted) override {
+  void run(Span<const Position> positions, int64_t wanted, const OnLogits& on_logits) override {
     const int64_t total = std::ssize(positions), first_wanted = total - wanted;
-    Tensor logits({DType::kF32, {wanted, vocabulary()}});
     for (int64_t done = 0; done < total; done += most_rows_) {
       const int64_t rows = std::min(most_rows_, total - done), skipped = std::max<int64_t>(first_wanted - done, 0);
       const auto past = static_cast<int32_t>(length() + done);
@@ -92,10 +96,8 @@ class CpuDecoder final : public Decoder {
       const Type kept{hidden.dtype, {1, rows - skipped, hidden.count() / rows}};
       const View result = call(head_, {{kept, hidden.data + hidden.bytes() - kept.bytes()}});
       if (result != Type{DType::kF32, {1, rows - skipped, vocabulary()}}) fail("{} is damaged", file_.name());
-      std::copy_n(result.as<float>(), result.count(),
-                  &logits.writable()[(done + skipped - first_wanted) * vocabulary()]);
+      hand_over(result, on_logits);
     }
-    return logits;
   }
 
   BundleFile file_;

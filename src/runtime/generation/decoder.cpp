@@ -31,6 +31,13 @@ void Decoder::check_embedding(const Bytes& embedding, int64_t at) const {
 }
 
 Tensor Decoder::feed(Span<const Position> positions, int64_t rows) {
+  Tensor logits({DType::kF32, {rows, vocabulary()}});
+  float* next = logits.writable().data();
+  feed(positions, rows, [&](Span<const float> row) { return next = std::ranges::copy(row, next).out, true; });
+  return logits;
+}
+
+void Decoder::feed(Span<const Position> positions, int64_t rows, const OnLogits& on_logits) {
   if (positions.empty()) fail("the model needs at least one token");
   if (std::ssize(positions) > context() - length_) {
     fail("{} tokens do not fit a context of {}\n  compile with a larger --context", length_ + positions.size(),
@@ -45,9 +52,14 @@ Tensor Decoder::feed(Span<const Position> positions, int64_t rows) {
     ++at;
   }
   stop_if_cancelled();
-  Tensor logits = run(positions, rows);
+  bool wanted = true;
+  run(positions, rows, [&](Span<const float> logits) { return wanted = wanted && on_logits(logits); });
   length_ += std::ssize(positions);
-  return logits;
+}
+
+void Decoder::hand_over(const View& logits, const OnLogits& on_logits) const {
+  const auto width = static_cast<size_t>(vocabulary());
+  for (int64_t row = 0; row < logits.shape.rows(); ++row) on_logits({logits.as<float>() + row * width, width});
 }
 
 void Decoder::adapt(std::shared_ptr<const FittedAdapter> adapter, float scale) {

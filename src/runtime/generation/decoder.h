@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <optional>
 
 #include "runtime/qnn/usage.h"
@@ -39,6 +40,13 @@ class Decoder {
   /// `rows`. Positions that do not suit the model, or do not fit, are refused and change nothing.
   Tensor feed(Span<const Position> positions, int64_t rows = 1);
 
+  /// The same a row at a time, for as long as `on_logits` returns true. All the positions are appended regardless.
+  using OnLogits = std::function<bool(Span<const float>)>;
+  void feed(Span<const Position> positions, int64_t rows, const OnLogits& on_logits);
+
+  /// About how many times as long it would now take to feed so many positions, with all their logits, as to feed one.
+  virtual double cost_of(int64_t count) const { return static_cast<double>(count); }
+
   /// Forgets all but the first `length` positions.
   void rewind(int64_t length) { length_ = std::clamp<int64_t>(length, 0, length_); }
 
@@ -54,9 +62,13 @@ class Decoder {
   const FittedAdapter* adapter() const { return adapter_.get(); }
   float adapter_scale() const { return adapter_scale_; }
 
+  /// Each row of f32 [..., vocabulary].
+  void hand_over(const View& logits, const OnLogits& on_logits) const;
+
  private:
   /// Runs what `feed` has checked, after the first `length()` of the cache. The cache may hold stale positions beyond.
-  virtual Tensor run(Span<const Position> positions, int64_t rows) = 0;
+  /// It may skip the logits that are no longer wanted.
+  virtual void run(Span<const Position> positions, int64_t rows, const OnLogits& on_logits) = 0;
 
   /// For a decoder that keeps a copy of its adapter. If this fails, the one before stays.
   virtual void load_adapter(const FittedAdapter* /*adapter*/, float /*scale*/) {}

@@ -22,9 +22,15 @@ double Reply::prefill_tokens_per_s() const { return per_second(prefilled(), pref
 
 double Reply::decode_tokens_per_s() const { return per_second(std::ssize(tokens) - 1, decode_ms); }
 
+double Reply::tokens_per_step() const { return steps > 0 ? static_cast<double>(tokens.size() - 1) / steps : 1; }
+
 Generator::Generator(Decoder& decoder, const Tokenizer* tokenizer, std::vector<Token> stop_tokens,
                      const Sampling& sampling)
-    : decoder_(decoder), tokenizer_(tokenizer), stop_tokens_(std::move(stop_tokens)), sampler_(sampling) {}
+    : decoder_(decoder),
+      tokenizer_(tokenizer),
+      stop_tokens_(std::move(stop_tokens)),
+      sampler_(sampling),
+      guesses_(sampling.guesses) {}
 
 /// The last token is run even if the cache has it, for its logits.
 int64_t Generator::keep_shared_start(Span<const Position> prompt) {
@@ -34,10 +40,20 @@ int64_t Generator::keep_shared_start(Span<const Position> prompt) {
   return std::ssize(cached_);
 }
 
-Token Generator::next_after(Span<const Position> positions) {
-  const Tensor logits = decoder_.feed(positions);
-  append(cached_, positions);
-  return sampler_.draw(logits.values());
+/// Each token is drawn from the logits that it would have had anyway, so a guess decides only how many a step gives.
+void Generator::step(Sequence fresh, const Sequence& guessed, const std::function<bool(Token)>& take) {
+  size_t right = 0;
+  append(fresh, guessed);
+  decoder_.feed(fresh, std::ssize(guessed) + 1, [&](Span<const float> logits) {
+    const Token token = sampler_.draw(logits);
+    guesser_.push(token);
+    const bool goes_on = take(token) && right < guessed.size() && token == guessed[right].token;
+    right += goes_on ? 1 : 0;
+    return goes_on;
+  });
+  fresh.resize(fresh.size() - guessed.size() + right);
+  append(cached_, fresh);
+  decoder_.rewind(std::ssize(cached_));
 }
 
 bool Generator::is_stop(Token token) const { return std::ranges::count(stop_tokens_, token) > 0; }
@@ -64,14 +80,21 @@ Reply Generator::complete(Sequence prompt, int64_t max_tokens, const OnText& on_
   };
 
   Utf8Stream stream;
-  std::optional<Stop> stop;
-  for (Sequence fresh(reply.prompt.begin() + reply.cached, reply.prompt.end());
-       wanted && !(stop = reason_to_stop(reply, max_tokens)); fresh = {{reply.tokens.back()}}) {
-    const Stopwatch stopwatch;
-    const Token token = next_after(fresh);
+  std::optional<Stop> stop = reason_to_stop(reply, max_tokens);
+  Stopwatch stopwatch;
+  const auto take = [&](Token token) {
     (reply.tokens.empty() ? reply.prefill_ms : reply.decode_ms) += stopwatch.milliseconds();
     reply.tokens.push_back(token);
     emit(stream.push(bytes_to_show(token)));
+    if (wanted) stop = reason_to_stop(reply, max_tokens);
+    stopwatch = {};
+    return wanted && !stop;
+  };
+  guesser_.start(reply.prompt);
+  if (!stop) step({reply.prompt.begin() + reply.cached, reply.prompt.end()}, {}, take);
+  for (; wanted && !stop; ++reply.steps) {
+    const int64_t room = std::min(max_tokens, decoder_.context() - std::ssize(reply.prompt)) - std::ssize(reply.tokens);
+    step({{reply.tokens.back()}}, guesser_.guess(decoder_, guesses_ ? room - 1 : 0), take);
   }
   emit(stream.finish());
   reply.stop = stop.value_or(Stop::kCancelled);

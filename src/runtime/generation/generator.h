@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/generation/decoder.h"
+#include "runtime/generation/guesser.h"
 #include "runtime/generation/sampler.h"
 #include "tasks/text/tokenizer.h"
 
@@ -21,10 +22,12 @@ struct Reply {
   double encode_ms = 0;   ///< For those.
   double prefill_ms = 0;  ///< From there to the first token.
   double decode_ms = 0;   ///< From there to the last.
+  int64_t steps = 0;      ///< That gave the tokens after the first.
 
   int64_t prefilled() const { return tokens.empty() ? 0 : std::ssize(prompt) - cached; }
   double prefill_tokens_per_s() const;
   double decode_tokens_per_s() const;
+  double tokens_per_step() const;
 };
 
 /// Continues prompts, running only the part of each that the decoder's cache does not hold from the one before.
@@ -42,7 +45,7 @@ class Generator {
 
  private:
   int64_t keep_shared_start(Span<const Position> prompt);
-  Token next_after(Span<const Position> positions);
+  void step(Sequence fresh, const Sequence& guessed, const std::function<bool(Token)>& take);
   bool is_stop(Token token) const;
   std::string_view bytes_to_show(Token token) const;
   std::optional<Stop> reason_to_stop(const Reply& reply, int64_t max_tokens) const;
@@ -51,6 +54,8 @@ class Generator {
   const Tokenizer* tokenizer_;
   std::vector<Token> stop_tokens_;
   Sampler sampler_;
+  bool guesses_;
+  Guesser guesser_;
   Sequence cached_;
 };
 

@@ -12,6 +12,7 @@ std::optional<KvUpdate> kv_update_named(std::string_view name) {
 }
 
 ByteSpan KvCache::past(int64_t length, int64_t slots) {
+  if (update_ == KvUpdate::kSmartMask) length_ = std::min(length_, length);
   if (length != length_ || slots != slots_) rearrange(length, slots);
   return {slot(0, 0), bytes(layout_.rows * slots_)};
 }
@@ -40,7 +41,7 @@ void KvCache::move_to_new_memory(int64_t length, int64_t slots) {
 }
 
 void KvCache::append(ByteSpan fresh, int64_t count) {
-  if (length_ + count > slots_) rearrange(length_, layout_.context);
+  if (length_ + count > slots_) rearrange(length_, length_ + count);
   // Shifting all rows as one brings the next row's unused first slots to where this row's new tokens then go.
   if (update_ == KvUpdate::kShiftConcat) std::shift_left(memory_.begin(), memory_.end(), bytes(count));
   if (update_ == KvUpdate::kPointerShift) start_ += bytes(count);

@@ -1,10 +1,10 @@
 #include "runtime/generation/npu_decoder.h"
 
-#include <cmath>
 #include <map>
 
+#include "runtime/generation/npu_codes.h"
 #include "runtime/generation/npu_tensors.h"
-#include "runtime/generation/step_plan.h"
+#include "runtime/generation/rescore.h"
 #include "runtime/qnn/sdk.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
@@ -14,30 +14,6 @@ namespace {
 
 using namespace npu_tensor;
 using qnn::TensorSpec;
-
-void expect_tensor(const TensorSpec& tensor, bool holds) {
-  if (!holds) fail("the NPU's tensor '{}' is {}, which does not suit this model", tensor.name, to_string(tensor.shape));
-}
-
-DType code_type(const TensorSpec& tensor) {
-  const DType dtype = qnn::dtype_of(tensor.data_type);
-  if (tensor.scales.size() != 1 || (dtype != DType::kU8 && dtype != DType::kU16))
-    fail("the NPU's tensor '{}' is not in unsigned fixed point of 8 or 16 bits", tensor.name);
-  return dtype;
-}
-
-/// Genie rounds down. RoPE's tables do too, so that both give the same logits.
-enum class Rounding : uint8_t { kDown, kNearest };
-
-Tensor codes_for(const TensorSpec& tensor, Tensor values, Rounding rounding = Rounding::kDown) {
-  expect_tensor(tensor, values.count() == tensor.shape.count());
-  const DType dtype = code_type(tensor);
-  const double highest = dtype == DType::kU8 ? UINT8_MAX : UINT16_MAX;
-  const double offset = tensor.zero_point + (rounding == Rounding::kNearest ? 0.5 : 0);
-  for (float& x : values.writable())
-    x = static_cast<float>(std::clamp(std::floor(double{x} / tensor.scales[0] + offset), 0.0, highest));
-  return values.to(dtype);
-}
 
 /// The name that a cache's two tensors share; empty for any other tensor.
 std::string cache_name(const std::string& tensor, std::string_view suffix) {
@@ -57,7 +33,11 @@ class NpuDecoder final : public Decoder {
         model_(std::move(model)),
         driver_(std::move(driver)),
         update_(driver_->lends_memory() ? KvUpdate::kSmartMask : update) {  // The others would move the whole cache.
-    for (const NpuVariant& variant : model_.variants) costs_.push_back({variant.tokens, variant.cost});
+    for (const StepCost& variant : model_.variants) costs_.push_back(variant);
+  }
+
+  double cost_of(int64_t count) const override {
+    return model_.heads.empty() ? Decoder::cost_of(count) : microseconds_for(count) / microseconds_for(1);
   }
 
   std::optional<qnn::Usage> npu_usage() const override {
@@ -74,6 +54,11 @@ class NpuDecoder final : public Decoder {
     size_t file;
     qnn::GraphInfo info;
     std::vector<Tensor> outputs;
+
+    /// Past the last, if there is none.
+    size_t find_output(std::string_view name) const {
+      return std::ranges::find(info.outputs, name, &TensorSpec::name) - info.outputs.begin();
+    }
   };
 
   /// One run of a variant.
@@ -84,20 +69,53 @@ class NpuDecoder final : public Decoder {
     std::map<std::string, Bytes> made;  // By the host or by earlier parts.
   };
 
-  Tensor run(Span<const Position> positions, int64_t wanted) override {
+  void run(Span<const Position> positions, int64_t wanted, const OnLogits& on_logits) override {
     const int64_t total = std::ssize(positions), first_wanted = total - wanted;
-    const std::vector<PlannedStep> plan = plan_steps(costs_, length(), total, context());
+    const std::vector<PlannedStep> plan = plan_steps(costs_, length(), total);
     if (plan.empty()) fail("no graph of this model can add {} tokens to {}", total, length());
-    Tensor logits({DType::kF32, {wanted, vocabulary()}});
     for (int64_t done = 0; const auto [variant, count] : plan) {
       Step step{positions.subspan(done, count), costs_[variant].tokens, length() + done};
-      std::vector<Loaded>& parts = parts_of(variant);
+      std::vector<Loaded>& parts = parts_of(model_.variants[latest_variant_ = variant]);
       for (Loaded& part : parts) run_part(part, step);
-      for (int64_t row = std::max<int64_t>(first_wanted - done, 0); row < count; ++row)
-        read_logits(parts.back(), row, logits.writable().subspan((done + row - first_wanted) * vocabulary()));
+      const int64_t first = std::max<int64_t>(first_wanted - done, 0);
+      if (first < count && model_.heads.empty()) read_logits(parts.back(), first, count, on_logits);
+      if (first < count && !model_.heads.empty()) read_logits(run_head(step, first), 0, count - first, on_logits);
       done += count;
     }
-    return logits;
+  }
+
+  const NpuVariant& head_for(int64_t rows) const {
+    const auto head = std::ranges::find_if(model_.heads, [&](const NpuVariant& one) { return one.tokens >= rows; });
+    return head != model_.heads.end() ? *head : model_.heads.back();
+  }
+
+  /// For the step's positions from `first` on.
+  const Loaded& run_head(const Step& step, int64_t first) {
+    Loaded& head = parts_of(head_for(std::ssize(step.positions) - first)).back();
+    const TensorSpec& input = head.info.inputs.at(0);
+    const auto stream = step.made.find(input.name);
+    expect_tensor(input, stream != step.made.end() && input.shape.rank() > 0 && input.shape.count() > 0);
+    const Type type{code_type(input), input.shape};
+    const size_t row_bytes = type.bytes() / input.shape.rows(), bytes = (step.positions.size() - first) * row_bytes;
+    expect_tensor(input, stream->second.size() == step.width * row_bytes && bytes <= type.bytes());
+    std::vector<std::byte> padded(type.bytes());
+    std::copy_n(stream->second.data() + first * row_bytes, bytes, padded.begin());
+    Step own{step.positions.subspan(first), input.shape.rows(), step.past, {{input.name, Bytes::copy_of(padded)}}};
+    run_part(head, own);
+    return head;
+  }
+
+  /// Each variant lays the cache out in its own way, so a step that guesses may have it moved there and back.
+  double microseconds_for(int64_t count) const {
+    constexpr double kBytesMovedInOne = 8000;
+    const std::vector<PlannedStep> plan = plan_steps(costs_, length(), count);
+    if (plan.empty()) return HUGE_VAL;
+    double total = 0;
+    for (const auto [variant, taken] : plan) total += static_cast<double>(costs_[variant].cost + head_for(taken).cost);
+    if (count == 1 || plan[0].variant == latest_variant_) return total;
+    for (const auto& [name, cache] : caches_)
+      total += 2.0 * length() * cache.layout().rows * cache.layout().slot_bytes / kBytesMovedInOne;
+    return total;
   }
 
   /// Matrices are inputs of each run, so only Qualcomm's sections need loading. Those cannot be taken off again: they
@@ -108,7 +126,7 @@ class NpuDecoder final : public Decoder {
     if (model_.alpha.empty() && (has_sections ? scale != 1 : !applied_.empty()))
       fail("without an alpha tensor an adapter can be neither scaled nor taken off\n  name one in alpha-tensor-name");
     if (!has_sections) return;
-    for (size_t variant = 0; variant < costs_.size(); ++variant) parts_of(variant);
+    for (const NpuVariant& variant : model_.variants) parts_of(variant);
     try {
       apply(adapter->sections);
     } catch (const Failure&) {
@@ -127,18 +145,18 @@ class NpuDecoder final : public Decoder {
     }
   }
 
-  std::vector<Loaded>& parts_of(size_t variant) {
-    if (loaded_.contains(variant)) return loaded_[variant];
+  std::vector<Loaded>& parts_of(const NpuVariant& variant) {
+    if (loaded_.contains(&variant)) return loaded_[&variant];
     std::vector<Loaded> parts;
-    for (const auto& [binary, graph, file] : model_.variants[variant].parts()) {
+    for (const auto& [binary, graph, file] : variant.parts()) {
       const qnn::ContextInfo described = driver_->describe(binary);
       Loaded& part = parts.emplace_back(Loaded{load(binary, graph, described), file});
       part.info = *std::ranges::find(described.graphs, graph, &qnn::GraphInfo::name);
       for (const TensorSpec& output : part.info.outputs)
         part.outputs.emplace_back(Type{code_type(output), output.shape});
     }
-    if (parts.empty()) fail("the model has no graph for {} tokens", costs_[variant].tokens);
-    return loaded_[variant] = std::move(parts);
+    if (parts.empty()) fail("the model has no graph for {} tokens", variant.tokens);
+    return loaded_[&variant] = std::move(parts);
   }
 
   /// A binary does not say whether its graphs share weights, and the emulator may refuse those or crash on them.
@@ -221,50 +239,44 @@ class NpuDecoder final : public Decoder {
   }
 
   Tensor make_input(const TensorSpec& input, const Step& step) const {
-    if (input.name == kMask) return codes_for(input, mask_for(input, step));
+    if (input.name == kMask) {
+      const int64_t slots = input.shape.count() / step.width - step.width;
+      return mask_codes(input, step.width, KvCache::first_slot(update_, step.past, slots), step.past);
+    }
     if (input.name == kCos || input.name == kSin) {
       const RopeAngles angles(model_.rope, step.past, step.width, 1);
       return codes_for(input, input.name == kCos ? angles.cos : angles.sin);
     }
     if (input.name == model_.alpha)
-      return codes_for(input, Tensor::filled(input.shape, adapter_scale()), Rounding::kNearest);
+      return codes_for(input, Tensor::filled(input.shape, adapter_scale()), CodeRounding::kNearest);
     Sequence padded(step.positions.begin(), step.positions.end());
     padded.resize(step.width, step.positions.back());
     if (input.name == kTokens) return Tensor::of({step.width}, tokens_of(padded));
     if (input.name != kEmbeddings || !model_.embedding.present())
       fail("nothing provides the NPU's input '{}'", input.name);
-    return codes_for(input, embed(model_.embedding, padded), Rounding::kNearest);
+    return codes_for(input, embed(model_.embedding, padded), CodeRounding::kNearest);
   }
 
-  /// The highest code lets a token be seen and the lowest hides it, whether a graph adds the mask or selects by it.
-  Tensor mask_for(const TensorSpec& input, const Step& step) const {
-    const int64_t columns = input.shape.count() / step.width, slots = columns - step.width;
-    expect_tensor(input, slots >= step.past);
-    Tensor mask = Tensor::filled({step.width, columns}, -HUGE_VALF);
-    for (int64_t row = 0; row < step.width; ++row) {
-      float* const line = &mask.writable()[row * columns];
-      std::fill_n(line + KvCache::first_slot(update_, step.past, slots), step.past, HUGE_VALF);
-      std::fill_n(line + slots, row + 1, HUGE_VALF);
+  void read_logits(const Loaded& part, int64_t first, int64_t end, const OnLogits& on_logits) const {
+    const size_t given = part.find_output(kLogits), read = part.find_output(kHeadInput);
+    if (given == part.outputs.size()) fail("the NPU's last graph has no output named '{}'", kLogits);
+    for (int64_t row = first; row < end; ++row) {
+      Tensor logits = row_of_codes(part.info.outputs[given], part.outputs[given], row, vocabulary());
+      if (read < part.outputs.size() && model_.embedding.present()) {
+        const Tensor input =
+            row_of_codes(part.info.outputs[read], part.outputs[read], row, model_.embedding.shape()[1]);
+        rescore_likeliest(logits.writable(), input.values(), model_.embedding);
+      }
+      if (!on_logits(logits.values())) return;
     }
-    return mask;
-  }
-
-  void read_logits(const Loaded& part, int64_t row, Span<float> into) const {
-    const auto spec = std::ranges::find(part.info.outputs, kLogits, &TensorSpec::name);
-    if (spec == part.info.outputs.end()) fail("the NPU's last graph has no output named '{}'", kLogits);
-    expect_tensor(*spec, spec->shape.rank() > 0 && spec->shape[-1] == vocabulary() && spec->shape.rows() > row);
-    const Tensor& all = part.outputs[spec - part.info.outputs.begin()];
-    const Type line{all.dtype(), {vocabulary()}};
-    const Tensor codes = Tensor(line, all.bytes().part(row * line.bytes(), line.bytes())).to(DType::kF32);
-    std::ranges::transform(codes.values(), into.begin(),
-                           [&](float code) { return (code - spec->zero_point) * spec->scales[0]; });
   }
 
   NpuModel model_;
   std::unique_ptr<qnn::Driver> driver_;
   KvUpdate update_;
   std::vector<StepCost> costs_;
-  std::map<size_t, std::vector<Loaded>> loaded_;
+  size_t latest_variant_ = 0;
+  std::map<const NpuVariant*, std::vector<Loaded>> loaded_;
   std::map<std::string, KvCache> caches_;
   std::map<int64_t, Tensor> zero_matrices_;  // By their count.
   std::map<std::string, Span<std::byte>> lent_for_matrices_;

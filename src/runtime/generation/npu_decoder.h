@@ -6,6 +6,7 @@
 #include "runtime/generation/kv_cache.h"
 #include "runtime/generation/lora/room.h"
 #include "runtime/generation/rope.h"
+#include "runtime/generation/step_plan.h"
 #include "runtime/qnn/driver.h"
 
 namespace hexport {
@@ -17,10 +18,8 @@ struct NpuPart {
   size_t file = 0;  ///< Which of an adapter's sections is for it.
 };
 
-/// The whole model, for one number of new tokens.
-struct NpuVariant {
-  int64_t tokens = 0;
-  uint64_t cost = 0;
+/// The graphs for one number of new tokens, in one length of context.
+struct NpuVariant : StepCost {
   std::function<std::vector<NpuPart>()> parts;  ///< In the order in which they run. Called when first needed.
 };
 
@@ -33,6 +32,10 @@ struct NpuModel {
   Tensor embedding;  ///< [vocabulary, width], if the graphs take embeddings.
   std::string alpha{kAdapterAlpha};
   std::vector<NpuVariant> variants;
+
+  /// If the variants stop short of the head, one part for each number of tokens, the fewest first. Their costs are then
+  /// all in microseconds.
+  std::vector<NpuVariant> heads;
 };
 
 std::unique_ptr<Decoder> open_npu_decoder(NpuModel model, std::unique_ptr<qnn::Driver> driver, KvUpdate update);

@@ -9,6 +9,7 @@
 //   past_key_<block>_in     [shared heads, 1, head size, c - n], and _out with n in place of c - n
 //   past_value_<block>_in   [shared heads, 1, c - n, head size], and _out likewise
 //   logits                  [1, n, vocabulary]
+//   head_input              [1, n, width], not Genie's: given by a head whose logits are rough (rescore.h)
 //
 // All but the first are unsigned codes. A model may be split by block into parts, each of which takes the mask and the
 // tables, and takes whatever else it needs from the part before, by name. runtime/generation/lora/room.h has an
@@ -19,7 +20,7 @@
 namespace hexport::npu_tensor {
 
 inline constexpr std::string_view kTokens = "input_ids", kEmbeddings = "inputs_embeds";
-inline constexpr std::string_view kMask = "attention_mask", kLogits = "logits";
+inline constexpr std::string_view kMask = "attention_mask", kLogits = "logits", kHeadInput = "head_input";
 inline constexpr std::string_view kCos = "position_ids_cos", kSin = "position_ids_sin";
 inline constexpr std::string_view kKeys = "past_key_", kValues = "past_value_", kIn = "_in", kOut = "_out";
 

@@ -11,8 +11,8 @@ struct DecoderOptions {
   KvUpdate kv_update = KvUpdate::kSmartMask;
   qnn::Settings npu;
 
-  /// Gives the context binaries to load for an entry, in place of the bundle's own.
-  std::function<std::vector<Bytes>(uint32_t entry)> contexts;
+  /// Gives the context binary to load for a part of an entry, in place of the bundle's own.
+  std::function<Bytes(uint32_t entry, size_t part)> contexts;
 };
 
 /// Loads it where it was compiled for.

@@ -12,6 +12,7 @@ struct Sampling {
   int64_t top_k = 50;        ///< Keeps this many of the likeliest tokens; 0 keeps all.
   double top_p = 1;          ///< Keeps the fewest of the likeliest tokens that have this much of the probability.
   uint64_t seed = 0;
+  bool guesses = true;  ///< Whether a step may check several tokens. The reply is the same either way.
 };
 
 /// Throws UsageError for settings out of range.

@@ -5,7 +5,7 @@
 
 namespace hexport {
 
-std::vector<PlannedStep> plan_steps(Span<const StepCost> variants, int64_t length, int64_t count, int64_t context) {
+std::vector<PlannedStep> plan_steps(Span<const StepCost> variants, int64_t length, int64_t count) {
   struct Rest {
     uint64_t cost = 0;
     PlannedStep first{};
@@ -15,7 +15,7 @@ std::vector<PlannedStep> plan_steps(Span<const StepCost> variants, int64_t lengt
   best[count].emplace();
   for (int64_t done = count - 1; done >= 0; --done) {
     for (size_t index = 0; index < variants.size(); ++index) {
-      const auto [tokens, cost] = variants[index];
+      const auto [tokens, cost, context] = variants[index];
       const int64_t taken = std::min(tokens, count - done);
       if (taken < 1 || length + done + tokens > context || !best[done + taken]) continue;
       const uint64_t total = cost + best[done + taken]->cost;

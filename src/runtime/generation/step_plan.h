@@ -11,6 +11,7 @@ namespace hexport {
 struct StepCost {
   int64_t tokens;
   uint64_t cost;
+  int64_t context;
 };
 
 struct PlannedStep {
@@ -21,6 +22,6 @@ struct PlannedStep {
 };
 
 /// The cheapest steps that feed `count` tokens after `length` others; none if the variants cannot.
-std::vector<PlannedStep> plan_steps(Span<const StepCost> variants, int64_t length, int64_t count, int64_t context);
+std::vector<PlannedStep> plan_steps(Span<const StepCost> variants, int64_t length, int64_t count);
 
 }  // namespace hexport

@@ -73,8 +73,9 @@ AdapterRoom adapter_room_of(const BundleFile& file) {
 Tensor embedding_table_of(const BundleFile& file) {
   const stored::LanguageModel& model = language_model_of(file);
   Tensor table = array_of(file, model.embedding_table());
-  if (table.present() &&
-      (!is_float(table.dtype()) || table.shape() != Shape{model.vocabulary(), model.embedding_width()}))
+  if (!table.present()) return table;
+  const int64_t width = model.embedding_width() != 0 ? model.embedding_width() : table.count() / model.vocabulary();
+  if (!is_float(table.dtype()) || table.shape() != Shape{model.vocabulary(), width})
     fail("{} is damaged: its table of embeddings has the wrong type", file.name());
   return table;
 }
@@ -85,6 +86,17 @@ std::vector<uint32_t> variants_of(const BundleFile& file) {
     if (file.entry(entry).step_tokens() > 0) entries.push_back(entry);
   }
   return entries;
+}
+
+int64_t context_of(const BundleFile& file, uint32_t variant) {
+  const int32_t own = file.entry(variant).step_context(), whole = language_model_of(file).context();
+  return own > 0 ? std::min(own, whole) : whole;
+}
+
+bool has_head_apart(const BundleFile& file) {
+  const Span<const int32_t> ends = span_of(language_model_of(file).part_ends());
+  return ends.size() > 1 && ends.size() == file.npu_graphs(0).size() &&
+         ends[ends.size() - 2] + int64_t{1} == ends.back();
 }
 
 std::optional<uint32_t> encoder_of(const BundleFile& file) {

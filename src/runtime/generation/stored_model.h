@@ -22,8 +22,12 @@ AdapterRoom adapter_room_of(const BundleFile& file);
 /// The table [vocabulary, width] of a model whose NPU graphs take embeddings; else absent.
 Tensor embedding_table_of(const BundleFile& file);
 
-/// The entries that are an NPU's variants, by rising tokens.
+/// The entries that are an NPU's variants: those for the whole context, by rising tokens, and then those for less.
 std::vector<uint32_t> variants_of(const BundleFile& file);
+int64_t context_of(const BundleFile& file, uint32_t variant);
+
+/// Whether the last of several parts is the head alone, which then runs only for the tokens whose logits are wanted.
+bool has_head_apart(const BundleFile& file);
 
 /// The entry that encodes a tile, if the model takes photos; and then its sight, but for the encoder.
 std::optional<uint32_t> encoder_of(const BundleFile& file);

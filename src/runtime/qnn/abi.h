@@ -60,7 +60,7 @@ struct Blocks {
 static_assert(sizeof(Blocks) == 40);
 
 struct Quantization {
-  static constexpr uint32_t kPerTensor = 0, kPerChannel = 1, kBlocks = 5;
+  static constexpr uint32_t kPerTensor = 0, kPerChannel = 1, kFewerBits = 3, kBlocks = 5;
 
   uint32_t defined;  // 1, or kUndefined.
   uint32_t kind;
@@ -72,6 +72,13 @@ struct Quantization {
       uint32_t count;
       const ScaleOffset* pairs;
     } channels;
+    struct {
+      uint32_t bits;
+      int32_t axis;
+      uint32_t count;
+      const float* scales;
+      const int32_t* offsets;  // Null for zeros.
+    } fewer_bits;
     const Blocks* blocks;
   };
 };

@@ -81,6 +81,9 @@ abi::Tensor GraphBuilder::create_tensor(const TensorSpec& spec) {
   if (spec.scales.size() == 1) {
     tensor.quantization = {1, abi::Quantization::kPerTensor};
     tensor.quantization.tensor = {spec.scales[0], -spec.zero_point};
+  } else if (spec.four_bits && spec.multipliers.size() == 0) {
+    tensor.quantization = {1, abi::Quantization::kFewerBits};
+    tensor.quantization.fewer_bits = {4, spec.axis, static_cast<uint32_t>(spec.scales.size()), spec.scales.data()};
   } else if (!spec.scales.empty()) {
     auto& pairs = scales_.emplace_back();
     for (const float scale : spec.scales) pairs.push_back({scale, -spec.zero_point});

@@ -30,10 +30,13 @@ struct TensorSpec {
   int32_t zero_point = 0;
   int32_t axis = 0;
   Bytes data;
-  Bytes multipliers;  ///< For 4-bit weights in blocks, a byte for each block of each channel.
+  bool four_bits = false;  ///< Weights, each still in a byte of its own.
+  Bytes multipliers;       ///< If those are in blocks, a byte for each block of each channel.
 
   size_t bytes() const;
-  void fields(auto&& visit) { visit(name, role, data_type, shape, scales, zero_point, axis, data, multipliers); }
+  void fields(auto&& visit) {
+    visit(name, role, data_type, shape, scales, zero_point, axis, data, four_bits, multipliers);
+  }
 };
 
 /// A scalar, or else a constant tensor of the graph.

@@ -10,6 +10,9 @@ namespace hexport {
 /// Memory aligned to kAlignment and not initialized.
 std::shared_ptr<std::byte> allocate_aligned(size_t size);
 
+/// The same, of zeros. The system provides a page of it only when that is first written.
+std::shared_ptr<std::byte> allocate_zeroed(size_t size);
+
 /// Immutable bytes that keep their owner alive, be that an allocation or a mapped file. Copies share them.
 class Bytes {
  public:

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "support/common/cancel.h"
 #include "support/common/failure.h"
@@ -17,12 +19,30 @@ namespace hexport {
 
 namespace {
 
+/// The files that are mapped now. Each mapping keeps this alive.
+struct Mappings {
+  std::mutex mutex;
+  std::map<void*, size_t> sizes;
+};
+
+std::shared_ptr<Mappings> all_mappings() {
+  static const auto mappings = std::make_shared<Mappings>();
+  return mappings;
+}
+
 Bytes map(const Descriptor& file, size_t size, const Path& path) {
   if (size == 0) return {};
   void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (memory == MAP_FAILED) fail("cannot map {}: {}", path.string(), std::strerror(errno));
-  return {std::shared_ptr<void>(memory, [size](void* mapping) { ::munmap(mapping, size); }),
-          {static_cast<const std::byte*>(memory), size}};
+  const std::shared_ptr<Mappings> all = all_mappings();
+  const std::shared_ptr<void> owner(memory, [all, size](void* mapping) {
+    const std::scoped_lock lock(all->mutex);
+    all->sizes.erase(mapping);
+    ::munmap(mapping, size);
+  });
+  const std::scoped_lock lock(all->mutex);
+  all->sizes[memory] = size;
+  return {owner, {static_cast<const std::byte*>(memory), size}};
 }
 
 void remove_quietly(const Path& path) {
@@ -54,6 +74,12 @@ Bytes map_file(const Path& path) {
   }
   const Bytes mapped = map(file, status.st_size, path);
   return kFuzzing ? Bytes::copy_of(mapped.span()) : mapped;  // ASan does not see a read past the end of a mapping.
+}
+
+void drop_mapped_pages() {
+  const std::shared_ptr<Mappings> all = all_mappings();
+  const std::scoped_lock lock(all->mutex);
+  for (const auto& [start, size] : all->sizes) ::madvise(start, size, MADV_DONTNEED);
 }
 
 OutputFile::OutputFile(Path path) : path_(std::move(path)) {

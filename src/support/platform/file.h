@@ -20,6 +20,9 @@ bool is_file(const Path& path);
 /// Maps a whole file for reading.
 Bytes map_file(const Path& path);
 
+/// What has been read of mapped files counts as this process's memory until this is called. They stay readable.
+void drop_mapped_pages();
+
 /// A file that appears whole or not at all. Until `commit`, whatever is at the path stays as it is, and neither an
 /// error nor a kill leaves anything behind. Opening it early finds a bad path before a long job, not after.
 class OutputFile {

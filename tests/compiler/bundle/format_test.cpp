@@ -153,7 +153,8 @@ std::optional<std::string> answer_if_loaded(const Bytes& bytes) {
   }
 }
 
-/// The header is checked field by field, so each of its bytes takes every other value. Each other byte has each bit flipped.
+/// The header is checked field by field, so each of its bytes takes every other value. Each other byte has each bit
+/// flipped.
 void damage_every_byte(const Bytes& bytes) {
   const std::optional<std::string> expected = answer_if_loaded(bytes);
   ASSERT_TRUE(expected && !expected->empty());

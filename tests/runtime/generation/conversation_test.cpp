@@ -19,14 +19,14 @@ class ScriptedDecoder final : public Decoder {
   std::vector<size_t> run_sizes;
 
  private:
-  Tensor run(Span<const Position> positions, int64_t /*rows*/) override {
+  void run(Span<const Position> positions, int64_t /*rows*/, const OnLogits& on_logits) override {
     const std::vector<Token> tokens = tokens_of(positions);
     cache.resize(length());
     cache.insert(cache.end(), tokens.begin(), tokens.end());
     Tensor logits = Tensor::filled({1, vocabulary()}, 0);
     logits.writable()[script_.at(run_sizes.size())] = 100;
     run_sizes.push_back(tokens.size());
-    return logits;
+    on_logits(logits.values());
   }
 
   std::vector<Token> script_;

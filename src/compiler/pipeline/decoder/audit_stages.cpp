@@ -2,7 +2,6 @@
 
 #include "compiler/pipeline/audit/kernel_audit.h"
 #include "compiler/pipeline/decoder/lowering.h"
-#include "compiler/targets/htp/decoder/join_stages.h"
 #include "core/ops/product.h"
 #include "support/common/failure.h"
 
@@ -45,12 +44,12 @@ htp::Detours in_stage(const htp::Detours& detours, const Graph& joined, const Gr
 
 }  // namespace
 
-size_t audit_stages(std::vector<Graph>& stages, const ContextPlan& plan, const NpuBuild& npu, const Machine& machine,
-                    Reporter& reporter) {
+size_t audit_stages(std::vector<Graph>& stages, const htp::ContextPlan& plan, const NpuBuild& npu,
+                    const Machine& machine, Reporter& reporter) {
   KernelAudit audit(npu, machine, reporter);
   for (size_t index = 0; index < stages.size(); ++index) {
     for (size_t variant = 0; variant < plan.variants.size();) {
-      const Graph joined = htp::join_stages(stages, index, index + 1, plan.variants[variant], plan.context);
+      const Graph joined = htp::step_graph(stages, index, index + 1, plan.variants[variant]);
       const htp::Detours detours = audit.examine_pieces(joined, [&] { return noise_within_ranges(joined); });
       if (!detours.empty()) stages[index] = htp::with_detours(stages[index], in_stage(detours, joined, stages[index]));
       variant = detours.empty() ? variant + 1 : 0;

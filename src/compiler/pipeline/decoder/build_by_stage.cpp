@@ -4,6 +4,7 @@
 #include "compiler/pipeline/decoder/lowering.h"
 #include "compiler/simulator/rerunning_decoder.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
+#include "core/executor/container.h"
 #include "runtime/qnn/sdk.h"
 #include "support/common/text.h"
 
@@ -11,7 +12,6 @@ namespace hexport {
 namespace {
 
 constexpr int64_t kUsualContext = 2048;
-constexpr uint64_t kUsualPartMegabytes = 1800;  // A context may hold 2 GiB, which includes the graphs' code.
 
 // The default gates. On a small model the usual 4-bit formats for CPUs lie between the two.
 constexpr double kMostKl = 0.05, kMostKlIn4Bits = 0.25;
@@ -19,13 +19,8 @@ constexpr double kMostKl = 0.05, kMostKlIn4Bits = 0.25;
 // A precision that the user chose may miss the gate, but not by this much: about half of the top tokens then differ.
 constexpr double kKlOfGarbage = 1;
 
-std::vector<int64_t> usual_variants(int64_t context) {
-  // Qualcomm's compiler needs over 6 GB for a whole context of 2048, even for a model of 135 million weights.
-  constexpr int64_t kMostAtOnce = 512;
-  std::vector<int64_t> variants = {1, std::min<int64_t>(32, context), std::min<int64_t>(128, context)};
-  if (context <= kMostAtOnce) variants.push_back(context);
-  return variants;
-}
+// What an NPU's mix aims at, unless --max-kl says. Other text may give a quarter more than the little that is held out.
+constexpr double kAimedKl = 0.004, kAimedKlIn4Bits = 0.08;
 
 class StagedBuild final : public Build {
  public:
@@ -38,11 +33,12 @@ class StagedBuild final : public Build {
     if (job.options.min_cosine && !model_.vision)
       throw UsageError("a language model is judged by --max-kl, not --min-cosine");
     if (given_.max_kl && job.data.empty()) throw UsageError("--max-kl needs text to check with: give --calibrate");
-    if (!job.npu && (given_.cache_bits || given_.part_megabytes || !given_.variants.empty()))
-      throw UsageError("--cache-bits, --variants and --part-size are for an NPU");
+    if (!job.npu &&
+        (given_.cache_bits || given_.part_megabytes || !given_.variants.empty() || !given_.contexts.empty()))
+      throw UsageError("--cache-bits, --variants, --contexts and --part-size are for an NPU");
     given_.room.check(take_stage(model_.stages()[1], 1, *job.machine));
     if (!job.npu) return;
-    plan_ = plan_contexts();
+    plan_ = plan_contexts(given_, context_, *job.npu);
     check_chip(*job.target.chip);
   }
 
@@ -97,45 +93,82 @@ class StagedBuild final : public Build {
       fail("{} (HTP v{}) cannot multiply by 16-bit adapters\n  merge one, with --lora", chip.name, chip.arch);
   }
 
-  ContextPlan plan_contexts() const {
-    ContextPlan plan{job_.npu->options(), context_, given_.variants};
-    plan.options.shares_weights = true;
-    plan.beside = job_.options.output;
-    if (plan.variants.empty()) plan.variants = usual_variants(context_);
-    std::ranges::sort(plan.variants);
-    plan.variants.erase(std::unique(plan.variants.begin(), plan.variants.end()), plan.variants.end());
-    if (plan.variants.front() != 1 || plan.variants.back() > context_)
-      throw UsageError(fmt::format("--variants must include 1, and none may exceed the context of {}", context_));
-    return plan;
+  /// All that the quantized stages depend on, but for their mix.
+  std::string spell_out_job() const {
+    const auto sum_of = [](const auto& items) { return checksum(std::as_bytes(std::span(items))); };
+    std::string text =
+        fmt::format("{} {} {} {} {} {}", fingerprint_of(model_.stages()), sum_of(model_.rope.frequencies()),
+                    job_.target.name, context_, given_.room.rank, join(given_.room.modules));
+    for (const Sequence& excerpt : text_.fitting) {
+      for (const auto& [token, embedding] : excerpt) text += fmt::format(" {} {}", token, checksum(embedding.span()));
+    }
+    return text;
   }
 
   void build_for_npu(BundleContents& contents) {
     BundleLanguageModel& kept = *contents.language_model;
+    const Checkpoints& checkpoints = checkpoints_.emplace(spell_out_job(), job_.options.output);
+    const NpuDecoderJob job{model_,      text_.fitting, given_.room,  *job_.target.chip,
+                            checkpoints, *job_.machine, job_.reporter};
+    add_embedding_table(job, kept);
     const bool may_be_narrow = is_automatic() && given_.max_kl > kMostKl;
-    quantize(may_be_narrow ? htp::kW4A16 : htp::precision_named(precision_), kept);
-    if (may_be_narrow && report_.accuracy.divergence->kl > most_kl()) quantize(htp::kW8A16, kept);
+    search_mixes(job, may_be_narrow ? htp::kW4A16 : htp::precision_named(precision_), kept);
+    if (may_be_narrow && kl() > most_kl()) search_mixes(job, htp::kW8A16, kept);
     contents.precision = precision_;
     hold_to_gate();
 
+    choose_step_forms(kept.stages, plan_, *job_.npu, *job_.machine, job_.reporter);
     if (job_.options.emulate != 0)
       report_.check.pieces = audit_stages(kept.stages, plan_, *job_.npu, *job_.machine, job_.reporter);
     kept.cache_bytes = htp::cache_bytes_per_token(kept.stages) * context_;
     kept.part_ends = plan_.part_ends =
-        htp::split_stages(kept.stages, given_.part_megabytes.value_or(kUsualPartMegabytes) * 1'000'000);
-    add_npu_entries(kept.stages, plan_, contents, job_.reporter);
+        htp::split_stages(kept.stages, given_.part_megabytes.value_or(usual_part_megabytes()) * 1'000'000);
+    add_npu_entries(job, plan_, contents);
     for (const NpuCallee& callee : contents.callees) check_architecture(callee.context, *job_.target.chip);
   }
 
-  void quantize(const htp::Precision& precision, BundleLanguageModel& kept) {
-    const qnn::Chip& chip = *job_.target.chip;
-    const bool narrow_cache = given_.cache_bits == 8 || !chip.has_16_bit_operands();
-    quantize_for_npu(model_, text_.fitting, {precision, narrow_cache, given_.room, job_.options.output}, chip, kept,
-                     *job_.machine, job_.reporter);
+  /// Until it saves a part, Qualcomm's compiler holds two or three bytes of each weight for each graph. These keep that
+  /// under 6 GB.
+  uint64_t usual_part_megabytes() const {
+    constexpr uint64_t kInAllGraphs = 1800, kInAllGraphsOf4Bits = 1350;
+    return (precision_ == htp::kW4A16.name ? kInAllGraphsOf4Bits : kInAllGraphs) / plan_.variants.size();
+  }
+
+  /// Starts from the fastest mix, and widens it for as long as it misses its aim.
+  void search_mixes(const NpuDecoderJob& job, const htp::Precision& precision, BundleLanguageModel& kept) {
+    constexpr int kMostAttempts = 3;
+    constexpr double kMargin = 0.9;
     precision_ = precision.name;
+    const double aim = given_.max_kl.value_or(precision.four_bits ? kAimedKlIn4Bits : kAimedKl);
+    const bool cache_is_free = !given_.cache_bits && job.chip.has_16_bit_operands();
+    // An adapter may move the keys out of the tight range that 8 bits need.
+    NpuMix mix{precision, {}, cache_is_free ? given_.room.rank == 0 : given_.cache_bits != 16};
+    const ErrorShares shares = attempt(job, mix, kept);
+    if (kl() <= aim) return;
+    if (!precision.four_bits) {
+      if (cache_is_free && mix.narrow_cache) attempt(job, {precision}, kept);
+      return;
+    }
+    const MixPlanner planner(model_, text_.fitting.front(), mix, kept, shares, kl(), cache_is_free, *job_.machine,
+                             job_.reporter);
+    double planned = kMargin * aim;
+    for (int attempts = 0; attempts < kMostAttempts && kl() > aim; ++attempts, planned *= kMargin * aim / kl()) {
+      const NpuMix wider = planner.plan(planned);
+      if (wider.spelt_out() != mix.spelt_out()) attempt(job, mix = wider, kept);
+    }
+  }
+
+  ErrorShares attempt(const NpuDecoderJob& job, const NpuMix& mix, BundleLanguageModel& kept) {
+    ErrorShares shares = quantize_for_npu(job, mix, kept);
     RerunningDecoder simulated(kept, job_.machine);
     score(simulated, "simulated");
-    job_.reporter.note(fmt::format("{}: KL {:.4f}, simulated", precision.name, report_.accuracy.divergence->kl));
+    job_.reporter.note(fmt::format("{}{} and a cache of {} bits: KL {:.4f}, simulated", precision_,
+                                   mix.layers.empty() ? "" : ", " + counted(mix.layers.size(), "wider layer"),
+                                   kept.cache_bits, kl()));
+    return shares;
   }
+
+  double kl() const { return report_.accuracy.divergence->kl; }
 
   void score(Decoder& decoder, std::string how) {
     if (text_.held_out.empty()) {
@@ -201,7 +234,8 @@ class StagedBuild final : public Build {
   int64_t context_;
   std::string precision_;
   RerunningDecoder reference_{model_, *job_.machine};
-  ContextPlan plan_;
+  htp::ContextPlan plan_;
+  std::optional<Checkpoints> checkpoints_;
   CalibrationText text_;
   ComponentReport report_{{.divergence = Divergence()}, {.divergence = Divergence()}};
 };

@@ -72,8 +72,7 @@ class CpuDecoderBuilder {
     const Value mixed = normed.rows(program.add_copy(norm, {x, program.add_constant(gain)}));
     program.set_scope_of(head[layer]);
     program.add_output("logits", table.multiply(mixed));
-    const bool tied = head[head[layer].inputs[1]].stored.bytes().data() == model_.embedding().bytes().data();
-    return {program.pruned(), tied ? table : own_embedding()};
+    return {program.pruned(), has_tied_head(model_) ? table : own_embedding()};
   }
 
  private:

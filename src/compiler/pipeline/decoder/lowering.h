@@ -5,8 +5,11 @@
 #include "compiler/decoder/adapter_room.h"
 #include "compiler/decoder/excerpts.h"
 #include "compiler/model/model.h"
+#include "compiler/pipeline/decoder/checkpoints.h"
+#include "compiler/pipeline/decoder/npu_mix.h"
 #include "compiler/pipeline/npu_build.h"
-#include "compiler/targets/htp/precision.h"
+#include "compiler/pipeline/options.h"
+#include "compiler/simulator/host_model.h"
 #include "runtime/generation/loaded_model.h"
 #include "runtime/qnn/chips.h"
 #include "runtime/qnn/driver.h"
@@ -29,45 +32,38 @@ void add_cpu_entries(const Model& model, const Excerpts& text, const RoomWanted&
 std::unique_ptr<Decoder> draft_decoder(const Model& model, const std::string& precision, int64_t context,
                                        const Machine& machine);
 
-struct NpuDecoderChoices {
-  htp::Precision blocks;  ///< The head's weights always have 8 bits.
-  bool narrow_cache = false;
-  RoomWanted room;
-  Path beside;  ///< Finished stages wait on disk, in its folder.
+/// What each attempt to quantize a decoder for an NPU starts from. All is borrowed.
+struct NpuDecoderJob {
+  const Model& model;
+  const Excerpts& text;
+  const RoomWanted& room;
+  const qnn::Chip& chip;
+  const Checkpoints& checkpoints;
+  const Machine& machine;
+  Reporter& reporter;
 };
 
-/// Fills in the stages, as htp::join_stages takes them, and the room for adapters. Each stage is calibrated on what the
-/// quantized ones before it give, and is dropped once it is quantized. If the excerpts have embeddings, the first stage
-/// takes those, and `compiled` gets their range and the table for tokens.
-void quantize_for_npu(const Model& model, const Excerpts& text, const NpuDecoderChoices& choices, const qnn::Chip& chip,
-                      BundleLanguageModel& compiled, const Machine& machine, Reporter& reporter);
+/// Fills in the table in which the host looks tokens up, and the range of the embeddings that the NPU then takes. A
+/// program may give its own only if the excerpts have some.
+void add_embedding_table(const NpuDecoderJob& job, BundleLanguageModel& compiled);
 
-/// How quantized stages become context binaries: one for each part, with a graph in it for each variant.
-struct ContextPlan {
-  qnn::CompileOptions options;
-  int64_t context = 0;
-  std::vector<int64_t> variants;  ///< The tokens that each takes.
-  std::vector<int32_t> part_ends;
-  Path beside;  ///< If given, finished contexts wait on disk, in its folder.
-};
+/// After that, fills in the stages, as htp::join_stages takes them, and the room for adapters. Only one stage at a time
+/// is held in float, and finished ones wait on disk.
+ErrorShares quantize_for_npu(const NpuDecoderJob& job, const NpuMix& mix, BundleLanguageModel& compiled);
+
+/// The variants that the options ask for. Throws UsageError if they do not suit the context.
+htp::ContextPlan plan_contexts(const DecoderCompileOptions& given, int64_t context, const NpuBuild& npu);
+
+/// Gives each variant the form in which Qualcomm's compiler estimates a block to be fastest.
+void choose_step_forms(Span<const Graph> stages, htp::ContextPlan& plan, const NpuBuild& npu, const Machine& machine,
+                       Reporter& reporter);
 
 /// Adds an entry for each variant, and what they call.
-void add_npu_entries(Span<const Graph> stages, const ContextPlan& plan, BundleContents& contents, Reporter& reporter);
-
-/// Qualcomm's emulator cannot load graphs that share weights. This compiles some of a bundle's entries again with
-/// weights of their own, into a binary for each part.
-std::vector<Bytes> unshared_contexts(const BundleFile& file, const std::vector<uint32_t>& entries, Reporter& reporter);
-
-/// The entries that take a past. That for the whole context takes minutes to compile and to emulate.
-std::vector<uint32_t> stepping_entries(const BundleFile& file);
-
-/// Loads a language model with what only a host has: the simulator, and for the emulator unshared contexts of each
-/// variant, compiled when it is first needed. The reporter is borrowed.
-LoadedModel load_host_model(const BundleFile& file, bool simulates, DecoderOptions options, Reporter& reporter);
+void add_npu_entries(const NpuDecoderJob& job, const htp::ContextPlan& plan, BundleContents& contents);
 
 /// Checks each distinct piece of a decoder's quantized stages on the emulator, at the shapes of every variant, and
 /// writes another way the ops that depart (compiler/audit). Returns how many pieces that was.
-size_t audit_stages(std::vector<Graph>& stages, const ContextPlan& plan, const NpuBuild& npu, const Machine& machine,
-                    Reporter& reporter);
+size_t audit_stages(std::vector<Graph>& stages, const htp::ContextPlan& plan, const NpuBuild& npu,
+                    const Machine& machine, Reporter& reporter);
 
 }  // namespace hexport

@@ -1,92 +1,112 @@
-#include "compiler/bundle/bundle_reader.h"
+#include <fmt/format.h>
+
 #include "compiler/pipeline/decoder/lowering.h"
-#include "compiler/simulator/rerunning_decoder.h"
 #include "compiler/targets/htp/decoder/join_stages.h"
-#include "compiler/targets/htp/lower.h"
-#include "runtime/qnn/driver.h"
-#include "runtime/qnn/sdk.h"
-#include "support/common/failure.h"
+#include "support/common/collect.h"
 
 namespace hexport {
 namespace {
 
-/// As Genie names them.
-std::string graph_name(const ContextPlan& plan, int64_t tokens, size_t part) {
-  return fmt::format("{}_ar{}_cl{}_{}_of_{}", tokens == 1 ? "token" : "prompt", tokens, plan.context, part + 1,
-                     plan.part_ends.size());
+/// What Qualcomm's compiler said of a graph, and the binary does not.
+struct GraphFigures {
+  std::optional<qnn::Estimate> estimate;
+  std::optional<qnn::Traffic> traffic;
+};
+
+std::string spelt_out(const htp::ContextPlan& plan) {
+  const qnn::CompileOptions& options = plan.options;
+  std::string text = fmt::format("{} {} {} {} {}", qnn::open_driver()->hardware().build_id, options.soc_model,
+                                 options.vtcm_megabytes, options.optimization_level, fmt::join(plan.part_ends, ","));
+  for (const auto& [tokens, context, form] : plan.variants)
+    text += fmt::format("; {} {} {}", tokens, context, fmt::join(form.names(), ","));
+  return text;
 }
 
-/// A callee for each variant, all in one context binary.
-std::vector<NpuCallee> compile_part(Span<const Graph> stages, const ContextPlan& plan, size_t part,
-                                    Reporter& reporter) {
-  const std::unique_ptr<qnn::Driver> driver = qnn::open_driver();
-  const size_t first = part == 0 ? 0 : plan.part_ends[part - 1];
-  std::vector<NpuCallee> callees;
-  for (const int64_t tokens : plan.variants) {
-    const std::string name = graph_name(plan, tokens, part);
-    reporter.note(fmt::format("compiling {} with Qualcomm's compiler", name));
-    qnn::CompileOptions options = plan.options;
-    options.more_follow = callees.size() + 1 < plan.variants.size();
-    const qnn::GraphSpec spec =
-        htp::lower(htp::join_stages(stages, first, plan.part_ends[part], tokens, plan.context), name);
-    callees.push_back({driver->compile(spec, options)});
+class PartCompiler {
+ public:
+  PartCompiler(const NpuDecoderJob& job, Span<const Graph> stages, const htp::ContextPlan& plan)
+      : job_(job), stages_(stages), plan_(plan), key_(fmt::format("{} {}", fingerprint_of(stages), spelt_out(plan))) {
+    for (size_t part = 0; part < plan.part_ends.size(); ++part) total_ += work_of(part) * plan.variants_in(part).size();
   }
-  Bytes binary = callees.back().compiled.binary;
-  if (!plan.beside.empty()) binary = kept_on_disk(binary.span(), plan.beside);
-  const qnn::ContextInfo context = driver->describe(binary);
-  for (size_t variant = 0; variant < callees.size(); ++variant) {
-    const std::string name = graph_name(plan, plan.variants[variant], part);
-    callees[variant].compiled.binary = binary;
-    callees[variant].context = context;
-    callees[variant].graph = std::ranges::find(context.graphs, name, &qnn::GraphInfo::name) - context.graphs.begin();
+
+  /// A callee for each of the part's graphs.
+  std::vector<NpuCallee> callees_of(size_t part) {
+    const auto binary = job_.checkpoints.find(key_of(part, "binary"));
+    const auto figures = job_.checkpoints.find(key_of(part, "figures"));
+    if (!binary || !figures) return compile(part);
+    job_.reporter.note(fmt::format("an interrupted compile finished part {} of {}", part + 1, plan_.part_ends.size()));
+    done_ += work_of(part) * plan_.variants_in(part).size();
+    return callees_in(part, *binary, Checkpoints::items_in<GraphFigures>(*figures));
   }
-  return callees;
-}
+
+ private:
+  std::string key_of(size_t part, std::string_view what) const { return fmt::format("{} {} {}", key_, part, what); }
+
+  /// For each of its graphs.
+  uint64_t work_of(size_t part) const {
+    return htp::weight_bytes(stages_.subspan(plan_.start_of(part), plan_.part_ends[part] - plan_.start_of(part)));
+  }
+
+  void report(uint64_t more) {
+    job_.reporter.progress("compiling with Qualcomm's compiler", done_ += more, total_, Reporter::Unit::kBytes);
+  }
+
+  std::vector<NpuCallee> compile(size_t part) {
+    report(0);
+    const auto graphs = htp::compile_part(stages_, plan_, part, [&](const std::string&) { report(work_of(part)); });
+    const auto figures =
+        collect(graphs, [](const qnn::Compiled& one) { return GraphFigures{one.estimate, one.traffic}; });
+    job_.checkpoints.keep_items(key_of(part, "figures"), figures);
+    const auto write = [&](OutputFile& file) { file.write(graphs.back().binary.span()); };
+    const Bytes binary = job_.checkpoints.keep(key_of(part, "binary"), write);
+    if (done_ < total_) job_.reporter.note(fmt::format("finished part {} of {}", part + 1, plan_.part_ends.size()));
+    return callees_in(part, binary, figures);
+  }
+
+  std::vector<NpuCallee> callees_in(size_t part, const Bytes& binary, const std::vector<GraphFigures>& figures) const {
+    const qnn::ContextInfo context = qnn::open_driver()->describe(binary);
+    drop_mapped_pages();
+    std::vector<NpuCallee> callees;
+    for (const htp::Variant& variant : plan_.variants_in(part)) {
+      const auto& [estimate, traffic] = figures.at(callees.size());
+      const auto graph = std::ranges::find(context.graphs, plan_.graph_name(variant, part), &qnn::GraphInfo::name);
+      callees.push_back({.compiled = {binary, estimate, traffic},
+                         .context = context,
+                         .graph = static_cast<size_t>(graph - context.graphs.begin())});
+    }
+    return callees;
+  }
+
+  const NpuDecoderJob& job_;
+  Span<const Graph> stages_;
+  const htp::ContextPlan& plan_;
+  std::string key_;
+  uint64_t done_ = 0, total_ = 0;
+};
 
 }  // namespace
 
-void add_npu_entries(Span<const Graph> stages, const ContextPlan& plan, BundleContents& contents, Reporter& reporter) {
-  for (const int64_t tokens : plan.variants)
-    contents.entries.push_back(
-        {.name = fmt::format("ar{}", tokens), .precision = contents.precision, .tokens = static_cast<int32_t>(tokens)});
+void add_npu_entries(const NpuDecoderJob& job, const htp::ContextPlan& plan, BundleContents& contents) {
+  std::map<std::string, int32_t> by_name;
+  PartCompiler compiler(job, contents.language_model->stages, plan);
   for (size_t part = 0; part < plan.part_ends.size(); ++part) {
-    for (size_t variant = 0; NpuCallee & callee : compile_part(stages, plan, part, reporter)) {
-      contents.entries[variant++].parts.push_back(static_cast<int32_t>(contents.callees.size()));
+    for (NpuCallee& callee : compiler.callees_of(part)) {
+      by_name[callee.context.graphs.at(callee.graph).name] = static_cast<int32_t>(contents.callees.size());
       contents.callees.push_back(std::move(callee));
     }
   }
-}
-
-std::vector<Bytes> unshared_contexts(const BundleFile& file, const std::vector<uint32_t>& entries, Reporter& reporter) {
-  const std::vector<Graph> stages = read_stages(file);
-  const stored::LanguageModel& model = language_model_of(file);
-  const stored::NpuGraph& graph = *file.npu_graphs(0).at(0).second;
-  const Span<const int32_t> ends = span_of(model.part_ends());
-  if (ends.empty() || ends.front() < 1 || !std::ranges::is_sorted(ends, std::less_equal()) ||
-      std::cmp_not_equal(ends.back(), stages.size()))
-    fail("{} is damaged: its parts are not its stages", file.name());
-  ContextPlan plan{{graph.soc_model(), graph.vtcm_megabytes(), graph.optimization_level()},
-                   model.context(),
-                   {},
-                   {ends.begin(), ends.end()}};
-  for (const uint32_t entry : entries) plan.variants.push_back(file.entry(entry).step_tokens());
-  std::vector<Bytes> binaries;
-  for (size_t part = 0; part < ends.size(); ++part)
-    binaries.push_back(compile_part(stages, plan, part, reporter).back().compiled.binary);
-  return binaries;
-}
-
-std::vector<uint32_t> stepping_entries(const BundleFile& file) {
-  std::vector<uint32_t> entries = variants_of(file);
-  std::erase_if(entries, [&](uint32_t entry) { return file.entry(entry).step_tokens() >= limits_of(file).context; });
-  return entries;
-}
-
-LoadedModel load_host_model(const BundleFile& file, bool simulates, DecoderOptions options, Reporter& reporter) {
-  if (simulates) return load_simulated(file, options);
-  if (qnn::kEmulated && language_model_of(file).stages()->size() > 0)
-    options.contexts = [file, &reporter](uint32_t entry) { return unshared_contexts(file, {entry}, reporter); };
-  return load_language_model(file, options);
+  for (const htp::Variant& variant : plan.variants) {
+    const bool is_shorter = variant.context < plan.context;
+    BundleEntry entry{
+        .name = fmt::format("ar{}", variant.tokens) + (is_shorter ? fmt::format("_cl{}", variant.context) : ""),
+        .precision = contents.precision,
+        .formulation = variant.form.names(),
+        .tokens = static_cast<int32_t>(variant.tokens),
+        .shorter_context = is_shorter ? static_cast<int32_t>(variant.context) : 0};
+    for (size_t part = 0; part < plan.part_ends.size(); ++part)
+      entry.parts.push_back(by_name.at(plan.graph_name(variant, part)));
+    contents.entries.push_back(std::move(entry));
+  }
 }
 
 }  // namespace hexport

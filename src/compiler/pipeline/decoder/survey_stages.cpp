@@ -4,7 +4,6 @@
 #include "compiler/pipeline/decoder/lowering.h"
 #include "compiler/pipeline/survey.h"
 #include "compiler/simulator/host_machine.h"
-#include "compiler/targets/htp/decoder/join_stages.h"
 #include "compiler/targets/htp/decoder/legalize_stage.h"
 #include "compiler/targets/htp/lower.h"
 #include "compiler/targets/htp/obstacles.h"
@@ -31,32 +30,32 @@ Model miniature_of(Model model) {
   return model;
 }
 
-/// A context binary holds whole stages. The embedding has 16 bits a weight, and all else at most 8.
+/// A context binary holds whole stages. A weight has at most 8 bits.
 void check_stage_sizes(const Model& model) {
   constexpr uint64_t kMostContextBytes = 2ull << 30;
   uint64_t block = 0;
   for (const AdapterSite& layer : sites_of(take_stage(model.stages()[1], 1, {}))) block += layer.inputs * layer.outputs;
-  const uint64_t table = (model.vision ? 1 : 2) * model.embedding().count();
+  const uint64_t table = model.embedding().count();
   if (std::max(block, table) <= kMostContextBytes) return;
   fail("{} takes {}, but a context binary holds at most {}\n  compile it for the CPU",
-       table > block ? "its table of tokens" : "one block", format_size(std::max(block, table)),
-       format_size(kMostContextBytes));
+       table > block ? "its head" : "one block", format_size(std::max(block, table)), format_size(kMostContextBytes));
 }
 
 /// With made-up ranges, as the validator goes by types and shapes.
 qnn::GraphSpec lower_blindly(const Model& model, const htp::Precision& precision, const qnn::Chip& chip,
                              const Machine& machine) {
   std::vector<Graph> stages;
-  Encoding stream;
+  Encoding stream = fit_encoding({-1, 1}, DType::kU16);
   for (const Graph& source : model.stages()) {
-    const Graph plain = take_stage(source, kSurveyedTokens, machine);
+    const Graph plain =
+        stages.empty() ? entrance_stage(model.width(), kSurveyedTokens) : take_stage(source, kSurveyedTokens, machine);
     const Graph legal =
         htp::legalize_stage(apply_transform(kRotateStream, plain, kRotateStream.plan(plain, {}), machine), stream);
     const Graph& stage =
         stages.emplace_back(htp::quantize_blindly(legal, stages.size() == 1 ? precision : htp::kW8A16, chip));
     stream = stage[stage.outputs()[0].node].encoding;
   }
-  return htp::lower(htp::join_stages(stages, 0, stages.size(), kSurveyedTokens, kSurveyedContext), "check");
+  return htp::lower(htp::step_graph(stages, 0, stages.size(), {kSurveyedTokens, kSurveyedContext}), "check");
 }
 
 }  // namespace

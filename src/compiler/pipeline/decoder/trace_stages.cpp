@@ -45,12 +45,11 @@ std::vector<LayerError> trace_stages(const BundleFile& file, const Model& model,
   const std::vector<Recipe> recipes = read_stage_recipes(file);
   if (stages.size() != model.stages().size() || (on_npu && recipes.size() != stages.size()))
     fail("the bundle does not record the {} stages of the model", model.stages().size());
-  const bool embeds = stages[0][stages[0].inputs().at(0)].port == PortRole::kEmbeddings;
-  Tensor expected = embeds ? embed(model.embedding(), text) : Tensor::of({tokens}, tokens_of(text)), actual = expected;
+  Tensor expected = on_npu ? embed(model.embedding(), text) : Tensor::of({tokens}, tokens_of(text)), actual = expected;
 
   std::vector<LayerError> layers;
   for (size_t index = 0; index < stages.size(); ++index) {
-    Graph reference = embeds && index == 0 ? entrance_stage(model.width(), tokens)
+    Graph reference = on_npu && index == 0 ? entrance_stage(model.width(), tokens)
                                            : take_stage(model.stages()[index], tokens, machine);
     if (on_npu) {
       const Graph legal = htp::legalize_stage(replay(recipes[index], std::move(reference), machine), {});

@@ -72,7 +72,7 @@ Graph split_neurons(const Graph& graph, const Sites& sites) {
       return linear(hidden, pick(inputs[1], 1, neurons), bias);
     };
     const Value ordinary = branch(0, "", inputs.size() > 2 ? inputs[2] : Value());
-    return ordinary + branch(1, ".outliers", {});
+    return ordinary + branch(1, std::string(kOutlierSuffix), {});
   });
 }
 

@@ -20,7 +20,7 @@ Graph replay(const Recipe& recipe, Graph graph, const Machine& machine) {
   const Transform* const all[] = {&kSplitNeurons,  &kFoldNorms,   &kRotateStream,      &kScaleTokens,
                                   &kCentreKeys,    &kRotateHeads, &kEqualizeChannels,  &kFitHalf,
                                   &kPrepareOnHost, &kSplitJoins,  &kStandardizeInputs, &kFinishOnHost,
-                                  &kCentreValues,  &kEvenOutKeys};
+                                  &kCentreValues,  &kEvenOutKeys, &kEvenOutCache};
   for (const auto& [name, sites] : recipe) {
     const auto* const known = std::ranges::find(all, name, &Transform::name);
     if (known == std::end(all)) fail("this hexport does not know the rewrite '{}'", name);

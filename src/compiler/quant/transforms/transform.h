@@ -38,6 +38,7 @@ bool is_planned(const Graph& graph, NodeId id, const SiteNumbers& numbers) {
 
 /// Moves an MLP's few neurons with huge activations into a branch of their own, which gets its own ranges.
 extern const Transform kSplitNeurons;
+inline constexpr std::string_view kOutlierSuffix = ".outliers";  ///< Of the names in that branch.
 
 /// Moves each norm's gain and bias into the Linears that read it.
 extern const Transform kFoldNorms;
@@ -59,6 +60,10 @@ extern const Transform kRotateHeads;
 
 /// Gives all channels of the keys one range, at the cost of the queries, which have more bits to spare.
 extern const Transform kEvenOutKeys;
+
+/// The same for a decoder's cache, whose keys have been through RoPE: it centres those, gives all their channels one
+/// range, and brings the heads' values closer to one. Its plan needs moments.
+extern const Transform kEvenOutCache;
 
 /// Evens out the channels between two layers, by scaling one's rows down and the other's columns up.
 extern const Transform kEqualizeChannels;

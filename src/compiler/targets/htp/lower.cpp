@@ -4,8 +4,8 @@
 
 #include "compiler/ir/interpreter.h"
 #include "compiler/ir/layer.h"
+#include "compiler/ir/nibbles.h"
 #include "compiler/passes/operands.h"
-#include "compiler/quant/block_grid.h"
 #include "compiler/quant/range.h"
 #include "compiler/targets/htp/spec_writer.h"
 #include "core/ops/call.h"
@@ -76,6 +76,22 @@ bool samples_alike(const Resize::Axis& axis, int64_t extent, bool nearest, Resiz
     if (nearest ? std::max(std::floor(ours), 0.0) != std::floor(theirs) : std::abs(ours - theirs) > 1e-3) return false;
   }
   return true;
+}
+
+/// QNN has the output channel last. A language model has billions of bytes to move, which a tile at a time is quick.
+Tensor with_channels_last(const Tensor& weights) {
+  if (weights.dtype() != DType::kI8) return evaluate(Transpose{{1, 2, 3, 0}}, {weights});
+  constexpr int64_t kTile = 64;
+  const int64_t channels = weights.shape()[0], depth = weights.shape().count_after(0);
+  Tensor turned({DType::kI8, weights.shape().part(1, 4) + Shape{channels}});
+  const int8_t* const from = weights.values<int8_t>().data();
+  int8_t* const to = turned.writable<int8_t>().data();
+  for (int64_t first = 0; first < channels; first += kTile) {
+    for (int64_t k = 0, end = std::min(first + kTile, channels); k < depth; ++k) {
+      for (int64_t channel = first; channel < end; ++channel) to[k * channels + channel] = from[channel * depth + k];
+    }
+  }
+  return turned;
 }
 
 using qnn::DataType;
@@ -228,14 +244,17 @@ class Lowering {
 
   void convolve(const Conv& op, int from, const Shape& kernel, int to) {
     Node weights = operand(1);
-    BlockFactors factors{weights.stored};
-    if (weights.encoding.block != 0) factors = factor_blocks(weights.stored, weights.encoding.block);
-    // QNN has the output channel last.
-    weights.stored = evaluate(Transpose{{1, 2, 3, 0}}, {factors.codes.reshaped(kernel)});
+    Bytes multipliers;
+    if (weights.encoding.four_bits) {
+      const Nibbles nibbles(weights.stored, weights.type.shape);
+      weights.stored = nibbles.codes, multipliers = nibbles.multipliers.bytes();
+    }
+    weights.stored = with_channels_last(weights.stored.reshaped(kernel));
     weights.type.shape = weights.stored.shape();
     std::vector<int> inputs = {from, w_.tensor_for(weights)};
     w_[inputs[1]].axis = 3;
-    w_[inputs[1]].multipliers = factors.multipliers.bytes();
+    w_[inputs[1]].four_bits = weights.encoding.four_bits;
+    w_[inputs[1]].multipliers = multipliers;
     if (node().inputs.size() > 2) inputs.push_back(input(2));
 
     const std::string type = qnn_type_of(graph_, node());

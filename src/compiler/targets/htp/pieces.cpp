@@ -95,12 +95,12 @@ std::string form_of(const Graph& graph) {
     const Node& node = graph[id];
     // A Clip's bounds and a Softmax's scale are no more a part of its form than its range is.
     const bool by_attributes = node.op && !node.op.is<Clip>() && !node.op.is<Softmax>();
-    form += fmt::format("{} {} {} {} {} {}\n",
+    form += fmt::format("{} {} {} {} {} {} {}\n",
                         by_attributes ? to_string(node.op)
                         : node.op     ? node.op.kind().name
                                       : "",
                         fmt::join(node.inputs, ","), to_string(node.type), static_cast<int>(node.encoding.dtype),
-                        node.encoding.block, graph.uses(id));
+                        node.encoding.block, node.encoding.four_bits, graph.uses(id));
   }
   return form;
 }

@@ -7,11 +7,14 @@
 
 namespace hexport::htp {
 
+inline constexpr int32_t kWeightBlock = 32;  ///< Blocks of 64 compile too, but crash the emulator.
+
 struct Precision {
   std::string_view name;
   DType weights;
   DType activations;
-  int32_t weight_block = 0;      ///< If the weights have 4 bits, the inputs that share a multiplier.
+  bool four_bits = false;        ///< For each weight of a layer whose sides are multiples of kWeightBlock.
+  bool in_blocks = false;        ///< Whether each kWeightBlock of those has a multiplier.
   bool narrow_operands = false;  ///< The second operand of a product has 8 bits, even on a chip that has 16.
 
   constexpr bool runs_on(const qnn::Chip& chip) const {
@@ -25,8 +28,9 @@ inline constexpr Precision kW16A16{"w16a16", DType::kI16, DType::kU16};
 inline constexpr Precision kFp16{"fp16", DType::kF16, DType::kF16};
 inline constexpr Precision kPrecisions[] = {kW8A16, kW8A8, kW16A16, kFp16};
 
-/// For decoders alone: a vision model does not survive it. Blocks of 64 compile too, but crash the emulator.
-inline constexpr Precision kW4A16{"w4a16", DType::kI8, DType::kU16, 32};
+/// For decoders alone: a vision model does not survive it.
+inline constexpr Precision kW4A16{"w4a16", DType::kI8, DType::kU16, true};
+inline constexpr Precision kW4A16InBlocks{"w4a16 in blocks", DType::kI8, DType::kU16, true, true};
 
 constexpr Precision with_narrow_operands(Precision precision) { return precision.narrow_operands = true, precision; }
 

@@ -6,7 +6,7 @@
 #include "compiler/ir/build.h"
 #include "compiler/ir/layer.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/quant/block_grid.h"
+#include "compiler/quant/nibble_grid.h"
 #include "compiler/targets/htp/placement.h"
 #include "core/base/half.h"
 #include "core/ops/cast.h"
@@ -203,12 +203,11 @@ class Quantizer {
       // A channel whose sums are scaled to the output by less than about 2^-24 comes out as garbage. At this least
       // scale a weight's step, times any input, is still only a 64th of the output's.
       const float least_scale = encoding_of(id, input.dtype).scale() / 64 / (input.scale() * input.highest_code());
-      WeightGrid grid =
-          fit_grid(weights.tensor(), layer.bias, input.scale(), wide ? DType::kI16 : DType::kI8, least_scale);
-      const int32_t block = choices_.precisions[id].weight_block;
-      if (block != 0 && weights.type.shape[0] % block == 0 && weights.type.shape[1] % block == 0)
-        grid = fit_block_grid(weights.tensor(), grid, block);
-      layer = choices_.round ? choices_.round(id, grid) : round_to_nearest(weights.tensor(), layer.bias, grid);
+      const auto [floats, bias] = choices_.refit ? choices_.refit(id) : FloatLayer{weights.tensor(), layer.bias};
+      WeightGrid grid = fit_grid(floats, bias, input.scale(), wide ? DType::kI16 : DType::kI8, least_scale);
+      if (choices_.precisions[id].four_bits && may_have_4_bits(floats.shape()))
+        grid = fit_nibble_grid(floats, grid, choices_.precisions[id].in_blocks ? kWeightBlock : 0);
+      layer = choices_.round ? choices_.round(id, grid) : round_to_nearest(floats, bias, grid);
     }
     Encoding bias{DType::kI32, layer.encoding.scales};
     for (float& scale : bias.scales) scale *= input.scale();

@@ -19,7 +19,14 @@ struct Choices {
 
   bool guards_inputs =
       false;  ///< The runtime will refuse what an encoding would clip (runtime/sessions/range_guards.h).
+
+  /// Gives the weights that a layer is to be rounded from, in place of its own. Layers are asked for in order.
+  std::function<FloatLayer(NodeId layer)> refit;
 };
+
+inline bool may_have_4_bits(const Shape& weights) {
+  return weights.rank() == 2 && weights[0] % kWeightBlock == 0 && weights[1] % kWeightBlock == 0;
+}
 
 /// Whether the op only moves elements. On the NPU its output must have its input's encoding: given another, Transpose
 /// and Reshape pass every check and do not requantize.

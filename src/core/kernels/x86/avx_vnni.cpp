@@ -26,8 +26,16 @@ struct Simd : AvxVectors<Simd> {
 
 }  // namespace
 
+/// All but the products of bytes are AVX2's.
 const Kernels& kernels() {
-  static constexpr Kernels kTable = generic::table<Simd>(Isa::kAvxVnni);
+  static const Kernels kTable = [] {
+    Kernels table = avx2::kernels();
+    table.isa = Isa::kAvxVnni;
+    table.multiply_int8 = generic::multiply_int8<Simd, generic::Int8Words<Simd>>;
+    table.multiply_int8_row = generic::multiply_row<Simd, generic::Int8Stream>;
+    table.multiply_int4_row = generic::multiply_row<Simd, generic::Int4Stream>;
+    return table;
+  }();
   return kTable;
 }
 

@@ -8,6 +8,7 @@
 #include "core/ops/normalize.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
+#include "support/platform/file.h"
 
 namespace hexport {
 namespace {
@@ -35,6 +36,7 @@ Tensor DecoderWeights::take(const std::string& name, const Shape& shape) {
   if (!has_only_numbers(weight) && std::ranges::count(decoder.obstacles, layer, &Obstacle::node) == 0)
     decoder.obstacles.push_back(
         {layer, "layer", "some weights are infinite or NaN", "check that the model is not damaged"});
+  drop_mapped_pages();
   return weight;
 }
 

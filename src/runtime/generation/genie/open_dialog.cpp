@@ -73,7 +73,8 @@ class DialogLoader {
         take_embeddings(*input, table, model);
       std::vector<NpuPart> parts;
       for (const auto& [binary, graph] : chain.links) parts.push_back({binaries_[binary], graph->name, binary});
-      model.variants.push_back({chain.tokens, guessed_cost(chain.tokens), [parts] { return parts; }});
+      model.variants.push_back(
+          {{chain.tokens, guessed_cost(chain.tokens), model.limits.context}, [parts] { return parts; }});
     }
     if (!model.embedding.present() && (dialog_.embedding || !table.path.empty()))
       fail("{}: the graphs take tokens, and no embeddings", dialog_.config.string());

@@ -8,6 +8,7 @@
 #include "compiler/ir/rewrite.h"
 #include "compiler/targets/htp/partition.h"
 #include "compiler/targets/htp/placement.h"
+#include "core/base/arithmetic.h"
 #include "runtime/generation/npu_tensors.h"
 #include "support/common/failure.h"
 
@@ -42,8 +43,7 @@ class Joiner {
 
   Graph join(size_t first, size_t end) && {
     for (number_ = first; number_ < end; ++number_) add(stages_[number_]);
-    const std::string name(end == stages_.size() ? npu_tensor::kLogits : stream_name());
-    graph_.add_output(name, encoded_as(stream_, reshape(stream_, {1, tokens_, stream_.shape()[-1]})));
+    add_output(std::string(end == stages_.size() ? npu_tensor::kLogits : stream_name()), stream_);
     return graph_.pruned();
   }
 
@@ -60,6 +60,11 @@ class Joiner {
       return encodes_mask(stage, id) ? inputs[0] : graph_.add_copy(node, inputs);
     });
     stream_ = values[stage.outputs().at(0).node];
+    for (const auto& [name, node] : Span<const GraphOutput>(stage.outputs()).subspan(1)) add_output(name, values[node]);
+  }
+
+  void add_output(const std::string& name, Value rows) {
+    graph_.add_output(name, encoded_as(rows, reshape(rows, {1, tokens_, rows.shape()[-1]})));
   }
 
   Value add_input(const Node& like, const std::string& name, const Shape& shape, const Encoding& encoding) {
@@ -108,28 +113,32 @@ class Joiner {
   std::map<std::string, Value> shared_inputs_;
 };
 
-uint64_t weight_bytes(const Graph& stage) {
-  uint64_t bytes = 0;
-  for (NodeId id = 0; id < stage.size(); ++id)
-    bytes += stage[id].stored.bytes().size() / (stage[id].encoding.block != 0 ? 2 : 1);
-  return bytes;
-}
-
 }  // namespace
 
 Graph join_stages(Span<const Graph> stages, size_t first, size_t end, int64_t tokens, int64_t context) {
   return Joiner(stages, tokens, context).join(first, end);
 }
 
+uint64_t weight_bytes(Span<const Graph> stages) {
+  uint64_t bytes = 0;
+  for (const Graph& stage : stages) {
+    for (NodeId id = 0; id < stage.size(); ++id) bytes += stage[id].stored.bytes().size();
+  }
+  return bytes;
+}
+
 std::vector<int32_t> split_stages(Span<const Graph> stages, uint64_t most_bytes) {
+  const auto head = static_cast<int32_t>(stages.size() - 1);
+  uint64_t left = weight_bytes(stages.first(head)), held = 0;
   std::vector<int32_t> ends;
-  uint64_t held = 0;
-  for (int32_t index = 0; index < std::ssize(stages); ++index) {
-    const uint64_t bytes = weight_bytes(stages[index]);
-    if (index > 0 && held + bytes > most_bytes) ends.push_back(index), held = 0;
+  for (int32_t index = 0; index < head; ++index) {
+    const uint64_t bytes = weight_bytes(stages.subspan(index, 1));
+    const uint64_t even_share = left / std::max<uint64_t>(ceil_div(left, std::max<uint64_t>(most_bytes, 1)), 1);
+    if (index > 1 && (held + bytes > most_bytes || held + bytes / 2 > even_share))
+      ends.push_back(index), left -= std::exchange(held, 0);
     held += bytes;
   }
-  ends.push_back(static_cast<int32_t>(stages.size()));
+  ends.insert(ends.end(), {head, head + 1});
   return ends;
 }
 
@@ -137,7 +146,7 @@ uint64_t cache_bytes_per_token(Span<const Graph> stages) {
   const Graph step = join_stages(stages, 0, stages.size(), 1, 1);
   uint64_t bytes = 0;
   for (const auto& [name, node] : step.outputs()) {
-    if (name != npu_tensor::kLogits) bytes += step[node].type.count() * size_of(stored_dtype(step[node]));
+    if (name.ends_with(npu_tensor::kOut)) bytes += step[node].type.count() * size_of(stored_dtype(step[node]));
   }
   return bytes;
 }

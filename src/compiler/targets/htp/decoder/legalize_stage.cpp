@@ -6,7 +6,6 @@
 #include "compiler/quant/range.h"
 #include "compiler/targets/htp/legalize.h"
 #include "core/ops/attention.h"
-#include "core/ops/gather.h"
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
 #include "runtime/generation/npu_tensors.h"
@@ -51,7 +50,6 @@ Value add_port(Graph& into, const Graph& stage, const Node& node, const Encoding
   };
   using enum PortRole;
   switch (node.port) {
-    case kTokens: return add(kTokens, npu_tensor::kTokens, node.type);
     case kPast: return add(kMask, npu_tensor::kMask, {DType::kF32, {1, 1, heads_to_a_key(stage) * tokens, tokens}});
     case kCos:
     case kSin:
@@ -72,8 +70,9 @@ Graph legalize_stage(const Graph& stage, const Encoding& stream) {
     if (const auto attention = node.op.as<Attention>())
       return attend_in_groups(attention->scale, inputs[0], inputs[1], inputs[2], inputs[4]);
     if (node.role == Node::Role::kInput) return add_port(into, stage, node, stream);
-    const Value copy = into.add_copy(node, inputs);
-    return node.op.is<Gather>() ? reshape(copy, {1, 1, -1, copy.shape()[2]}) : copy;
+    if (!node.inputs.empty() && stage[node.inputs[0]].op.is<Rope>())  // The keys less their centre.
+      return into.add_copy(node, {inputs[0], reshape(inputs[1], inputs[0].shape().with(2, 1))});
+    return into.add_copy(node, inputs);
   });
   rewrite(legal, {fold_constants, expand_missing_ops, expand_silu});
   return legal;
