@@ -45,7 +45,7 @@ class Report:
         return any(fnmatch(name, pattern) for pattern in self.rows) if self.rows else by_default
 
     def npu(self) -> None:
-        title = f"The IQ-9075's NPU in w8a16, beside ONNX Runtime {onnxruntime.__version__} (estimated)"
+        title = f"The IQ-9075's NPU, beside ONNX Runtime {onnxruntime.__version__} (estimated)"
         start_table(title, npu.HEADINGS)
         rows = [row for row in npu.rows(self.settings, self.outliers) if self.wants(row.name)]
         bars = []

@@ -83,6 +83,7 @@ htp::Detours KernelAudit::examine_pieces(const Graph& quantized, const Sample& s
   const SimulatedValues values = simulate_for(quantized, sample, novel);
   std::mutex mutex;
   size_t done = 0;
+  reporter_.progress("checking pieces", done, novel.size(), Reporter::Unit::kItems);
   run_all(qnn::kEmulated ? machine_.parallel : nullptr, novel.size(), [&](size_t index) {
     try {
       *novel_verdicts[index] = judge(quantized, novel[index], values);
