@@ -85,7 +85,10 @@ def test_a_step_on_shared_buffers_moves_only_the_new_rows(runner, dialog, method
     answer, _, calls = runner("generate", "--config", config, *PROMPT, "--kv-update-method", method, FAKE_MARKS="1")
     assert (answer["tokens"], answer["shared_buffers"]) == (expected, True)
     last_steps = calls[max(at for at, call in enumerate(calls) if call.startswith("memRegister")) :]
-    assert [call for call in last_steps if call.startswith("marks")][1:] == ["marks 4 of 4"] * 4
+    marks = [
+        call for call in last_steps if call.startswith("marks") and call != "marks 0 of 0"
+    ]  # The head has no cache.
+    assert marks == ["marks 4 of 4"] * 4
 
 
 @pytest.mark.parametrize("lack", [{"FAKE_FAULTS": "memRegister 0 8003"}, {"FAKE_FAULTS": "execute 4 1007"}])

@@ -207,9 +207,6 @@ def test_an_npus_bundle_generates_on_the_emulator(hexport, hx, sdk, talker, mode
     (text := tmp_path / "text.txt").write_text(decoders.made_up_text(1500))
     flags = "--target", "iq-9075", "--context", 32, "--calibrate", text, "--emulate", 0, "-o", tmp_path / "npu.hxp"
     hexport("compile", talker.checkpoint, *flags, "--variants", "1,2")
-    with pytest.raises(hx.Error, match="--variants 1"):
-        hx.Chat(tmp_path / "npu.hxp")
-    hexport("compile", talker.checkpoint, *flags, "--variants", "1")
     chat = hx.Chat(tmp_path / "npu.hxp")
     assert (chat.backend, chat.emulated) == ("htp", True)
     assert decoders.regrets(model, prompt, answer(chat, max_tokens=4).tokens).max() < 0.2

@@ -3,10 +3,12 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 import safetensors.torch
 import torch
+import transformers
 
 import decoders
 import genie
@@ -66,6 +68,23 @@ def test_a_cache_of_8_bits_bears_keys_with_huge_channels(hexport, text, tmp_path
     assert found["first_departure"] is None
 
 
+def test_repetitive_text_does_not_ruin_the_ranges(hexport, text, tmp_path):
+    checkpoint, dull = decoders.save_decoder("llama3", tmp_path), tmp_path / "dull.txt"
+    dull.write_text("ta " * 3000)
+    done = hexport("compile", checkpoint, *NPU, "--variants", 1, "--calibrate", dull, "-o", tmp_path / "m.hxp")
+    assert "distinct tokens" in done.stderr
+    assert hexport("verify", tmp_path / "m.hxp", text, "--against", checkpoint, "--json").json["kl"] < 0.005
+
+
+def test_a_cache_that_genie_would_garble_is_not_exported(hexport, text, tmp_path):
+    checkpoint, bundle = (
+        decoders.save_decoder("llama", tmp_path, num_key_value_heads=1, head_dim=18),
+        tmp_path / "m.hxp",
+    )
+    hexport("compile", checkpoint, *NPU, "--variants", 1, "--calibrate", text, "-o", bundle)
+    assert "--cache-bits 16" in hexport("export", bundle, "--as", "genie", "-o", tmp_path / "genie", status=1).stderr
+
+
 def test_shorter_contexts_and_guessing_change_no_token(hexport, text, tmp_path):
     def make_repetitive(weights):  # With embeddings this loud, a tied model repeats its last token.
         weights["model.embed_tokens.weight"] *= 12
@@ -102,6 +121,7 @@ def test_an_interrupted_compile_goes_on_to_the_same_bytes(hexport, sdk, text, tm
     ) as process:
         while len(list(unfinished.glob("*/[!.]*"))) < files:
             assert process.poll() is None
+            time.sleep(0.001)
         process.send_signal(sent)
     assert not (tmp_path / "m.hxp").exists()
 
@@ -134,6 +154,22 @@ def test_a_large_tied_head_has_4_bits_and_picks_the_float_heads_tokens(hexport, 
     theirs = genie.generate(sdk, tmp_path / "genie/genie_config.json", "--tokens", prompt, "--max-tokens", 4)["tokens"]
     for tokens in (ours, theirs):
         assert decoders.regrets(model, [10, 20, 30, 40], tokens).max() < 0.1
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("size", ["135M", "360M"])
+@pytest.mark.parametrize("precision", ["w8a16", "w4a16"])
+def test_genie_gives_our_tokens_on_a_cut_of_smollm2(hexport, sdk, shared, tmp_path, size, precision):
+    name, cut, bundle = decoders.SMOLLM2.replace("135M", size), tmp_path / "cut", tmp_path / "m.hxp"
+    transformers.AutoModelForCausalLM.from_pretrained(name, num_hidden_layers=2).save_pretrained(cut)
+    transformers.AutoTokenizer.from_pretrained(name).save_pretrained(cut)
+    (tmp_path / "text.txt").write_text((shared / "data/wikitext-2/calibration.txt").read_text()[:4000])
+    flags = "--precision", precision, "--variants", "1,32", "--max-kl", 9, "--calibrate", tmp_path / "text.txt"
+    hexport("compile", cut, *NPU, *flags, "-o", bundle)
+    hexport("export", bundle, "--as", "genie", "--for-emulator", "-o", tmp_path / "genie")
+    query = "--tokens", "504,3575,282,4649,314", "--max-tokens", 4
+    ours = hexport("generate", bundle, *query, *GREEDY).json["tokens"]
+    assert genie.generate(sdk, tmp_path / "genie/genie_config.json", *query)["tokens"] == ours
 
 
 @pytest.mark.long

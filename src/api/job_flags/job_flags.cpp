@@ -173,7 +173,7 @@ void add_decoder(CLI::App& command, DecoderCompileOptions& options) {
            "LLM on an NPU: shorter contexts to have faster graphs for (default: each half, down to 512)", "512,1024");
   command
       .add_option("--part-size", options.part_megabytes,
-                  "LLM on an NPU: megabytes of weights in each context binary (default: what compiles in 6 GB)")
+                  "LLM on an NPU: megabytes of weights in each context binary (default: what compiles in 8 GB)")
       ->check(CLI::Range(0, 2000))
       ->type_name("MB");
   CLI::Option* rank =

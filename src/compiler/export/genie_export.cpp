@@ -54,6 +54,16 @@ std::vector<Bytes> contexts_for_genie(const BundleFile& bundle, const std::vecto
   return binaries;
 }
 
+/// Genie runs a model whose keys for a token are no whole number of 32-bit words, and gives garbage.
+void refuse_ragged_cache(const BundleFile& bundle) {
+  const stored::LanguageModel& model = language_model_of(bundle);
+  if (model.stages()->size() < 3) return;
+  const uint64_t bytes = model.cache_bytes() / model.context() / (model.stages()->size() - 2) / 2;
+  if (bytes % 4 == 0) return;
+  fail("a token's keys take {} bytes in {}, but Genie needs a multiple of 4\n  compile it with --cache-bits 16", bytes,
+       bundle.name());
+}
+
 /// Parts run in turn, so one buffer of the largest's size serves them all. With 0, each has its own.
 uint64_t shared_spill_fill_bytes(const BundleFile& bundle) {
   if (bundle.npu_graphs(0).size() == 1) return 0;
@@ -140,6 +150,7 @@ GenieExport export_genie(const BundleFile& bundle, const Path& path, bool for_em
         "merges an adapter",
         bundle.name());
   }
+  refuse_ragged_cache(bundle);
   const Json context = genie_context(bundle, language);
 
   const NewFolder folder(path);

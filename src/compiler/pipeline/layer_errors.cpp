@@ -106,7 +106,8 @@ const LayerError* first_departure(const std::vector<LayerError>& layers) {
   std::ranges::sort(errors);
   // Half of the layers are sums and norms with hardly any error, so "usual" is taken from among the others.
   const double bar = errors.empty() ? 0 : std::max(kLargeError, kTimesTheUsual * errors[(errors.size() - 1) * 3 / 4]);
-  const auto first = std::ranges::find_if(layers, [&](const LayerError& layer) { return layer.own > bar; });
+  const auto first =
+      std::ranges::find_if(layers, [&](const LayerError& layer) { return layer.own > std::max(bar, layer.expected); });
   return first == layers.end() ? nullptr : &*first;
 }
 

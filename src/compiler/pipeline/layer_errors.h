@@ -16,6 +16,7 @@ struct LayerError {
   double accumulated = 0;  ///< With all the errors before it.
   Range values;            ///< In float.
   Encoding encoding;
+  double expected = 0;  ///< An error of its own that is no departure, however small the others are.
 };
 
 /// Pairs the layers of two graphs by name, and adds up their errors over samples. Both are borrowed.

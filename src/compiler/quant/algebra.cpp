@@ -71,6 +71,7 @@ bool factor(Matrix matrix, const Machine& machine) {
   return factor(matrix.bottomRightCorner(rest, rest), machine);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is a view, which is written through.
 void divide(Matrix x, const ConstMatrix& lower, const Machine& machine) {
   divide_by_transpose(x, lower, machine);
   divide_by_lower(x, lower, machine);

@@ -128,7 +128,7 @@ class StagedBuild final : public Build {
   }
 
   /// Until it saves a part, Qualcomm's compiler holds two or three bytes of each weight for each graph. These keep that
-  /// under 6 GB.
+  /// at about 6 GB.
   uint64_t usual_part_megabytes() const {
     constexpr uint64_t kInAllGraphs = 1800, kInAllGraphsOf4Bits = 1350;
     return (precision_ == htp::kW4A16.name ? kInAllGraphsOf4Bits : kInAllGraphs) / plan_.variants.size();
@@ -152,9 +152,10 @@ class StagedBuild final : public Build {
     const MixPlanner planner(model_, text_.fitting.front(), mix, kept, shares, kl(), cache_is_free, *job_.machine,
                              job_.reporter);
     double planned = kMargin * aim;
-    for (int attempts = 0; attempts < kMostAttempts && kl() > aim; ++attempts, planned *= kMargin * aim / kl()) {
+    for (int attempts = 0; attempts < kMostAttempts && kl() > aim; ++attempts) {
       const NpuMix wider = planner.plan(planned);
       if (wider.spelt_out() != mix.spelt_out()) attempt(job, mix = wider, kept);
+      planned *= kMargin * aim / kl();
     }
   }
 

@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <set>
+
 #include "compiler/pipeline/decoder/decoder_data.h"
 #include "compiler/pipeline/decoder/lowering.h"
+#include "support/common/text.h"
 
 namespace hexport {
 namespace {
@@ -28,6 +31,22 @@ void deal_out(const Excerpts& all, size_t most_tokens, CalibrationText& text) {
   const size_t count = std::min(all.size(), most_tokens / all.front().size());
   for (size_t index = 0; index < count; ++index)
     (index % kHeldOutOneIn == 3 ? text.held_out : text.fitting).push_back(all[index * all.size() / count]);
+}
+
+/// Ranges that were fitted to a few tokens would clip the others, and the text that is held out would not show it.
+void add_variety(Excerpts& fitting, int64_t vocabulary, Reporter& reporter) {
+  constexpr int64_t kEnoughDistinct = 200;
+  std::set<Token> distinct;
+  for (const Sequence& excerpt : fitting) {
+    for (const Position& position : excerpt) distinct.insert(position.token);
+  }
+  if (std::ssize(distinct) >= std::min(kEnoughDistinct, vocabulary / 8)) return;
+  reporter.warn(fmt::format("the text has only {}, so random ones are added\n  give more varied text in --calibrate",
+                            counted(distinct.size(), "distinct token")));
+  for (Sequence& made_up : babble(vocabulary)) {
+    made_up.resize(fitting.front().size());
+    fitting.push_back(std::move(made_up));
+  }
 }
 
 /// A text that is shorter than the conversations is continued by the model.
@@ -58,6 +77,7 @@ CalibrationText make_calibration_text(const DecoderData& data, const Model& mode
                       tokens));
     }
     if (text.held_out.empty() && !converses) text.held_out = text.fitting;
+    if (!converses) add_variety(text.fitting, model.vocabulary(), reporter);
     put_some_in_chats(text.fitting, model);
   }
   if (converses) add_conversations(data, model, length, text, machine, reporter);

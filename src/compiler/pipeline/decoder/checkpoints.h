@@ -37,8 +37,8 @@ class Checkpoints {
   template <class T>
   static std::vector<T> items_in(const Bytes& bytes) {
     static_assert(std::is_trivially_copyable_v<T>);
-    const auto* const first = reinterpret_cast<const T*>(bytes.data());
-    return {first, first + bytes.size() / sizeof(T)};
+    const Span<const T> items(reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T));
+    return {items.begin(), items.end()};
   }
 
  private:

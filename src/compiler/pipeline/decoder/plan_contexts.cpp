@@ -32,8 +32,8 @@ htp::ContextPlan plan_contexts(const DecoderCompileOptions& given, int64_t conte
   };
   const std::set steps = or_else(given.variants, usual_steps(context));
   const std::set shorter = or_else(given.contexts, usual_shorter_contexts(context));
-  if (*steps.begin() != 1 || *steps.rbegin() > context)
-    throw UsageError(fmt::format("--variants must include 1, and none may exceed the context of {}", context));
+  if (*steps.begin() != 1) throw UsageError("--variants must include 1, and nothing less");
+  if (*steps.rbegin() > context) throw UsageError(fmt::format("--variants may not exceed the context of {}", context));
   if (!shorter.empty() && (*shorter.begin() < 2 || *shorter.rbegin() > context))
     throw UsageError(fmt::format("--contexts must lie between 2 and the context of {}", context));
 

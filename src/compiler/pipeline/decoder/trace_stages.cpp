@@ -28,6 +28,16 @@ std::vector<Graph> stages_of_programs(const BundleFile& file) {
   return stages;
 }
 
+/// Keys and values of 8 bits cost a sound attention several percent.
+void allow_for_narrow_cache(const Graph& stage, std::vector<LayerError>& layers) {
+  constexpr double kOfNarrowCache = 0.15;
+  for (NodeId id = 0; id < stage.size(); ++id) {
+    if (stage[id].port != PortRole::kKeys || stage[stage[id].inputs[1]].encoding.dtype != DType::kU8) continue;
+    const auto layer = std::ranges::find(layers, stage[id].name, &LayerError::name);
+    if (layer != layers.end()) layer->expected = kOfNarrowCache;
+  }
+}
+
 }  // namespace
 
 std::vector<LayerError> trace_stages(const BundleFile& file, const Model& model, const DecoderData& data,
@@ -63,6 +73,7 @@ std::vector<LayerError> trace_stages(const BundleFile& file, const Model& model,
     actual = tracer.run_compiled(opening_inputs(compiled, actual, angles), /*alone=*/false);
     for (const NodeId input : stages[index].inputs())  // What only reshapes one bears its name, and is no layer.
       std::erase_if(tracer.layers, [&](const LayerError& layer) { return layer.name == stages[index][input].name; });
+    allow_for_narrow_cache(compiled, tracer.layers);
     std::ranges::move(tracer.layers, std::back_inserter(layers));
   }
   return layers;

@@ -28,7 +28,7 @@ struct Simd : AvxVectors<Simd> {
 
 /// All but the products of bytes are AVX2's.
 const Kernels& kernels() {
-  static const Kernels kTable = [] {
+  static const Kernels with_dots = [] {
     Kernels table = avx2::kernels();
     table.isa = Isa::kAvxVnni;
     table.multiply_int8 = generic::multiply_int8<Simd, generic::Int8Words<Simd>>;
@@ -36,7 +36,7 @@ const Kernels& kernels() {
     table.multiply_int4_row = generic::multiply_row<Simd, generic::Int4Stream>;
     return table;
   }();
-  return kTable;
+  return with_dots;
 }
 
 }  // namespace hexport::avx_vnni
