@@ -44,10 +44,10 @@ std::vector<Bytes> contexts_for_genie(const BundleFile& bundle, const std::vecto
   if (needs_head) stages.back() = exact_head(stages.back(), embedding_table_of(bundle), *qnn::find_chip("iq-9075"));
   htp::ContextPlan plan = unshared_plan(bundle, entries);
   plan.options.shares_weights = !for_emulator;
+  const bool all_are_stale = for_emulator || entries != variants_of(bundle);
   std::vector<Bytes> binaries;
   for (const auto& [callee, graph] : bundle.npu_graphs(0)) {
-    const bool is_stale =
-        for_emulator || entries != variants_of(bundle) || (needs_head && binaries.size() + 1 == plan.part_ends.size());
+    const bool is_stale = all_are_stale || (needs_head && binaries.size() + 1 == plan.part_ends.size());
     binaries.push_back(is_stale ? compile_again(stages, plan, binaries.size(), reporter)
                                 : bundle.section(graph->section()));
   }

@@ -1,6 +1,7 @@
 #include "compiler/bundle/bundle_reader.h"
 #include "compiler/ir/tensors.h"
 #include "compiler/pipeline/decoder/quantize_stage.h"
+#include "compiler/quant/fit_ranges.h"
 #include "core/base/half.h"
 #include "support/common/failure.h"
 
@@ -112,12 +113,11 @@ class DecoderQuantizer {
 
 void add_embedding_table(const NpuDecoderJob& job, BundleLanguageModel& compiled) {
   constexpr int64_t kSliceRows = 1024;
-  constexpr float kRoomForOthers = 1.25f;
   const Tensor& table = compiled.embedding = job.model.embedding();
   Range range;
   if (has_embeddings(job.text)) {
     for (const Sequence& excerpt : job.text) range.include(embed(table, excerpt).values());
-    range = range.times(kRoomForOthers);
+    range = range.times(kHeadroom);
   } else {
     compiled.limits.width = 0;
   }

@@ -13,7 +13,7 @@
 namespace hexport {
 namespace {
 
-/// Moves the next largest neurons too, up to a whole block of 4-bit weights, so that both branches can have those.
+/// Moves the next largest neurons too, up to a whole block of 4-bit weights, so that the main branch can have those.
 void round_up_to_blocks(std::vector<float>& moved, const std::vector<float>& peaks) {
   std::vector<size_t> by_peak(peaks.size());
   std::iota(by_peak.begin(), by_peak.end(), 0);

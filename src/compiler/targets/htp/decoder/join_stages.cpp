@@ -31,11 +31,6 @@ Encoding deepest_mask(Span<const Graph> stages) {
   return deepest;
 }
 
-Value encoded_as(Value like, Value value) {
-  value.node().encoding = like.node().encoding;
-  return value;
-}
-
 class Joiner {
  public:
   Joiner(Span<const Graph> stages, int64_t tokens, int64_t context)
@@ -114,6 +109,11 @@ class Joiner {
 };
 
 }  // namespace
+
+Value encoded_as(Value like, Value value) {
+  value.node().encoding = like.node().encoding;
+  return value;
+}
 
 Graph join_stages(Span<const Graph> stages, size_t first, size_t end, int64_t tokens, int64_t context) {
   return Joiner(stages, tokens, context).join(first, end);

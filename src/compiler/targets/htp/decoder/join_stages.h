@@ -4,6 +4,9 @@
 
 namespace hexport::htp {
 
+/// Gives `value` the encoding of `like`, as the result of an op that only moves elements needs.
+Value encoded_as(Value like, Value value);
+
 /// Makes one graph of a decoder's quantized stages from `first` up to `end`, for `tokens` new tokens in a context of
 /// `context`, with the inputs and outputs of runtime/generation/npu_tensors.h. If the two are equal it takes no past.
 ///

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/build.h"
 #include "compiler/ir/interpreter.h"
+#include "compiler/targets/htp/decoder/join_stages.h"
 #include "core/ops/cast.h"
 #include "core/ops/gather.h"
 #include "core/ops/layout.h"
@@ -25,10 +26,13 @@ constexpr int64_t kMostForOnePlace = 1 << 16;
 
 // Layout ops, which keep their input's encoding.
 
-Value moved(Value from, Value to) { return to.node().encoding = from.node().encoding, to; }
-Value shaped(Value x, const Shape& shape) { return moved(x, reshape(x, shape)); }
-Value part_of(Value x, int64_t axis, int64_t start, int64_t count) { return moved(x, slice(x, axis, start, count)); }
-Value joined_along(int64_t axis, const std::vector<Value>& parts) { return moved(parts.at(0), concat(parts, axis)); }
+Value shaped(Value x, const Shape& shape) { return encoded_as(x, reshape(x, shape)); }
+Value part_of(Value x, int64_t axis, int64_t start, int64_t count) {
+  return encoded_as(x, slice(x, axis, start, count));
+}
+Value joined_along(int64_t axis, const std::vector<Value>& parts) {
+  return encoded_as(parts.at(0), concat(parts, axis));
+}
 
 /// The channels of each token. They are laid out side by side, or as stacks of heads, or both ways.
 struct Channels {
@@ -120,7 +124,7 @@ class StepWriter {
     std::vector<Value> fresh;
     for (int64_t group = 0; group < groups; ++group) {
       Value own = shaped(stack(right, group, 1, size), {1, 1, tokens_, size});
-      fresh.push_back(own = keys ? moved(own, transpose(own, {0, 1, 3, 2})) : own);
+      fresh.push_back(own = keys ? encoded_as(own, transpose(own, {0, 1, 3, 2})) : own);
       if (past) own = joined_along(keys ? 3 : 2, {part_of(past, 0, group, 1), own});
       for (int64_t head = group * sharers; head < (group + 1) * sharers; head += at_once)
         result.stacks.push_back(graph_.add_copy(node, {stack(left, head, at_once, depth), own}));
