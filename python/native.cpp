@@ -107,14 +107,21 @@ void set_images(hexport::Model& model, const nb::list& raw) {
   model.set_images(images);
 }
 
-/// The buffers are in the order of the ports. There are no inputs after `set_images`.
-void run(hexport::Model& model, const std::vector<Readable>& inputs, const std::vector<Writable>& outputs) {
+/// The buffers are in the order of the ports. There are no inputs after `set_images`. Returns the outputs' shapes.
+std::vector<std::vector<int64_t>> run(hexport::Model& model, const std::vector<Readable>& inputs,
+                                      const std::vector<Writable>& outputs) {
   const HexportModelInfo& info = model.info();
   for (size_t index = 0; index < std::min(inputs.size(), info.input_count); ++index)
     model.bind_input(info.inputs[index].name, inputs[index].data(), inputs[index].size());
   for (size_t index = 0; index < info.output_count; ++index)
     model.bind_output(info.outputs[index].name, outputs.at(index).data(), outputs.at(index).size());
   model.run();
+  std::vector<std::vector<int64_t>> shapes;
+  for (size_t index = 0; index < info.output_count; ++index) {
+    const HexportPort& port = model.result(info.outputs[index].name);
+    shapes.emplace_back(port.shape, port.shape + port.rank);
+  }
+  return shapes;
 }
 
 nb::tuple timings_of(const hexport::Model& model) {

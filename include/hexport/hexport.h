@@ -183,6 +183,11 @@ HEXPORT_API HexportStatus hexport_model_set_images(HexportModel* model, const He
 /* Runs once, and returns when the outputs that are bound are written. Every input must have been given. */
 HEXPORT_API HexportStatus hexport_model_run(HexportModel* model);
 
+/* An output as the latest run gave it. Where a shape depends on the data, as a detector's number of boxes can, the
+ * model's info has the largest, and a run writes only this port's bytes. What it gives lives as long as the model,
+ * whose later runs update it. */
+HEXPORT_API HexportStatus hexport_model_result(const HexportModel* model, const char* name, const HexportPort** port);
+
 /* What it gives lives as long as the model, whose later calls update it. */
 HEXPORT_API HexportStatus hexport_model_timings(const HexportModel* model, const HexportTimings** timings);
 

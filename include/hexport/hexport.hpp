@@ -128,6 +128,11 @@ class Model {
     check(hexport_model_set_images(get(), pointers.data(), pointers.size()));
   }
   void run() { check(hexport_model_run(get())); }
+  const HexportPort& result(const char* name) const {
+    const HexportPort* port = nullptr;
+    check(hexport_model_result(get(), name, &port));
+    return *port;
+  }
 
  private:
   detail::Owned<HexportModel> handle_;

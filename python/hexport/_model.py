@@ -1,3 +1,4 @@
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -96,9 +97,18 @@ class Model(Loaded[_native.Model]):
         results = self._empty_outputs(len(arrays[0]))
         with self._handle() as model:
             for index in range(len(arrays[0])):
-                given, wanted = ([bytes_in(each[index, ...]) for each in side] for side in (arrays, results))
-                model.run(given, wanted)
+                self._run_into(model, [bytes_in(array[index, ...]) for array in arrays], results, index)
         return {name: _joined(result) for name, result in zip(self.outputs, results, strict=True)}
+
+    def _run_into(self, model: _native.Model, given: list[NDArray[Any]], results: list[NDArray[Any]], run: int) -> None:
+        """Puts a shorter array in the place of a result whose shape depends on the data."""
+        shapes = model.run(given, [bytes_in(result[run, ...]) for result in results])
+        for index, (name, shape) in enumerate(zip(self.outputs, shapes, strict=True)):
+            if tuple(shape) == results[index].shape[1:]:
+                continue
+            if len(results[index]) > 1:
+                raise UsageError(f"the shape of {name!r} depends on the data, so run one input at a time")
+            results[index] = results[index].reshape(-1)[: math.prod(shape)].reshape(1, *shape)
 
     def _run_photos(self, photos: Sequence[Any]) -> Outputs:
         batch = next(iter(self.inputs.values())).shape[0] if self.image_size else 1
@@ -108,7 +118,7 @@ class Model(Loaded[_native.Model]):
             images = [raw_image(photo) for photo in photos[start : start + batch]]
             with self._handle() as model:
                 model.set_images(images)
-                model.run([], [bytes_in(result[index, ...]) for result in results])
+                self._run_into(model, [], results, index)
         return {name: _of_photos(runs, batch, len(photos)) for name, runs in zip(self.outputs, results, strict=True)}
 
     def _is_photo(self, value: object) -> bool:

@@ -48,6 +48,15 @@ void describe_split(const BundleFile& file, uint32_t entry, Json& json, Answer& 
   describe_fallbacks(fallbacks, answer);
 }
 
+void describe_host_work(const stored::Entry& entry, Json& json, Answer& answer) {
+  for (const auto& [key, when, list] :
+       {std::tuple("head", "before", entry.head()), std::tuple("tail", "after", entry.tail())}) {
+    if (list == nullptr) continue;
+    json["on_host"][key] = collect(*list, &flatbuffers::String::str);
+    answer.row("on the host", fmt::format("{} the NPU, and not in the estimate: {}", when, join(json["on_host"][key])));
+  }
+}
+
 void describe_traffic(const BundleFile& file, uint32_t entry, Json& json, Answer& answer) {
   uint64_t read = 0, written = 0, spilled = 0, filled = 0;
   for (const auto& [callee, graph] : file.npu_graphs(entry)) {
@@ -113,10 +122,15 @@ Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   const Signature signature = file.signature(entry);
   if (signature.preprocessing) describe_preprocessing(*signature.preprocessing, json, answer);
   describe_ports(signature.inputs, "input", json, answer);
+  if (!signature.padded_axes.empty()) {
+    json["pads"] = true;
+    answer.row("padding", "shorter inputs are padded with zeros, which changes no result");
+  }
   describe_ports(file.outputs(entry), "output", json, answer);
   json["activation_bytes"] = file.entry(entry).activation_bytes();
   describe_arena(file, entry, json, answer);
   describe_split(file, entry, json, answer);
+  describe_host_work(file.entry(entry), json, answer);
 
   if (const Json estimate = estimate_of(file, entry); !estimate.is_null()) {
     json["estimate"] = estimate;
@@ -164,9 +178,11 @@ Json to_json(const Shape& shape) { return std::vector<int64_t>(shape.begin(), sh
 
 void describe_ports(const std::vector<Port>& ports, const std::string& role, Json& json, Answer& answer) {
   json[role + "s"] = Json::array();
-  for (const auto& [name, type] : ports) {
+  for (const auto& [name, type, varies] : ports) {
     json[role + "s"].push_back({{"name", name}, {"dtype", name_of(type.dtype)}, {"shape", to_json(type.shape)}});
-    answer.row(role, fmt::format("{} {}", name, to_string(type)));
+    if (varies) json[role + "s"].back()["varies"] = true;
+    answer.row(role,
+               fmt::format("{} {}{}", name, to_string(type), varies ? " at most: its shape depends on the data" : ""));
   }
 }
 
@@ -244,7 +260,7 @@ Answer describe_bundle(const BundleFile& file) {
 
   Json entries;
   for (uint32_t entry = 0; entry < file.entry_count(); ++entry) entries.push_back(describe_entry(file, entry, answer));
-  for (const char* key : {"inputs", "outputs", "arena_bytes", "estimate", "traffic", "split"}) {
+  for (const char* key : {"inputs", "outputs", "arena_bytes", "estimate", "traffic", "split", "on_host"}) {
     if (entries[0].contains(key)) answer.json[key] = entries[0][key];
   }
   answer.json["entries"] = entries;

@@ -37,7 +37,7 @@ uint32_t choose_entry(const BundleFile& file, const std::string& name) {
 
 std::vector<HexportPort> describe_ports(const std::vector<Port>& ports) {
   std::vector<HexportPort> described;
-  for (const auto& [name, type] : ports) {
+  for (const auto& [name, type, varies] : ports) {
     described.push_back({name.c_str(), static_cast<HexportDType>(type.dtype), static_cast<size_t>(type.rank()),
                          type.shape.begin(), type.bytes()});
   }
@@ -51,10 +51,12 @@ BoundModel::BoundModel(BundleFile file, const LoadOptions& options, const Stopwa
       entry_(choose_entry(file_, options.entry)),
       signature_(file_.signature(entry_)),
       outputs_(file_.outputs(entry_)),
+      results_(outputs_),
       given_(signature_.inputs.size()),
       buffers_(outputs_.size()),
       input_ports_(describe_ports(signature_.inputs)),
-      output_ports_(describe_ports(outputs_)) {
+      output_ports_(describe_ports(outputs_)),
+      result_ports_(describe_ports(results_)) {
   const HexportBackend backend = backend_of(file_, options);
   if (backend == HEXPORT_BACKEND_SIM) {
     simulated_ = simulate_entry(file_, entry_, options);
@@ -75,6 +77,10 @@ BoundModel::BoundModel(BundleFile file, const LoadOptions& options, const Stopwa
            .image_width = static_cast<size_t>(steps.width),
            .image_height = static_cast<size_t>(steps.height)};
   timings_.load_ms = loading.milliseconds();
+}
+
+const HexportPort& BoundModel::result(std::string_view name) const {
+  return result_ports_[port_index(outputs_, name, file_, "output")];
 }
 
 void BoundModel::bind_input(std::string_view name, ByteSpan buffer) {
@@ -116,6 +122,7 @@ void BoundModel::run() {
   if (session_) session_->set_inputs(given_), session_->run();
   for (size_t index = 0; index < buffers_.size(); ++index) {
     const View output = session_ ? session_->output(index) : simulated[index].view();
+    results_[index].type = output, result_ports_[index].bytes = output.bytes();
     if (buffers_[index] != nullptr) std::copy_n(output.data, output.bytes(), buffers_[index]);
   }
   timings_.run_ms = stopwatch.milliseconds();

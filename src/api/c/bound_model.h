@@ -14,6 +14,7 @@ class BoundModel {
 
   const HexportModelInfo& info() const { return info_; }
   const HexportTimings& timings() const { return timings_; }
+  const HexportPort& result(std::string_view name) const;
 
   void bind_input(std::string_view name, ByteSpan buffer);
   void bind_output(std::string_view name, Span<std::byte> buffer);
@@ -27,13 +28,13 @@ class BoundModel {
   std::optional<Session> session_;
   Simulated simulated_;  // In place of a session.
   Signature signature_;
-  std::vector<Port> outputs_;
+  std::vector<Port> outputs_, results_;  // At their largest, and as the latest run gave them.
 
   std::vector<Tensor> given_;        // For each input; absent until it is given.
   std::vector<std::byte*> buffers_;  // For each output; null unless it is bound.
 
   // The header's view of all that.
-  std::vector<HexportPort> input_ports_, output_ports_;
+  std::vector<HexportPort> input_ports_, output_ports_, result_ports_;
   std::vector<const char*> labels_;
   HexportModelInfo info_{};
   HexportTimings timings_{};

@@ -63,6 +63,10 @@ HexportStatus hexport_model_run(HexportModel* model) {
   return guarded([&] { required(model, "model")->bound.run(); });
 }
 
+HexportStatus hexport_model_result(const HexportModel* model, const char* name, const HexportPort** port) {
+  return guarded([&] { *required(port, "port") = &required(model, "model")->bound.result(required(name, "name")); });
+}
+
 HexportStatus hexport_model_timings(const HexportModel* model, const HexportTimings** timings) {
   return guarded([&] { *required(timings, "timings") = &required(model, "model")->bound.timings(); });
 }

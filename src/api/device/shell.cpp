@@ -29,12 +29,6 @@ std::string last_words(const Descriptor& file) {
 
 }  // namespace
 
-std::string shell_word(std::string_view text) {
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string_view("'\\''") : std::string_view(&c, 1);
-  return word + "'";
-}
-
 std::string indented(std::string_view output) {
   std::string text;
   for (const char c : output.substr(0, output.find_last_not_of("\r\n") + 1)) {

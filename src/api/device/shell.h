@@ -5,12 +5,10 @@
 
 #include "api/device/address.h"
 #include "support/common/bytes.h"
+#include "support/common/text.h"
 #include "support/platform/process.h"
 
 namespace hexport::device {
-
-/// Text as one word of a shell's command, whatever it holds.
-std::string shell_word(std::string_view text);
 
 /// One POSIX shell on a device, over one connection: a password is asked for once, and when the connection ends, in
 /// whatever way, the shell's input ends too, which is its cue to clean up.

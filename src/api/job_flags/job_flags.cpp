@@ -10,7 +10,7 @@
 namespace hexport::api {
 namespace {
 
-void parse_shape(const std::string& text, std::map<std::string, Shape>& shapes) {
+void parse_shape(const std::string& text, ImportOptions& import) {
   const size_t equals = text.rfind('=');
   const char* const end = text.data() + text.size();
   const char* rest = equals == std::string::npos ? end : text.data() + equals;
@@ -23,11 +23,10 @@ void parse_shape(const std::string& text, std::map<std::string, Shape>& shapes) 
   if (rest != end || shape.rank() == 0 || std::ranges::min(shape) < 1) {
     throw UsageError(fmt::format("--shape takes NAME=EXTENTS, such as input_ids=1x128: not '{}'", text));
   }
-  const auto& [name, first] = *shapes.emplace(text.substr(0, equals), shape).first;
-  if (first != shape) {
-    throw UsageError(fmt::format("--shape gives '{}' both {} and {}\n  compile a bundle for each", name,
-                                 to_string(first), to_string(shape)));
-  }
+  const auto& [name, first] = *import.shapes.emplace(text.substr(0, equals), shape).first;
+  if (first == shape) return;
+  std::vector<Shape>& more = import.more_shapes[name];
+  if (std::ranges::count(more, shape) == 0) more.push_back(shape);
 }
 
 /// Anything that is not evidently data may be a model: a Hugging Face id is no file at all.
@@ -61,8 +60,9 @@ CLI::Option* add_list(CLI::App& command, const char* name, std::vector<Item>& li
 }
 
 void add_onnx_inputs(CLI::App& command, ImportOptions& import) {
-  add_repeated(command, "--shape", "ONNX: pin an input's shape, or a free dimension (seq=128); repeat it for several",
-               [&](const std::string& text) { parse_shape(text, import.shapes); })
+  add_repeated(command, "--shape",
+               "ONNX: pin an input's shape, or a free dimension (seq=128); a name given again makes an entry more",
+               [&](const std::string& text) { parse_shape(text, import); })
       ->type_name("NAME=1x128");
   add_list(command, "--mean", import.mean,
            "ONNX: take photos, and subtract this: a fraction of 1, or a level up to 255", "R,G,B");

@@ -1,5 +1,7 @@
 #include "api/jobs/check.h"
 
+#include "compiler/pipeline/vet_batch.h"
+#include "compiler/simulator/host_machine.h"
 #include "models/intake/read_model.h"
 
 namespace hexport::api {
@@ -9,6 +11,12 @@ CheckReport check_model(const ModelOptions& options, Reporter& reporter) {
   const Target target = find_target(options.target);
   CheckReport report{survey(model, options), options.model, target.name,
                      resolve_precision(target, options.precision, model.components.back().is_staged())};
+  HostMachine machine(0);
+  machine.call = std::bind_front(&Model::call, &model);
+  for (const Component& component : model.components) {
+    if (!report.obstacles.empty() || component.is_staged()) break;
+    try_out([&] { vet_batch(component, machine); }, {.node = component.name, .op = "batch"}, report.obstacles);
+  }
   if (model.language.tokenizer.size() == 0) return report;
   try_out(
       [&] { model.tokenizer(); },

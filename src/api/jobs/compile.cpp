@@ -67,6 +67,9 @@ std::string record_of(const ImportOptions& import) {
   add("mean", import.mean), add("std", import.std), add("resize", import.resize);
   if (import.batch) record["batch"] = *import.batch;
   for (const auto& [name, shape] : import.shapes) record["shape"][name] = std::vector(shape.begin(), shape.end());
+  for (const auto& [name, shapes] : import.more_shapes) {
+    for (const Shape& shape : shapes) record["more shapes"][name].push_back(std::vector(shape.begin(), shape.end()));
+  }
   return record.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

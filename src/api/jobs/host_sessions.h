@@ -17,8 +17,12 @@ class HostSessions final : public DeviceSessions {
   std::vector<Tensor> run(uint32_t entry, const std::vector<Tensor>& inputs) override;
   Backend backend() const override;
 
+  /// The outputs, and then the witnesses.
+  std::vector<Tensor> run_with_witnesses(uint32_t entry, const std::vector<Tensor>& inputs);
+
  private:
   bool simulates() const { return options().backend == "sim"; }
+  const Simulation& simulation(uint32_t entry);
 
   std::map<uint32_t, Simulation> simulations_;
 };

@@ -1,7 +1,11 @@
 #include "api/jobs/verify.h"
 
+#include "api/answers/describe_bundle.h"
 #include "api/jobs/describe/describe.h"
 #include "api/jobs/host_sessions.h"
+#include "compiler/bundle/bundle_reader.h"
+#include "compiler/ir/outputs.h"
+#include "compiler/ir/tail.h"
 #include "compiler/pipeline/decoder/decoder_data.h"
 #include "models/import/decoder/import_decoder.h"
 #include "models/import/head.h"
@@ -21,8 +25,10 @@ ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOp
   if (file.task() == Task::kGenerate) return options;
   const Signature signature = file.signature(entry);
   for (const Port& output : file.outputs(entry)) options.import.outputs.push_back(output.name);
-  if (is_file(request.against)) {
-    for (const auto& [name, type] : signature.inputs) {
+  options.import.keeps_dynamic_rounding = precision_of(file, entry) == "f32";
+  if (is_file(request.against) || (file->architecture()->string_view() == "onnx" && !is_present(request.against) &&
+                                   request.against.starts_with(file->model()->string_view()))) {
+    for (const auto& [name, type, varies] : signature.inputs) {
       if (type.rank() > 0) options.import.shapes[name] = type.shape;
     }
     return options;
@@ -49,6 +55,7 @@ class Verifier {
   VerifyReport run() && {
     const bool predicts = file_.task() == Task::kGenerate;
     data_ = list_data(options_.data, {.texts = predicts, .reporter = &reporter_});
+    if (!predicts && !where_.size) choose_entry_for_arrays();
     read_source();
     predicts ? measure_predictions() : measure_outputs();
     try {
@@ -64,8 +71,23 @@ class Verifier {
   }
 
  private:
+  /// Of entries for several shapes, the smallest that takes them all.
+  void choose_entry_for_arrays() {
+    for (const Datum& datum : data_) {
+      if (file_.entry_count() > 1 && datum.has_arrays())
+        report_.entry = std::max(report_.entry, datum.open().best_entry(file_));
+    }
+  }
+
   void read_source() try {
     model_ = read_model(options_like(file_, report_.entry, options_), reporter_);
+    Component& network = model_.components.front();
+    if (network.tail && read_witnesses(file_, report_.entry).empty()) {  // Then only its outputs can be compared.
+      const Graph whole = with_tail(network.graph(), *network.tail);
+      const auto first = whole.outputs().begin();
+      network.graph() = with_outputs(whole, {first, first + std::ssize(network.tail->outputs())});
+      network.tail.reset();
+    }
     machine_.call = std::bind_front(&Model::call, &model_);
   } catch (const UsageError& mismatch) {
     fail("{} does not match {}: {}\n  it was compiled from {}; if that was with a --head, give it here too",
@@ -76,7 +98,7 @@ class Verifier {
     HostSessions sessions(where_);
     const auto run = [&](const std::vector<Tensor>& inputs) {
       const Stopwatch stopwatch;
-      std::vector<Tensor> outputs = sessions.run(report_.entry, inputs);
+      std::vector<Tensor> outputs = sessions.run_with_witnesses(report_.entry, inputs);
       report_.fastest_ms = std::min(report_.fastest_ms, stopwatch.milliseconds());
       return outputs;
     };

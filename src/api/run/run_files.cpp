@@ -101,7 +101,7 @@ class Runner {
       Pass pass{input, entry};
       pass.inputs =
           timed(sessions_.timing().preprocess_ms.emplace_back(), [&] { return input.load(signature, sample); });
-      pass.outputs = sessions_.run(entry, pass.inputs);
+      pass.outputs = input.cut_to_length(sessions_.run(entry, pass.inputs), signature);
       if (sample == 0) folders.remove_stale(input.path(), count_results(input, signature));
       if (is_input_list(input.path())) {
         record_lines(pass, sample, folders);

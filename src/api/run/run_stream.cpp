@@ -51,6 +51,14 @@ class Camera final : public PipelineStages {
       folders_->claim({}, [] { return SIZE_MAX; });
       make_folder(options_.output);
     }
+    for (const Port& output : sessions_.file().outputs(entry_)) {
+      if (output.varies && options_.to_standard_output()) {
+        fail(
+            "the shape of '{}' depends on the data, so with -o - nothing would mark where a frame's results end\n"
+            "  give -o a folder",
+            output.name);
+      }
+    }
     become_filter();
     run_pipeline(*this, engines_.size());
     if (totals_.frames == 0) fail("no frame came on standard input\n  see what the program before the pipe says");

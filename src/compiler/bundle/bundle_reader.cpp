@@ -7,6 +7,7 @@
 #include "core/ops/product.h"
 #include "runtime/generation/npu_tensors.h"
 #include "runtime/generation/stored_model.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 
 namespace hexport {
@@ -158,6 +159,17 @@ Graph read_quantized_graph(const BundleFile& file, uint32_t entry) {
 
 Graph read_program(const BundleFile& file, uint32_t entry) {
   return GraphReader(file).read(*file.entry(entry).program());
+}
+
+std::vector<GraphOutput> read_witnesses(const BundleFile& file, uint32_t entry) {
+  const stored::Entry& kept = file.entry(entry);
+  const stored::Graph& graph = *(kept.quantized() != nullptr ? kept.quantized() : kept.program());
+  if (graph.witnesses() == nullptr) return {};
+  return collect(*graph.witnesses(), [&](const stored::Output* witness) {
+    if (static_cast<uint32_t>(witness->node()) >= graph.nodes()->size())
+      fail("{} is damaged: a value is missing", file.name());
+    return GraphOutput{witness->name()->str(), witness->node()};
+  });
 }
 
 std::vector<Graph> read_stages(const BundleFile& file) {

@@ -20,4 +20,7 @@ Graph read_program(const BundleFile& file, uint32_t entry);
 Recipe read_recipe(const BundleFile& file, uint32_t entry);
 std::vector<Recipe> read_stage_recipes(const BundleFile& file);
 
+/// The witnesses of an entry's quantized graph or, if it has none, of its program.
+std::vector<GraphOutput> read_witnesses(const BundleFile& file, uint32_t entry);
+
 }  // namespace hexport

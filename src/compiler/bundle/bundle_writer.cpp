@@ -47,6 +47,10 @@ class BundleWriter {
 
   Offset<flatbuffers::String> text(const std::string& value) { return builder_.CreateSharedString(value); }
 
+  auto texts_if_any(const std::vector<std::string>& texts) {
+    return texts.empty() ? 0 : builder_.CreateVectorOfStrings(texts);
+  }
+
   Offset<stored::Bundle> bundle(const BundleContents& contents) {
     const auto entries = each(contents.entries, [&](const BundleEntry& item) { return entry(item); });
     std::vector<Offset<stored::Callee>> called;
@@ -141,8 +145,8 @@ class BundleWriter {
 
   Offset<stored::Entry> entry(const BundleEntry& entry) {
     const MemoryPlan plan = plan_memory(entry.program);
-    const auto program = graph(entry.program, entry.grids, &plan);
-    const auto quantized = entry.quantized ? graph(*entry.quantized, entry.grids, nullptr) : 0;
+    const auto program = graph(entry.program, entry, &plan);
+    const auto quantized = entry.quantized ? graph(*entry.quantized, entry, nullptr) : 0;
     const auto steps = entry.preprocessing ? preprocessing(*entry.preprocessing) : 0;
     const auto fallbacks = each(entry.fallbacks, [&](const Obstacle& item) {
       const std::array texts = {text(item.node), text(item.op), text(item.reason)};
@@ -151,11 +155,12 @@ class BundleWriter {
     const auto rewrites = rewrites_of(entry.recipe);
     const auto precision = text(entry.precision);
     const auto formulation = builder_.CreateVectorOfStrings(entry.formulation);
-    const auto narrowed = entry.narrowed.empty() ? 0 : builder_.CreateVectorOfStrings(entry.narrowed);
+    const std::array words = {texts_if_any(entry.narrowed), texts_if_any(entry.head), texts_if_any(entry.tail)};
+    const auto padded_axes = entry.padded_axes.empty() ? 0 : list<uint8_t>(entry.padded_axes);
     const auto parts = entry.parts.empty() ? 0 : list<int32_t>(entry.parts);
     return stored::CreateEntry(builder_, text(entry.name), program, plan.bytes, steps, quantized, fallbacks, precision,
-                               rewrites, formulation, entry.tokens, parts, entry.guards_inputs, narrowed,
-                               entry.shorter_context);
+                               rewrites, formulation, entry.tokens, parts, entry.guards_inputs, words[0],
+                               entry.shorter_context, words[1], words[2], padded_axes);
   }
 
   Offset<flatbuffers::Vector<Offset<stored::Rewrite>>> rewrites_of(const Recipe& recipe) {
@@ -175,20 +180,22 @@ class BundleWriter {
   }
 
   /// A program comes with its plan, and a quantized graph without.
-  Offset<stored::Graph> graph(const Graph& graph, const std::map<std::string, PatchGrid>& grids,
-                              const MemoryPlan* plan) {
+  Offset<stored::Graph> graph(const Graph& graph, const BundleEntry& entry, const MemoryPlan* plan) {
     std::vector<Offset<stored::Node>> nodes;
     nodes.reserve(graph.size());
     for (NodeId id = 0; id < graph.size(); ++id) {
       nodes.push_back(plan != nullptr ? program_node(graph[id], plan->offsets[id]) : quantized_node(graph[id]));
     }
-    const auto outputs = each(graph.outputs(), [&](const GraphOutput& output) {
-      const auto found = grids.find(output.name);
-      if (found == grids.end()) return stored::CreateOutput(builder_, text(output.name), output.node);
+    const auto output = [&](const GraphOutput& item) {
+      const auto found = entry.grids.find(item.name);
+      if (found == entry.grids.end()) return stored::CreateOutput(builder_, text(item.name), item.node);
       const stored::Grid grid(found->second.prefix, found->second.rows, found->second.columns);
-      return stored::CreateOutput(builder_, text(output.name), output.node, &grid);
-    });
-    return stored::CreateGraph(builder_, builder_.CreateVector(nodes), outputs);
+      return stored::CreateOutput(builder_, text(item.name), item.node, &grid);
+    };
+    const auto first_witness = graph.outputs().end() - static_cast<ptrdiff_t>(entry.witnesses);
+    const auto outputs = each(std::vector(graph.outputs().begin(), first_witness), output);
+    const auto witnesses = entry.witnesses == 0 ? 0 : each(std::vector(first_witness, graph.outputs().end()), output);
+    return stored::CreateGraph(builder_, builder_.CreateVector(nodes), outputs, witnesses);
   }
 
   Offset<stored::Node> program_node(const Node& from, uint64_t offset) {

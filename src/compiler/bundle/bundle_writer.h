@@ -35,6 +35,9 @@ struct BundleEntry {
   bool guards_inputs = false;
   std::vector<std::string> narrowed;
   int32_t shorter_context = 0;
+  size_t witnesses = 0;  ///< How many of its graphs' last outputs are those.
+  std::vector<std::string> head, tail;
+  std::vector<uint8_t> padded_axes;
 };
 
 struct BundleLanguageModel {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/executor/aliasing.h"
+#include "core/ops/by_index.h"
 
 namespace hexport {
 namespace {
@@ -70,7 +71,10 @@ MemoryPlan plan_memory(const Graph& program) {
       if (input != kNoNode) last_read[owner[input]] = id;
     }
   }
-  for (const GraphOutput& output : program.outputs()) last_read[owner[output.node]] = count;
+  for (const auto& [name, id] : program.outputs()) {
+    last_read[owner[id]] = count;
+    if (program[id].op.is<Shorten>()) last_read[owner[program[id].inputs[1]]] = count;  // Its shape is read with it.
+  }
 
   MemoryPlan plan{std::vector<uint64_t>(count)};
   Allocator allocator;

@@ -76,7 +76,7 @@ bool is_exported_c(const Bytes& file) { return file.text().starts_with(kWrittenB
 std::string port_lines(const char* role, const std::vector<Port>& ports) {
   std::string lines;
   for (size_t index = 0; index < ports.size(); ++index) {
-    const auto& [name, type] = ports[index];
+    const auto& [name, type, varies] = ports[index];
     lines += fmt::format(" * {} {}: {}, {}, {} bytes\n", role, index, c_literal(name), to_string(type), type.bytes());
   }
   return lines;

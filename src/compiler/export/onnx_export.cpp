@@ -3,6 +3,7 @@
 #include "compiler/bundle/bundle_reader.h"
 #include "compiler/export/npu_call.h"
 #include "compiler/export/onnx_ops.h"
+#include "core/ops/by_index.h"
 #include "core/ops/call.h"
 #include "support/common/failure.h"
 
@@ -19,7 +20,8 @@ class ModelWriter {
     for (NodeId id = 0; id < graph_.size(); ++id) add(id);
     for (const auto& [name, id] : graph_.outputs()) {
       if (!is_input(name, id)) w_.node("", "Identity", {values_[id]}, {name});
-      w_.output(name, graph_[id].type);
+      const Type& type = graph_[id].type;
+      w_.output(name, graph_[id].op.is<Shorten>() ? Type{type.dtype, Shape::filled(type.rank(), -1)} : type);
     }
     w_.write(bundle_->model()->str(), file);
   }

@@ -4,7 +4,9 @@
 
 #include "compiler/ir/interpreter.h"
 #include "compiler/ir/tensors.h"
+#include "core/ops/by_index.h"
 #include "core/ops/cast.h"
+#include "core/ops/choose.h"
 #include "core/ops/conv.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/layout.h"
@@ -13,6 +15,7 @@
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
 #include "core/ops/resize.h"
+#include "core/ops/sample.h"
 #include "support/common/failure.h"
 
 namespace hexport {
@@ -68,7 +71,8 @@ class OpWriter {
     if (node_.op.has(kStandard)) return write_as_it_stands();
     std::string result;
     if (write_as<Unary, Binary, Clip, Select, Reshape, Transpose, Slice, Broadcast, Pad, Reduce, Linear, MatMul, Conv,
-                 Pool, Resize, Norm, Softmax, Cast, Quantize, Dequantize>(result)) {
+                 Pool, Resize, Norm, Softmax, Cast, Quantize, Dequantize, GroupNorm, GridSample, TopK, FindTrue,
+                 Suppress, Shorten>(result)) {
       return result;
     }
     fail("{} cannot be written as ONNX\n  export the bundle with --as context", describe(node_));
@@ -235,6 +239,55 @@ class OpWriter {
     const Name size = w_.node("Sqrt", {w_.node("Add", {power, scalar(op.epsilon)})});
     const Name scaled = w_.node("Mul", {w_.node("Div", {x, size}), gain});
     return has(2) ? w_.node("Add", {scaled, input(2)}) : scaled;
+  }
+
+  Name write(const GroupNorm& op) {
+    const Name x = transposed_input(0, kChannelsFirst);
+    return channels_last(w_.node("GroupNormalization", {x, input(1), input(2)},
+                                 {{"num_groups", W::integer(op.groups)}, {"epsilon", W::real(op.epsilon)}}));
+  }
+
+  Name write(const GridSample& op) {
+    return channels_last(w_.node("GridSample", {transposed_input(0, kChannelsFirst), input(1)},
+                                 {{"mode", W::text(op.nearest ? "nearest" : "linear")},
+                                  {"padding_mode", W::text(op.repeats_edge ? "border" : "zeros")},
+                                  {"align_corners", W::integer(op.align_corners)}}));
+  }
+
+  Name write(const TopK& op) {
+    const W::Names results = {w_.fresh_name(), w_.fresh_name()};
+    w_.node("", "TopK", {number(0), list(Dims{op.k})}, results, {{"largest", W::integer(op.largest)}});
+    return w_.cast(results[1], DType::kI32);
+  }
+
+  Name sliced(const Name& x, int64_t axis, int64_t start, int64_t end) {
+    return w_.node("Slice", {x, list(Dims{start}), list(Dims{end}), list(Dims{axis})});
+  }
+
+  /// As a row of the node's, which is filled up with -1.
+  Name filled_up(const Name& indices) {
+    const int64_t count = node_.type.shape[-1];
+    const Name padded = w_.node("Pad", {reshaped(indices, {-1}), list(Dims{0, count}), scalar(-1, DType::kI64)});
+    return w_.cast(sliced(padded, 0, 0, count), DType::kI32);
+  }
+
+  Name write(const FindTrue& /*op*/) { return filled_up(w_.node("NonZero", {input(0)})); }
+
+  Name write(const Suppress& op) {
+    W::Names rows;
+    for (int64_t image = 0; image < node_.type.shape[0]; ++image) {
+      const Name boxes = sliced(input(0), 0, image, image + 1), scores = sliced(input(1), 0, image, image + 1);
+      for (int64_t kind = 0; kind < node_.type.shape[1]; ++kind) {
+        const Name kept = w_.node("NonMaxSuppression",
+                                  {boxes, sliced(scores, 1, kind, kind + 1), list(Dims{op.most}), input(2), input(3)});
+        rows.push_back(filled_up(sliced(kept, 1, 2, 3)));
+      }
+    }
+    return reshaped(w_.node("Concat", rows, {{"axis", W::integer(0)}}), node_.type.shape);
+  }
+
+  Name write(const Shorten& /*op*/) {
+    return w_.node("Slice", {input(0), list(Dims::filled(node_.type.rank(), 0)), input(1)});
   }
 
   Name write(const Softmax& op) {

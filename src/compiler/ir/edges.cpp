@@ -33,4 +33,22 @@ std::vector<bool> find_ancestors(const Graph& graph, Span<const NodeId> nodes) {
   return found;
 }
 
+std::vector<bool> find_descendants(const Graph& graph, Span<const NodeId> nodes) {
+  std::vector<bool> found(graph.size());
+  for (const NodeId id : nodes) found[id] = true;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (std::ranges::any_of(graph[id].inputs, [&](NodeId input) { return input != kNoNode && found[input]; }))
+      found[id] = true;
+  }
+  return found;
+}
+
+std::vector<NodeId> nodes_where(const Graph& graph, FunctionRef<bool(NodeId)> holds) {
+  std::vector<NodeId> nodes;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (holds(id)) nodes.push_back(id);
+  }
+  return nodes;
+}
+
 }  // namespace hexport

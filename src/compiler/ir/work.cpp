@@ -2,9 +2,16 @@
 
 #include "compiler/ir/layer.h"
 #include "core/ops/attention.h"
+#include "core/ops/call.h"
 #include "core/ops/product.h"
 
 namespace hexport {
+
+bool is_heavy(const Graph& graph, const Node& node) {
+  constexpr int64_t kFewWeights = 16;
+  if (node.op.is<Linear>()) return graph[node.inputs[1]].type.count() > kFewWeights;
+  return is_layer(node) || node.op.is<MatMul>() || node.op.is<Attention>() || node.op.is<Call>() || node.op.is<Part>();
+}
 
 double count_multiplications(const Graph& graph) {
   double total = 0;

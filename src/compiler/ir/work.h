@@ -11,6 +11,9 @@ int count_ops(const Graph& graph) {
   return count;
 }
 
+/// Whether it is a product or a custom op. A Linear that only converts a box's four numbers is none.
+bool is_heavy(const Graph& graph, const Node& node);
+
 /// The multiplications in one run of a float graph's products, convolutions and attention.
 double count_multiplications(const Graph& graph);
 

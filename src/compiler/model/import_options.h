@@ -20,8 +20,12 @@ struct ImportOptions {
 
   // For ONNX models.
   std::map<std::string, Shape> shapes;  ///< By input; or, with one extent, by the name of a free dimension.
+  std::map<std::string, std::vector<Shape>> more_shapes;  ///< For further entries, of the names that were given again.
   std::vector<float> mean, std;         ///< Of pixels scaled to [0, 1]. With these, or a resize rule, it takes photos.
   std::string resize;                   ///< "stretch", "crop", or "crop:N" to resize the shortest edge to N first.
+  bool keeps_dynamic_rounding = false;  ///< Whether activations are rounded as its DynamicQuantizeLinear nodes say.
+
+  bool is_for_onnx() const { return !shapes.empty() || !mean.empty() || !std.empty() || !resize.empty(); }
 
   /// The types of a custom op's outputs, if a plug-in knows the op. Otherwise the file's own are used.
   std::function<std::optional<std::vector<Type>>(const CustomOp&)> infer_custom;

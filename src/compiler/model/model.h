@@ -33,10 +33,17 @@ struct Component : Origin {
   /// stage for each block, and a head. Any other is one stage.
   std::vector<Graph> stages = std::vector<Graph>(1);
 
+  /// What follows the one stage, if that ends in choices. Its outputs are then the model's (see compiler/ir/tail.h).
+  std::optional<Graph> tail;
+
+  std::string shape_name;            ///< "seq=128", if it is one of several that differ by their --shape.
+  std::vector<uint8_t> padded_axes;  ///< As in a bundle's entry.
+
   std::optional<Preprocessing> preprocessing;
   std::map<std::string, PatchGrid> grids;  ///< By output.
   std::vector<std::string> labels;
-  std::vector<CustomOp> custom_ops;  ///< By their Call's callee.
+  std::map<std::string, std::string> operators;  ///< The source's operator, by the name of its node.
+  std::vector<CustomOp> custom_ops;              ///< By their Call's callee.
 
   /// All that could not be imported, custom ops aside. With any, a stage may lack outputs and is only good to check.
   std::vector<Obstacle> obstacles;

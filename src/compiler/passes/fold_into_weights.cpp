@@ -11,7 +11,9 @@ namespace hexport {
 namespace {
 
 /// These all read x, then weights whose first axis is the output's channel, then a bias.
-bool is_foldable_layer(Value layer) { return (is_layer(layer.node()) || layer.is<Norm>()) && layer.uses() == 1; }
+bool is_foldable_layer(Value layer) {
+  return (is_layer(layer.node()) || layer.is<Norm>() || layer.is<GroupNorm>()) && layer.uses() == 1;
+}
 
 /// Whether it is a constant with one value, or one for each entry of the last axis.
 bool is_per_channel(Value operand) {

@@ -25,7 +25,13 @@ Value simplify_concat(Value root);
 /// An elementwise op works on what a Broadcast would repeat. Its result is repeated instead, if it needs to be.
 Value sink_broadcast(Value root);
 
-/// A scale or a shift of each channel, after a Linear, a Conv or a Norm, goes into its weights or gain, and its bias.
+/// A division by a dynamic quantization's scale, and the multiplication that undoes it, go.
+Value cancel_factors(Value root);
+
+/// A GatherElements that picks whole rows of one table, as PyTorch's gather by repeated indices does, is a Gather.
+Value gather_whole_rows(Value root);
+
+/// A scale or a shift of each channel, after a Linear, a Conv or a norm, goes into its weights or gain, and its bias.
 Value fold_into_weights(Value root);
 
 /// Zeros around a Conv's input become its own padding.

@@ -20,7 +20,8 @@ void tidy_up(Graph& graph, const std::vector<Rule>& fusions = {}) {
 }  // namespace
 
 void simplify(Graph& graph) {
-  rewrite_once(graph, {sink_broadcast});  // Before folding, which would write out each repeated constant.
+  // Broadcasts sink before folding, which would write out each repeated constant.
+  rewrite_once(graph, {cancel_factors, gather_whole_rows, sink_broadcast});
   tidy_up(graph);
   share_duplicates(graph);  // A formula that uses a value twice only matches if both uses are of one node.
   tidy_up(graph, {fuse_activation, fuse_norm, fuse_attention, fuse_linear});

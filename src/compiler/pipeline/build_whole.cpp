@@ -1,3 +1,5 @@
+#include "compiler/ir/edges.h"
+#include "compiler/ir/tail.h"
 #include "compiler/pipeline/audit/audited_build.h"
 #include "compiler/pipeline/build.h"
 #include "compiler/pipeline/decoder/decoder_data.h"
@@ -5,6 +7,9 @@
 #include "compiler/pipeline/tuning/choices.h"
 #include "compiler/pipeline/vet_batch.h"
 #include "compiler/targets/cpu/lower.h"
+#include "core/ops/call.h"
+#include "core/ops/cast.h"
+#include "core/ops/elementwise.h"
 #include "runtime/sessions/session.h"
 #include "support/common/text.h"
 
@@ -29,13 +34,14 @@ class WholeBuild final : public Build {
     vet_batch(network_, *job_.machine);
     const std::optional<Sight> sight = float_sight(job_.model, *job_.machine);
     data_ = sight ? calibration_tiles(DecoderData(job_.data, job_.model).photos, *sight)
-                  : dataset_of(job_.data, signature_of(network_));
+                  : dataset_of(own_data(), signature_of(network_));
     report_.calibrated_on = network_.batch() > 1 ? job_.data.size() : data_.size;
     BundleEntry entry{.name = name(),
                       .preprocessing = network_.preprocessing,
                       .grids = network_.grids,
                       .fallbacks = fallbacks_,
-                      .precision = "f32"};
+                      .precision = "f32",
+                      .padded_axes = network_.padded_axes};
     bool mixed = false;
     if (goal_.precision == entry.precision) {
       entry.program = cpu::lower(network_.graph(), cpu::Precision::kF32);
@@ -46,6 +52,8 @@ class WholeBuild final : public Build {
       mixed = tuned.mixed;
       fill_in(entry, std::move(tuned), referee, contents);
     }
+    if (network_.tail) add_tail(entry);
+    if (job_.npu) note_host_work(entry);
     const bool one_precision = !mixed && (contents.entries.empty() || contents.precision == entry.precision);
     contents.precision = one_precision ? entry.precision : "mixed";
     contents.entries.push_back(std::move(entry));
@@ -59,10 +67,12 @@ class WholeBuild final : public Build {
     if (job_.npu) return report_;
     if (data_.size == 0) return {report_.accuracy, {.skipped = "it takes --calibrate, for inputs to compare on"}};
     const std::vector<Tensor> inputs = data_.load(data_.size - 1);
-    const Expected expected = expected_of(network_, inputs, *job_.machine);
+    std::vector<Tensor> actual = session.run(inputs);
+    if (network_.tail) actual = session.copy_witnesses();
+    const Expected expected = expected_of(network_, inputs, *job_.machine, actual);
     Comparison comparison(network_);
     comparison.observe(expected);
-    comparison.add(session.run(inputs), expected);
+    comparison.add(actual, expected);
     report_.check = {comparison.score(), "measured", counted(1, "calibration input")};
     return report_;
   }
@@ -70,7 +80,47 @@ class WholeBuild final : public Build {
  private:
   std::string name() const {
     const std::optional<Preprocessing>& steps = network_.preprocessing;
+    if (!network_.shape_name.empty()) return network_.shape_name;
     return steps ? fmt::format("{}x{}", steps->width, steps->height) : "main";
+  }
+
+  /// One of several shapes passes over the arrays that are for the others.
+  Data own_data() const {
+    Data data = job_.data;
+    if (network_.shape_name.empty() || data.empty()) return data;
+    std::string why;
+    std::erase_if(data, [&](const Datum& datum) {
+      try {
+        return datum.has_arrays() && datum.open().samples(signature_of(network_)) == 0;
+      } catch (const Failure& misfit) {
+        return why = misfit.what(), true;
+      }
+    });
+    if (data.empty()) fail("--calibrate has nothing for {}: {}", network_.shape_name, why);
+    return data;
+  }
+
+  void add_tail(BundleEntry& entry) const {
+    entry.witnesses = network_.graph().outputs().size();
+    entry.program =
+        with_tail(entry.program, job_.npu ? *network_.tail : cpu::lower(*network_.tail, cpu::Precision::kF32));
+    if (entry.quantized) entry.quantized = with_tail(*entry.quantized, *network_.tail);
+  }
+
+  /// Changes of layout and of type, which every model has, are not worth a mention.
+  void note_host_work(BundleEntry& entry) const {
+    const Graph& program = entry.program;
+    const std::vector<NodeId> calls = nodes_where(program, [&](NodeId id) { return program[id].op.is<Call>(); });
+    const std::vector<bool> before = find_ancestors(program, calls), after = find_descendants(program, calls);
+    for (NodeId id = 0; id < program.size(); ++id) {
+      const Op& op = program[id].op;
+      const auto source = network_.operators.find(program[id].name);
+      const bool converts = op.has(kMovesValues) || op.is<Cast>() || op.is<Quantize>() || op.is<Dequantize>() ||
+                            op.is<Part>() || op.is<Clip>();
+      if (!op || converts || source == network_.operators.end() || (before[id] && after[id])) continue;
+      std::vector<std::string>& list = before[id] ? entry.head : entry.tail;
+      if (std::ranges::count(list, source->second) == 0) list.push_back(source->second);
+    }
   }
 
   void fill_in(BundleEntry& entry, Tuned tuned, const Referee& referee, BundleContents& contents) {

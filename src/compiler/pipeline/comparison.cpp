@@ -7,6 +7,9 @@
 
 #include "compiler/quant/agreement.h"
 #include "compiler/quant/masks.h"
+#include "core/ops/by_index.h"
+#include "core/ops/choose.h"
+#include "core/ops/elementwise.h"
 #include "runtime/sessions/batches.h"
 #include "support/common/text.h"
 
@@ -43,6 +46,22 @@ int prefix_of(const Component& model, size_t output) {
 /// An infinite element of the float model's, such as a masked logit, is no part of how the rest varies.
 bool is_ordinary(float x) { return std::abs(x) < 1e30f; }
 
+/// Whether the scores that two rankings pick are close, beside how much all the scores vary.
+bool is_about_as_good(const Tensor& ranking, const Tensor& best, const Tensor& scores) {
+  constexpr double kMostRegret = 0.5;  // A ranking by chance has at least twice this.
+  const Tensor all = scores.to(DType::kF32);
+  const auto picked = [&](const Tensor& by) { return evaluate(GatherElements{by.shape().rank() - 1}, {all, by}); };
+  const Tensor regrets = evaluate(Binary{Binary::Function::kSubtract}, {picked(ranking), picked(best)});
+  const auto moments_of = [](const Tensor& values) {
+    Moments moments;
+    for (const float x : values.values()) {
+      if (is_ordinary(x)) moments.add(x);
+    }
+    return moments;
+  };
+  return !(moments_of(regrets).mean_square() > kMostRegret * kMostRegret * moments_of(all).variance());
+}
+
 void summarize(std::vector<Agreement::Row> rows, size_t samples, Agreement& agreement) {
   const auto count = static_cast<double>(rows.size());
   for (const Agreement::Row& row : rows) agreement.cosine += row.cosine / count;
@@ -64,6 +83,18 @@ bool is_classifier(const Component& model) {
   const Shape& shape = model.graph()[first.node].type.shape;
   return !model.labels.empty() ||
          (first.name == "logits" && shape.rank() == 2 && shape[0] == model.batch() && shape[1] > 1);
+}
+
+bool are_alike(const Tensor& first, const Tensor& second) {
+  constexpr double kMostSquaredError = 1e-6;
+  if (first.shape() != second.shape()) return false;
+  const Tensor a = first.to(DType::kF32), b = second.to(DType::kF32);
+  double error = 0, size = 0;
+  for (int64_t at = 0; at < a.count(); ++at) {
+    const double x = a.values()[at], y = b.values()[at];
+    if (std::isfinite(x - y)) error += (x - y) * (x - y), size += x * x;
+  }
+  return error <= kMostSquaredError * size;
 }
 
 int64_t top_class(const Tensor& logits) { return std::ranges::max_element(logits.values()) - logits.values().begin(); }
@@ -93,9 +124,27 @@ std::string Score::summary() const {
   return join(figures);
 }
 
-Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, const Machine& machine) {
-  PaddingWatcher padding(model.graph());
-  Expected expected{interpret(model.graph(), inputs, machine, std::bind_front(&PaddingWatcher::observe, &padding))};
+bool shows_choices(const Component& model) {
+  const auto chooses = [&](const GraphOutput& output) { return model.graph()[output.node].op.has(kChooses); };
+  return model.tail && std::ranges::any_of(model.graph().outputs(), chooses);
+}
+
+Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, const Machine& machine,
+                     const std::vector<Tensor>& actual) {
+  const Graph& graph = model.graph();
+  std::map<NodeId, Tensor> theirs, grounds;
+  for (size_t output = 0; output < actual.size() && model.tail; ++output) {
+    const NodeId id = graph.outputs()[output].node;
+    if (graph[id].op.has(kChooses)) theirs[id] = actual[output], grounds[graph[id].inputs[0]];
+  }
+  PaddingWatcher padding(graph);
+  Expected expected{interpret(graph, inputs, machine, [&](NodeId id, Tensor& value) {
+    padding.observe(id, value);
+    if (grounds.contains(id)) grounds[id] = value;
+    if (!theirs.contains(id)) return;
+    if (!graph[id].op.is<TopK>() || is_about_as_good(theirs[id], value, grounds[graph[id].inputs[0]]))
+      value = theirs[id];
+  })};
   for (size_t output = 0; output < expected.outputs.size(); ++output) {
     Counted& counted = expected.counted.emplace_back(padding.real_elements(model.graph().outputs()[output].node));
     const Tensor values = expected.outputs[output].to(DType::kF32);

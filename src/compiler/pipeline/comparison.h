@@ -65,10 +65,19 @@ struct Expected {
   std::vector<Counted> counted;
 };
 
-Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, const Machine& machine);
+/// Where a model's own choices are among its outputs, the float model is made to choose as `actual` did, unless that
+/// chose badly. The outputs after a choice can then be compared row by row.
+Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, const Machine& machine,
+                     const std::vector<Tensor>& actual = {});
+
+/// Whether `actual` makes a difference there.
+bool shows_choices(const Component& model);
 
 /// Whether the first output is scores for classes: it has labels, or is one row called "logits".
 bool is_classifier(const Component& model);
+
+/// Whether two results are the same, but for the order of sums.
+bool are_alike(const Tensor& first, const Tensor& second);
 
 /// The class with the highest score.
 int64_t top_class(const Tensor& logits);

@@ -35,7 +35,7 @@ std::vector<Path> paths_of(const Data& data) {
 }
 
 Signature signature_of(const Component& model) {
-  Signature signature{.preprocessing = model.preprocessing};
+  Signature signature{.preprocessing = model.preprocessing, .padded_axes = model.padded_axes, .cuts_longer = true};
   for (const NodeId id : model.graph().inputs())
     signature.inputs.push_back({model.graph()[id].name, model.graph()[id].type});
   return signature;

@@ -13,6 +13,24 @@
 namespace hexport {
 namespace {
 
+/// A plug-in is the last resort for an operator that is not the user's own.
+std::string first_remedy_for(const CustomOp& op) {
+  if (op.domain.starts_with("com.microsoft") || op.domain.starts_with("com.ms."))
+    return "use the model as it was before ONNX Runtime optimized it; failing that, ";
+  const bool is_standard = op.domain.empty() || op.domain.starts_with("ai.onnx");
+  return is_standard ? "export the model without this step, or leave out what needs it with --outputs; failing that, "
+                     : "";
+}
+
+/// Those that differ only in the names that they quote are one kind.
+std::string kind_of(const Obstacle& obstacle) {
+  std::string kind = obstacle.op + obstacle.remedy;
+  for (bool quoted = false; const char letter : obstacle.reason) {
+    if (!(quoted ^= letter == '\'')) kind += letter;
+  }
+  return kind;
+}
+
 class Surveyor {
  public:
   Surveyor(const Model& model, const ModelOptions& options)
@@ -42,7 +60,10 @@ class Surveyor {
       survey_.fallbacks.emplace_back();
       for (const Obstacle& obstacle : component.obstacles) add(obstacle);
       for (const CustomOp& op : component.custom_ops) add_custom(callee++, op);
-      for (const Obstacle& obstacle : what_the_target_lacks(component)) add(obstacle);
+      for (Obstacle& obstacle : what_the_target_lacks(component)) {
+        if (component.operators.contains(obstacle.node)) obstacle.op = component.operators.at(obstacle.node);
+        add(obstacle);
+      }
     }
     return std::move(survey_);
   }
@@ -66,6 +87,7 @@ class Surveyor {
            "express it in standard operators, or cut the model before it with --outputs"});
     } else if (model_.plugins->find(op) == nullptr) {
       std::string remedy =
+          first_remedy_for(op) +
           "`hexport op-package` writes a plug-in that lacks only the arithmetic; give it with --plugin";
       if (npu_lacks_it && !options_.allow_cpu_fallback) remedy += ", and add --allow-cpu-fallback or --op-package";
       add({op.node, qualified_name(op), "hexport lacks this operator, and no plug-in provides it", remedy});
@@ -129,8 +151,23 @@ Survey survey(const Model& model, const ModelOptions& options) { return Surveyor
 
 std::string describe_obstacles(const std::string& model, const std::vector<Obstacle>& obstacles) {
   std::string text = fmt::format("{} has {}:", model, counted(obstacles.size(), "obstacle"));
-  for (const Obstacle& each : obstacles)
-    text += fmt::format("\n  {} '{}': {}\n    {}", each.op, each.node, each.reason, each.remedy);
+  constexpr size_t kNamed = 3;
+  std::map<std::string, std::vector<std::string>> nodes;
+  std::vector<std::string> operators;
+  std::vector<const Obstacle*> firsts;
+  for (const Obstacle& each : obstacles) {
+    std::vector<std::string>& named = nodes[kind_of(each)];
+    if (named.empty()) firsts.push_back(&each), operators.push_back(each.op);
+    named.push_back(each.node);
+  }
+  std::ranges::stable_sort(firsts, {}, [&](const Obstacle* each) { return std::ranges::find(operators, each->op); });
+  for (const Obstacle* first : firsts) {
+    std::vector<std::string>& named = nodes[kind_of(*first)];
+    const std::string more = named.size() > kNamed ? fmt::format(" and {} more", named.size() - kNamed) : "";
+    named.resize(std::min(named.size(), kNamed));
+    text +=
+        fmt::format("\n  {} '{}'{}: {}\n    {}", first->op, join(named, "', '"), more, first->reason, first->remedy);
+  }
   return text;
 }
 

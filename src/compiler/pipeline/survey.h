@@ -36,7 +36,7 @@ Survey survey(const Model& model, const ModelOptions& options);
 /// If the job fails, adds the obstacle with that cause, and with the failure's own way out if it has one.
 void try_out(const std::function<void()>& job, Obstacle obstacle, std::vector<Obstacle>& obstacles);
 
-/// "m.onnx has 2 obstacles:", and each with its remedy.
+/// "m.onnx has 2 obstacles:", and each kind, by operator, with its nodes and its remedy.
 std::string describe_obstacles(const std::string& model, const std::vector<Obstacle>& obstacles);
 
 /// The failure of a model that has obstacles.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/bundle/bundle_reader.h"
+#include "compiler/ir/outputs.h"
 #include "compiler/ir/work.h"
 #include "compiler/pipeline/samples.h"
 #include "compiler/targets/htp/legalize.h"
@@ -20,12 +21,34 @@ constexpr size_t kPicturedPhotos = 4;
 
 void check_same_outputs(const BundleFile& file, uint32_t entry, const Component& model) {
   std::vector<std::string> ours, theirs;
-  for (const auto& [name, type] : file.outputs(entry)) ours.push_back(name + " " + to_string(type));
-  for (const auto& [name, node] : model.graph().outputs())
-    theirs.push_back(name + " " + to_string(model.graph()[node].type));
+  for (const auto& [name, type, varies] : file.outputs(entry)) ours.push_back(name + " " + to_string(type));
+  const Graph& end = model.tail ? *model.tail : model.graph();
+  for (const auto& [name, node] : end.outputs()) theirs.push_back(name + " " + to_string(end[node].type));
   if (ours == theirs) return;
   fail("{} gives {}, but {} gives {}\n  it was compiled from {}; if that was with a --head, give it here too",
        file.name(), join(ours), model.name, join(theirs), file->model()->str());
+}
+
+/// Takes a run's outputs and witnesses, and returns the witnesses, which are the body's outputs. The tail is exact, so
+/// the model's own must make of them just what the bundle's did.
+std::vector<Tensor> witnesses_in(std::vector<Tensor> results, std::vector<Tensor> inputs, const Component& network,
+                                 const Machine& machine) {
+  if (!network.tail) return results;
+  const Graph& tail = *network.tail;
+  std::vector<Tensor> witnesses(results.begin() + std::ssize(tail.outputs()), results.end());
+  inputs.insert(inputs.end(), witnesses.begin(), witnesses.end());
+  if (!std::ranges::equal(inputs, tail.inputs(), {}, &Tensor::type, [&](NodeId id) { return tail[id].type; }))
+    fail("{} makes its choices from other values than the bundle does\n  give the file that was compiled",
+         network.name);
+  Shortener shortener(tail);
+  const std::vector<Tensor> expected =
+      shortener.shortened(interpret(tail, inputs, machine, std::bind_front(&Shortener::observe, &shortener)));
+  for (size_t index = 0; index < expected.size(); ++index) {
+    if (!are_alike(results[index], expected[index]))
+      fail("from the same scores, {} chooses another '{}' than the bundle does", network.name,
+           tail.outputs()[index].name);
+  }
+  return witnesses;
 }
 
 FeatureExample example_of(const InputFile& input, const Preprocessing& steps, PatchGrid grid, const Tensor& expected,
@@ -50,8 +73,8 @@ void check_same_layers(const Graph& compiled, const Graph& reference) {
 bool is_float_with_nan(const Tensor& tensor) { return tensor.dtype() == DType::kF32 && has_nan(tensor.values()); }
 
 Expected expected_for(const std::vector<InputFile>& files, const Component& network, const std::vector<Tensor>& inputs,
-                      const Machine& machine) {
-  Expected expected = expected_of(network, inputs, machine);
+                      const std::vector<Tensor>& actual, const Machine& machine) {
+  Expected expected = expected_of(network, inputs, machine, actual);
   if (std::ranges::none_of(expected.outputs, is_float_with_nan)) return expected;
   fail(
       "the float model gives NaN for {}, so there is nothing to compare with\n  check that input, and the model's "
@@ -98,8 +121,8 @@ Verification compare_outputs(const BundleFile& file, uint32_t entry, Component n
     const size_t parts = files[0].photo() ? files.size() : signature.batch();
     for (size_t sample = 0, count = files[0].samples(signature); sample < count; ++sample) {
       const std::vector<Tensor> inputs = load_sample(files, signature, sample);
-      const Expected reference = expected_for(files, network, inputs, machine);
-      const std::vector<Tensor> outputs = run(inputs);
+      const std::vector<Tensor> outputs = witnesses_in(run(inputs), inputs, network, machine);
+      const Expected reference = expected_for(files, network, inputs, outputs, machine);
       comparison.observe(reference);
       comparison.add(outputs, reference, parts);
       for (size_t part = 0; part < parts; ++part) {
@@ -131,7 +154,8 @@ std::vector<LayerError> trace_entry(const BundleFile& file, uint32_t entry, cons
   constexpr double kTracedProducts = 2.5e10;  // Four photos of a small transformer.
   const Recipe recipe = read_recipe(file, entry);
   const bool on_npu = file.entry(entry).quantized() != nullptr;
-  const Graph compiled = on_npu ? read_quantized_graph(file, entry) : read_program(file, entry);
+  Graph compiled = on_npu ? read_quantized_graph(file, entry) : read_program(file, entry);
+  if (network.tail) compiled = with_outputs(compiled, read_witnesses(file, entry));
   Graph reference = replay(recipe, network.graph(), machine);
   if (on_npu) reference = htp::legalize(std::move(reference), htp::formulation_named(file.formulation(entry)));
   if (!recipe.empty()) check_same_layers(compiled, reference);

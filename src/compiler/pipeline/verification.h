@@ -34,7 +34,8 @@ struct Verification {
   std::vector<FeatureExample> examples;
 };
 
-/// Compares the outputs of an entry, which `run` runs, with the float network's. `labels` may name the right classes.
+/// Compares the outputs of an entry, which `run` gives and then its witnesses, with the float network's.
+/// `labels` may name the right classes.
 Verification compare_outputs(const BundleFile& file, uint32_t entry, Component network, const Referee::Runner& run,
                              const Data& listed, const Path& labels, const Machine& machine, Reporter& reporter);
 

@@ -1,7 +1,9 @@
 #include "compiler/quant/fit_ranges.h"
 
 #include "compiler/ir/edges.h"
+#include "core/ops/by_index.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/gather.h"
 #include "core/ops/normalize.h"
 
 namespace hexport {
@@ -102,7 +104,8 @@ class RangeFitter {
   Range needed_of(NodeId input, NodeId reader) const {
     const Node& node = graph_[reader];
     if (node.on_host && !graph_[input].on_host && !entrance_[input]) return kEverything;  // It is a result.
-    if (node.op.has(kMovesValues) || node.op.is<Select>()) return needed_[reader];
+    if (node.op.has(kMovesValues) || node.op.is<Select>() || node.op.is<Gather>() || node.op.is<GatherElements>())
+      return needed_[reader];
     if (const auto bounds = bounds_of(node.op)) return intersection(needed_[reader], hull(*bounds, {}));
     if (const auto unary = node.op.as<Unary>()) return telling_inputs(unary->function, wide_);
     if (const auto softmax = node.op.as<Softmax>()) {
@@ -114,9 +117,12 @@ class RangeFitter {
       return {room > 1 ? room * (std::min(peak, 0.0f) - depth / softmax->scale) : low, HUGE_VALF};
     }
     if (node.op.is<Binary>() && node.op.as<Binary>()->function == Binary::Function::kAdd) {
-      // An addend so low that no value of the other can lift the sum into its range is as good as any lower one.
-      const NodeId other = node.inputs[node.inputs[0] == input ? 1 : 0];
-      return {std::min(needed_[reader].low - headroom_ * statistics_[other].range.high, 0.0f), HUGE_VALF};
+      // An addend so low that no value of the other can lift the sum into its range is as good as any lower one. A
+      // constant that is as high marks what a sigmoid is to make 1, as a detector's invalid anchors are.
+      const Range other = statistics_[node.inputs[node.inputs[0] == input ? 1 : 0]].range;
+      const bool marks = graph_[input].role == Node::Role::kConstant;
+      return {std::min(needed_[reader].low - headroom_ * other.high, 0.0f),
+              marks ? std::max(needed_[reader].high - headroom_ * std::min(other.low, 0.0f), 0.0f) : HUGE_VALF};
     }
     return kEverything;
   }

@@ -16,8 +16,12 @@ class Simulation {
   const Machine& machine() const { return machine_; }
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
 
+  /// The outputs, and then the witnesses.
+  std::vector<Tensor> run_with_witnesses(const std::vector<Tensor>& inputs) const;
+
  private:
   Graph graph_;
+  size_t outputs_;
   HostMachine machine_;
   RangeGuards guards_;
 };

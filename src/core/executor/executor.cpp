@@ -1,6 +1,7 @@
 #include "core/executor/executor.h"
 
 #include "core/executor/aliasing.h"
+#include "core/ops/by_index.h"
 
 namespace hexport {
 namespace {
@@ -180,7 +181,14 @@ Status Executor::run(uint32_t first, uint32_t end) {
       step(index)->run(attributes, operands_of(index), out, workspace);
     }
   }
+  has_run_ = end == node_count();
   return {};
+}
+
+View Executor::output(size_t index) const {
+  const uint32_t id = program_->outputs()->Get(index)->node();
+  if (!has_run_ || node(id).role() != stored::Role::Op || OpId{node(id).op()} != Shorten::kId) return values_[id];
+  return Shorten::counted(values_[id], values_[node(id).inputs()->Get(1)]);
 }
 
 }  // namespace hexport

@@ -53,8 +53,8 @@ class Executor {
   size_t output_count() const { return program_->outputs()->size(); }
   const char* output_name(size_t index) const { return program_->outputs()->Get(index)->name()->c_str(); }
 
-  /// Valid until the next run.
-  View output(size_t index) const { return values_[program_->outputs()->Get(index)->node()]; }
+  /// Valid until the next run. Where the shape depends on the data, it is that run's, and before any it is the largest.
+  View output(size_t index) const;
 
  private:
   Status lay_out(const Bundle& bundle, uint32_t entry, const Environment& environment, Arena& arena);
@@ -75,6 +75,7 @@ class Executor {
   Span<std::byte> tensors_;
   Span<std::byte> scratch_;
   bool resized_ = false;
+  bool has_run_ = false;
 };
 
 }  // namespace hexport

@@ -71,10 +71,6 @@ void combine(Inputs in, MutableView out, const Apply& apply) {
   });
 }
 
-/// Integers add, subtract and multiply as unsigned, which wraps where signed overflow would be undefined.
-template <class T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-
 template <class T>
 T divide(T a, T b) {
   if (std::is_integral_v<T> && (b == 0 || int64_t(b) == -1)) return T(Wrapping<T>(a) * Wrapping<T>(b));
@@ -148,6 +144,16 @@ Result<Type> Binary::infer(Inputs in) const {
 
 void Binary::reference(Inputs in, MutableView out) const {
   with_computable(in[0].dtype, [&]<class T>(T) { apply_binary<T>(function, in, out); });
+}
+
+Result<Type> PRelu::infer(Inputs in) const {
+  HEXPORT_TRY(in.expect_floats(2));
+  HEXPORT_REQUIRE(in[0].rank() > 0 && in[1].shape == Shape{in[0].shape[-1]}, "it takes a slope for each channel");
+  return Type(in[0]);
+}
+
+void PRelu::reference(Inputs in, MutableView out) const {
+  combine<float>(in, out, [](float x, float slope) { return std::max(x, 0.0f) + std::min(x, 0.0f) * slope; });
 }
 
 Result<Type> Clip::infer(Inputs in) const {

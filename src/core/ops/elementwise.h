@@ -44,6 +44,17 @@ struct Binary {
   void reference(Inputs in, MutableView out) const;
 };
 
+/// x where that is positive, and otherwise x times the slope of its channel, which is the last axis.
+struct PRelu {
+  static constexpr OpId kId{37};
+  static constexpr const char* kName = "PRelu";
+  static constexpr int kTraits = kLight | kStandard;
+
+  void fields(auto& /*visit*/) {}
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
 /// Limits each f32 element to [low, high].
 struct Clip {
   static constexpr OpId kId{21};

@@ -18,6 +18,21 @@ struct Norm {
   void reference(Inputs in, MutableView out) const;
 };
 
+/// Normalizes each image of x [n, height, width, channels] in groups of neighbouring channels, then applies an optional
+/// gain and bias for each channel.
+struct GroupNorm {
+  static constexpr OpId kId{36};
+  static constexpr const char* kName = "GroupNorm";
+  static constexpr int kTraits = kLight;
+
+  int64_t groups = 1;
+  float epsilon = 1e-5f;
+
+  void fields(auto& visit) { visit("groups", groups), visit("epsilon", epsilon); }
+  Result<Type> infer(Inputs in) const;
+  void reference(Inputs in, MutableView out) const;
+};
+
 /// The softmax of scale * x along the last axis. The scale is positive.
 struct Softmax {
   static constexpr OpId kId{11};

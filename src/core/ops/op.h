@@ -25,6 +25,7 @@ enum OpTrait : uint8_t {
   kMovesValues = 4,     ///< It only puts elements in other places.
   kPicksAndOrders = 8,  ///< It does that to one operand, and repeats none of its elements.
   kStandard = 16,       ///< ONNX has an operator with its name, its inputs and its fields, all of which are integers.
+  kChooses = 32,        ///< It gives indices, which the least change to its operands can turn into others.
   kRearranges = kLight | kStaysInRange | kMovesValues | kPicksAndOrders,
 };
 
@@ -71,6 +72,10 @@ void with_computable(DType dtype, const Visit& visit) {
     default: return visit(uint8_t{});
   }
 }
+
+/// Integers add, subtract and multiply as unsigned, which wraps where signed overflow would be undefined.
+template <class T>
+using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
 
 constexpr bool is_axis_of(int64_t axis, const Type& type) { return axis >= 0 && axis < type.rank(); }
 

@@ -9,6 +9,11 @@ struct FastNorm {
   static void run(const Norm& op, Inputs in, MutableView out, const Workspace& workspace);
 };
 
+struct FastGroupNorm {
+  static size_t scratch(const GroupNorm& op, Inputs in, int workers);
+  static void run(const GroupNorm& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
 /// A Norm that gives what QuantizeRows would make of its result.
 struct QuantizedNorm {
   static constexpr OpId kId{68};

@@ -1,12 +1,16 @@
 #pragma once
 
+#include "core/ops/by_index.h"
 #include "core/ops/call.h"
+#include "core/ops/choose.h"
 #include "core/ops/gather.h"
+#include "core/ops/sample.h"
 #include "core/ops/store.h"
 #include "core/steps/attention.h"
 #include "core/steps/cast.h"
 #include "core/steps/conv.h"
 #include "core/steps/elementwise.h"
+#include "core/steps/fourier.h"
 #include "core/steps/int4_linear.h"
 #include "core/steps/int8_attention.h"
 #include "core/steps/layout.h"
@@ -51,6 +55,17 @@
   STEP(Gather, Gather) \
   STEP(Reduce, FastReduce, &Kernels::pool_largest, &Kernels::pool_sum) \
   STEP(Pool, FastPool, &Kernels::pool_largest, &Kernels::pool_sum) \
+  STEP(TopK, TopK) \
+  STEP(FindTrue, FindTrue) \
+  STEP(Suppress, Suppress) \
+  STEP(GatherElements, GatherElements) \
+  STEP(Scatter, Scatter) \
+  STEP(Shorten, Shorten) \
+  STEP(GridSample, GridSample) \
+  STEP(RoiAlign, RoiAlign) \
+  STEP(GroupNorm, FastGroupNorm, &Kernels::combine) \
+  STEP(PRelu, PRelu) \
+  STEP(Fourier, FastFourier) \
   STEP(QuantizeRows, QuantizeRows, &Kernels::quantize_rows) \
   STEP(PackedLinear, PackedLinear, &Kernels::multiply_f32, &Kernels::multiply_int8, &Kernels::multiply_int8_row, \
        &Kernels::quantize_rows, &Kernels::dequantize_rows) \

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/build.h"
 #include "compiler/ir/rewrite.h"
+#include "core/ops/by_index.h"
 #include "core/ops/call.h"
 #include "core/ops/reduce.h"
 #include "models/import/onnx/import.h"
@@ -46,6 +47,8 @@ void warn_of_other_backbone(const OnnxSummary& head, const Component& backbone, 
 Value feature_for(const HeadInput& input, Component& backbone) {
   const Value feature = output_named(backbone, input.name);
   if (!feature) return {};
+  if (feature.is<Shorten>())
+    fail("the head reads '{}', whose shape depends on the data\n  export the two as one model", input.name);
   const auto grid = backbone.grids.find(input.name);
   if (grid == backbone.grids.end() || !input.shape || input.shape->size() != 4) return feature;
   backbone.graph().set_scope(input.name);
@@ -163,6 +166,7 @@ Component join_head(Component backbone, const ImportOptions& options, Reporter& 
   }
   std::ranges::move(head.obstacles, std::back_inserter(backbone.obstacles));
   std::ranges::move(head.custom_ops, std::back_inserter(backbone.custom_ops));
+  backbone.operators.merge(head.operators);
   backbone.grids.clear();
   backbone.labels = head.labels;
   backbone.name += " with " + head.name;

@@ -3,6 +3,7 @@
 #include "compiler/ir/outputs.h"
 #include "models/import/families/architectures.h"
 #include "models/import/head.h"
+#include "models/import/hub_onnx.h"
 #include "models/import/onnx/import.h"
 #include "support/common/text.h"
 
@@ -19,22 +20,39 @@ void keep_outputs(Component& model, const std::vector<std::string>& wanted) {
   std::erase_if(model.grids, [&](const auto& grid) { return std::ranges::count(wanted, grid.first) == 0; });
 }
 
-Component import_backbone(const std::string& model, const ImportOptions& options, Reporter& reporter) {
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(model, ignored)) return import_onnx(model, options, reporter);
-  if (lower_case(model).ends_with(".onnx") && !std::filesystem::exists(model, ignored))
-    fail("cannot read {}: there is no such file", model);
-
-  if (!options.shapes.empty() || !options.mean.empty() || !options.std.empty() || !options.resize.empty()) {
-    throw UsageError(
-        "--shape, --mean, --std and --resize are for ONNX models\n  a checkpoint has its own preprocessing, and takes "
-        "--size");
-  }
+Component import_known_checkpoint(const std::string& model, const ImportOptions& options, Reporter& reporter) {
   Checkpoint checkpoint(model, reporter);
   Component source = import_checkpoint(checkpoint, with_layers_of_head(options));
   source.graph() = source.graph().pruned();
   keep_outputs(source, options.outputs);
   return source;
+}
+
+std::optional<Component> import_from_hub(const std::string& model, const ImportOptions& options, Reporter& reporter) {
+  const std::optional<Path> file = fetch_onnx(model, reporter);
+  if (!file) return std::nullopt;
+  Component source = import_onnx(*file, options, reporter);
+  source.name = model;
+  return source;
+}
+
+Component import_backbone(const std::string& model, const ImportOptions& options, Reporter& reporter) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(model, ignored)) return import_onnx(model, options, reporter);
+  const bool names_file = lower_case(model).ends_with(".onnx") && !std::filesystem::exists(model, ignored);
+  if (names_file || options.is_for_onnx()) {
+    if (std::optional<Component> source = import_from_hub(model, options, reporter)) return std::move(*source);
+    if (names_file) fail("cannot read {}: there is no such file", model);
+    throw UsageError(
+        "--shape, --mean, --std and --resize are for ONNX models\n  a checkpoint has its own preprocessing, and takes "
+        "--size");
+  }
+  try {
+    return import_known_checkpoint(model, options, reporter);
+  } catch (const UnknownCheckpoint&) {
+    if (std::optional<Component> source = import_from_hub(model, options, reporter)) return std::move(*source);
+    throw;
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/ir/tail.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/pipeline/target.h"
 #include "compiler/simulator/host_machine.h"
@@ -11,6 +12,7 @@
 #include "models/import/decoder/import_decoder.h"
 #include "models/import/decoder/onnx_decoder.h"
 #include "models/import/import_model.h"
+#include "models/intake/several_shapes.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
@@ -87,15 +89,22 @@ Model read_network(const ModelOptions& options, Reporter& reporter) {
   Model model;
   model.plugins = std::make_shared<Plugins>(options.extensions.plugins);
   ImportOptions import = options.import;
+  import.keeps_dynamic_rounding |= lower_case(options.precision) == "f32";
   import.infer_custom = [&](const CustomOp& op) { return model.plugins->infer(op); };
+  if (options.sizes.size() > 1 && !import.more_shapes.empty())
+    throw UsageError("several entries come from --size or from --shape, but not from both");
   for (const std::optional<ImageSize>& size : distinct_sizes(options.sizes)) {
-    import.size = size;
-    Component& network = model.components.emplace_back(import_model(options.model, import, reporter));
-    if (import.batch) require_batch(network, *import.batch);
-    renumber_calls(network.graph(), std::ssize(model.custom_ops));
-    model.custom_ops.insert(model.custom_ops.end(), network.custom_ops.begin(), network.custom_ops.end());
-    simplify(network.graph());
+    for (const auto& [shapes, name] : shape_choices(options.import)) {
+      import.size = size, import.shapes = shapes;
+      Component& network = model.components.emplace_back(import_model(options.model, import, reporter));
+      network.shape_name = name;
+      if (import.batch) require_batch(network, *import.batch);
+      renumber_calls(network.graph(), std::ssize(model.custom_ops));
+      model.custom_ops.insert(model.custom_ops.end(), network.custom_ops.begin(), network.custom_ops.end());
+      simplify(network.graph());
+    }
   }
+  allow_padding(model.components);
   const Component& first = model.components.front();
   static_cast<Origin&>(model) = first;
   if (!first.labels.empty()) model.task = Task::kClassify;
@@ -109,11 +118,14 @@ Model read_model(const ModelOptions& options, Reporter& reporter) {
   std::optional<Model> model = onnx ? proven_decoder(*onnx, reporter) : import_decoder(options.model, reporter);
   if (model && model->vision && !import.outputs.empty()) model.reset();  // Its encoder alone is asked for.
   resolve_precision(target, options.precision, model.has_value());
-  if (!model) return read_network(options, reporter);
+  if (!model) {
+    Model network = read_network(options, reporter);
+    for (Component& component : network.components) component.tail = split_off_tail(component.graph());
+    return network;
+  }
 
   if (!options.sizes.empty() || import.batch || !import.layers.empty() || !import.head.empty() ||
-      !import.outputs.empty() || !import.shapes.empty() || !import.mean.empty() || !import.std.empty() ||
-      !import.resize.empty()) {
+      !import.outputs.empty() || import.is_for_onnx()) {
     throw UsageError(
         fmt::format("{} is a language model, which takes none of --size, --batch, --layers, --head, --outputs, "
                     "--shape, --mean, --std and --resize\n  --context sets its length",

@@ -4,6 +4,7 @@
 
 #include "core/executor/container.h"
 #include "core/ops/attributes.h"
+#include "core/ops/by_index.h"
 #include "core/ops/call.h"
 #include "support/common/collect.h"
 #include "support/common/failure.h"
@@ -96,6 +97,10 @@ Signature BundleFile::signature(uint32_t entry) const {
     signature.preprocessing = preprocessing_of(*steps);
   if (signature.preprocessing && !takes_photos(signature.inputs, *signature.preprocessing))
     fail("{} is damaged: its preprocessing does not fit its input", name_);
+  const Span<const uint8_t> axes = span_of(this->entry(entry).padded_axes());
+  signature.padded_axes.assign(axes.begin(), axes.end());
+  if (!axes.empty() && axes.size() != signature.inputs.size() + this->entry(entry).program()->outputs()->size())
+    fail("{} is damaged: its padding does not fit its ports", name_);
   return signature;
 }
 
@@ -105,7 +110,8 @@ std::vector<Port> BundleFile::outputs(uint32_t entry) const {
   for (const stored::Output* output : *program.outputs()) {
     if (static_cast<uint32_t>(output->node()) >= program.nodes()->size())
       fail("{} is damaged: an output is missing", name_);
-    ports.push_back({output->name()->str(), unwrap(type_of(*program.nodes()->Get(output->node())), name_)});
+    const stored::Node& node = *program.nodes()->Get(output->node());
+    ports.push_back({output->name()->str(), unwrap(type_of(node), name_), OpId{node.op()} == Shorten::kId});
   }
   return ports;
 }

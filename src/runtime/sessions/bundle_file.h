@@ -16,12 +16,15 @@ class Settings;
 struct Port {
   std::string name;
   Type type;
+  bool varies = false;  ///< The shape of an output depends on the data, and this is the largest.
 };
 
 /// What a model takes.
 struct Signature {
   std::vector<Port> inputs;
   std::optional<Preprocessing> preprocessing;  ///< If a photo can stand for its one input.
+  std::vector<uint8_t> padded_axes;            ///< As in bundle.fbs. Empty if it takes only its own shapes.
+  bool cuts_longer = false;                    ///< With those, for calibration: a longer input loses its end.
 
   /// How many photos one run takes.
   size_t batch() const { return preprocessing ? inputs[0].type.shape[0] : 1; }

@@ -1,9 +1,11 @@
 #include "runtime/sessions/input_file.h"
 
+#include <bit>
 #include <cmath>
 #include <random>
 
 #include "runtime/sessions/batches.h"
+#include "runtime/sessions/padding.h"
 #include "runtime/sessions/raw_pixels.h"
 #include "runtime/sessions/unpacked_archive.h"
 #include "support/arrays/npy.h"
@@ -49,6 +51,34 @@ const Tensor& InputFile::array_for(const Port& input, const Signature& signature
        join(collect(signature.inputs, &Port::name)));
 }
 
+std::optional<int64_t> InputFile::length(const Signature& signature) const {
+  for (size_t index = 0; index < signature.inputs.size() && !signature.padded_axes.empty() && !arrays_.empty();
+       ++index) {
+    const Shape &shape = signature.inputs[index].type.shape,
+                &array = array_for(signature.inputs[index], signature).shape();
+    const int from_end = shape.rank() - std::countr_zero(signature.padded_axes[index]);
+    if (signature.padded_axes[index] == 0 || from_end <= 0 || from_end > array.rank()) continue;
+    const bool fits = array[-from_end] > 0 && (array[-from_end] <= shape[-from_end] || signature.cuts_longer);
+    return fits ? std::optional(array[-from_end]) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+/// An input's shape, at the length of these arrays.
+Shape InputFile::shape_given(size_t input, const Signature& signature) const {
+  const Shape& shape = signature.inputs[input].type.shape;
+  const std::optional<int64_t> own = length(signature);
+  return own ? with_length(shape, signature.padded_axes[input], *own) : shape;
+}
+
+std::vector<Tensor> InputFile::cut_to_length(std::vector<Tensor> outputs, const Signature& signature) const {
+  const std::optional<int64_t> own = length(signature);
+  for (size_t port = signature.inputs.size(); Tensor & output : outputs) {
+    if (own) output = cut_or_padded(output, with_length(output.shape(), signature.padded_axes[port++], *own));
+  }
+  return outputs;
+}
+
 size_t InputFile::samples(const Signature& signature) const {
   if (raw_) return raw_->runs(signature);
   if (photo_) {
@@ -57,9 +87,9 @@ size_t InputFile::samples(const Signature& signature) const {
          path_.string());
   }
   int64_t samples = 0;
-  for (const Port& input : signature.inputs) {
+  for (size_t index = 0; const Port& input : signature.inputs) {
     const Tensor& array = array_for(input, signature);
-    const int64_t count = samples_in(array.shape(), input.type.shape);
+    const int64_t count = samples_in(array.shape(), shape_given(index++, signature));
     if (count == 0 || (samples != 0 && count != samples)) {
       fail(
           "{} holds {}, but the input '{}' is {}\n  an array is the input as it stands: preprocessed, in the model's "
@@ -84,10 +114,11 @@ std::vector<Tensor> InputFile::load_arrays(const Signature& signature, size_t sa
   for (const Port& input : signature.inputs) {
     const Tensor& array = array_for(input, signature);
     const size_t size = array.bytes().size() / count;
-    const Tensor saved({array.dtype(), input.type.shape}, array.bytes().part(sample * size, size));
+    const Tensor saved({array.dtype(), shape_given(tensors.size(), signature)},
+                       array.bytes().part(sample * size, size));
     if (!is_float(input.type.dtype) && !holds_whole_numbers(saved))  // NumPy's `ones` makes a mask of floats.
       fail("{} holds fractions, but the input '{}' is {}", path_.string(), input.name, to_string(input.type));
-    tensors.push_back(saved.to(input.type.dtype));
+    tensors.push_back(cut_or_padded(saved.to(input.type.dtype), input.type.shape));
   }
   return tensors;
 }
@@ -107,7 +138,14 @@ uint32_t InputFile::best_entry(const BundleFile& bundle) const {
   };
   uint32_t best = 0;
   for (uint32_t entry = 1; entry < bundle.entry_count(); ++entry) best = misfit(entry) < misfit(best) ? entry : best;
-  return best;
+  if (bundle.entry_count() == 1 || photo_ || misfit(best) == 0) return best;
+  std::vector<std::string> given;
+  for (const auto& [name, array] : arrays_) given.push_back(to_string(array.type()));
+  const bool pads = !bundle.signature(0).padded_axes.empty();
+  fail("{} fits no entry of {}, which has {}{}\n  {}", path_.string(), bundle.name(), join(entry_names(bundle)),
+       given.empty() ? "" : ", as it holds " + join(given),
+       pads ? "give every input, at one length that is no longer than those"
+            : "give every input in the very shape of an entry: padding could change this model's results");
 }
 
 std::vector<Tensor> load_photos(Span<const InputFile> files, const Signature& signature) {

@@ -25,11 +25,16 @@ class InputFile {
   /// Fails on raw pixels, if the model takes normalized ones.
   std::vector<Tensor> load(const Signature& signature, size_t sample) const;
 
-  /// For arrays the entry that they fit, and for a photo the one closest to its size.
+  /// Of arrays for a model that pads them, which it loads padded; and the outputs of that, cut back.
+  std::optional<int64_t> length(const Signature& signature) const;
+  std::vector<Tensor> cut_to_length(std::vector<Tensor> outputs, const Signature& signature) const;
+
+  /// For arrays the smallest entry that they fit, and for a photo the one closest to its size.
   uint32_t best_entry(const BundleFile& bundle) const;
 
  private:
   const Tensor& array_for(const Port& input, const Signature& signature) const;
+  Shape shape_given(size_t input, const Signature& signature) const;
   std::vector<Tensor> load_arrays(const Signature& signature, size_t sample) const;
 
   Path path_;

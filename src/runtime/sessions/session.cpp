@@ -4,6 +4,7 @@
 #include "runtime/qnn/sdk.h"
 #include "runtime/sessions/callees.h"
 #include "runtime/sessions/index_limits.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/platform/affinity.h"
@@ -19,11 +20,14 @@ int place_threads(int threads, const std::vector<uint32_t>& cpus) {
   return threads;
 }
 
+Tensor copy_of(View view) { return {view, Bytes::copy_of({view.data, view.bytes()})}; }
+
 }  // namespace
 
 Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions& extensions,
                  const qnn::Settings& settings)
     : file_(std::move(file)),
+      program_(*file_.entry(entry).program()),
       index_limits_(find_index_limits(file_.entry(entry))),
       isa_(best_isa()),
       pool_(place_threads(threads, settings.cpus)),
@@ -88,11 +92,17 @@ void Session::run_nodes(uint32_t first, uint32_t end) {
 
 std::vector<Tensor> Session::copy_outputs() const {
   std::vector<Tensor> outputs;
-  for (size_t index = 0; index < executor_.output_count(); ++index) {
-    const View output = executor_.output(index);
-    outputs.emplace_back(output, Bytes::copy_of({output.data, output.bytes()}));
-  }
+  for (size_t index = 0; index < executor_.output_count(); ++index) outputs.push_back(copy_of(executor_.output(index)));
   return outputs;
+}
+
+std::vector<Tensor> Session::copy_witnesses() const {
+  if (program_.witnesses() == nullptr) return {};
+  return collect(*program_.witnesses(), [&](const stored::Output* witness) {
+    if (static_cast<uint32_t>(witness->node()) >= executor_.node_count())
+      fail("{} is damaged: a value is missing", file_.name());
+    return copy_of(executor_.value(witness->node()));
+  });
 }
 
 std::vector<Tensor> Session::run(const std::vector<Tensor>& inputs) {

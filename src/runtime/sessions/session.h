@@ -44,6 +44,9 @@ class Session {
   void run();
   std::vector<Tensor> copy_outputs() const;
 
+  /// What the choices at the end of a model were made from. None if it has no such end.
+  std::vector<Tensor> copy_witnesses() const;
+
   /// Valid until the next run.
   View output(size_t index) const { return executor_.output(index); }
 
@@ -57,6 +60,7 @@ class Session {
   void run_nodes(uint32_t first, uint32_t end);
 
   BundleFile file_;
+  const stored::Graph& program_;
   std::vector<int64_t> index_limits_;
   Isa isa_;
   ThreadPool pool_;

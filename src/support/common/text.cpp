@@ -65,4 +65,10 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+std::string shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string_view("'\\''") : std::string_view(&c, 1);
+  return word + "'";
+}
+
 }  // namespace hexport

@@ -42,4 +42,7 @@ std::optional<Number> parse_number(std::string_view text, Base... base) {
 /// Text from a file with its control characters replaced, so that it cannot steer the terminal.
 std::string printable(std::string_view text);
 
+/// Text as one word of a shell's command, whatever it holds.
+std::string shell_word(std::string_view text);
+
 }  // namespace hexport

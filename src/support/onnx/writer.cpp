@@ -77,7 +77,9 @@ void OnnxWriter::value_info(uint32_t field, const std::string& name, const Type&
   pbf_writer dims(shape);
   for (int axis = 0; axis < type.rank(); ++axis) {
     pbf_writer dim(dims, kDim);
-    axis == 0 && free_batch_ ? dim.add_string(kSymbol, "batch") : dim.add_int64(kExtent, type.shape[axis]);
+    (axis == 0 && free_batch_) || type.shape[axis] < 0
+        ? dim.add_string(kSymbol, free_batch_ ? "batch" : name + "_" + std::to_string(axis))
+        : dim.add_int64(kExtent, type.shape[axis]);
   }
 
   pbf_writer graph(graph_);

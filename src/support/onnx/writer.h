@@ -33,6 +33,7 @@ class OnnxWriter {
   void free_batch() { free_batch_ = true; }
 
   void input(const std::string& name, const Type& type);
+  /// An extent of -1 is free.
   void output(const std::string& name, const Type& type);
 
   /// States a value's type, which ONNX cannot infer for the outputs of other domains' operators.

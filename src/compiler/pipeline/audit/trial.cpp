@@ -2,6 +2,8 @@
 
 #include "compiler/quant/moments.h"
 #include "compiler/targets/htp/simulate.h"
+#include "core/ops/by_index.h"
+#include "core/ops/choose.h"
 #include "support/common/failure.h"
 
 namespace hexport {
@@ -59,6 +61,15 @@ PieceTrial::PieceTrial(const Graph& quantized, Span<const NodeId> piece, const S
     exact_[index] = saturated(exact_[index], graph_[graph_.outputs()[index].node].encoding);
 }
 
+/// Ties may be broken either way, so it goes by the entries that were chosen.
+std::optional<std::string> PieceTrial::wrong_choice(const Tensor& indices) const {
+  const Encoding& encoding = graph_[graph_.inputs()[0]].encoding;
+  const auto picked = [&](const Tensor& by) {
+    return evaluate(GatherElements{by.shape().rank() - 1}, {inputs_[0], by.to(DType::kI32)});
+  };
+  return compare(picked(indices), picked(simulated_[0]), picked(simulated_[0]), encoding);
+}
+
 std::optional<std::string> PieceTrial::departure(const NpuBuild& npu, const htp::Detours& detours) const {
   htp::Detours own;
   for (const auto& [id, detour] : detours) own[std::ranges::find(sources_, id) - sources_.begin()] = detour;
@@ -69,10 +80,11 @@ std::optional<std::string> PieceTrial::departure(const NpuBuild& npu, const htp:
     const std::string_view message = failure.what();
     return std::string(message.substr(0, message.find('\n')));
   }
+  if (graph_.size() == 2 && graph_[1].op.is<TopK>()) return wrong_choice(emulated[0]);
   for (size_t index = 0; index < emulated.size(); ++index) {
     const Encoding& encoding = graph_[graph_.outputs()[index].node].encoding;
     const Tensor simulated = simulated_[index].to(DType::kF32), exact = exact_[index].to(DType::kF32);
-    if (auto found = compare(emulated[index], simulated, exact, encoding)) return found;
+    if (auto found = compare(emulated[index].to(DType::kF32), simulated, exact, encoding)) return found;
   }
   return std::nullopt;
 }

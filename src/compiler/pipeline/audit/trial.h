@@ -19,6 +19,8 @@ class PieceTrial {
   std::optional<std::string> departure(const NpuBuild& npu, const htp::Detours& detours = {}) const;
 
  private:
+  std::optional<std::string> wrong_choice(const Tensor& indices) const;
+
   Graph graph_;
   std::vector<NodeId> sources_;
   std::vector<Tensor> inputs_, simulated_, exact_;

@@ -63,10 +63,15 @@ void Referee::make_up_data() {
   held_out_ = {judged, [=](size_t index) { return data.load(fitted + index); }};
 }
 
+void Referee::compare(const std::vector<Tensor>& actual, size_t sample, Comparison& comparison) const {
+  if (!shows_choices(model_)) return comparison.add(actual, expected_[sample]);
+  comparison.add(actual, expected_of(model_, held_out_.load(sample), machine_, actual));
+}
+
 Score Referee::score(const Runner& run, size_t samples) const {
   Comparison comparison = yardstick_;
   for (size_t sample = 0; sample < std::min(samples, held_out_.size); ++sample)
-    comparison.add(run(held_out_.load(sample)), expected_[sample]);
+    compare(run(held_out_.load(sample)), sample, comparison);
   return comparison.score();
 }
 
@@ -78,15 +83,15 @@ Score Referee::simulate(const Graph& quantized, size_t samples) const {
   run_all(apart ? machine_.parallel : nullptr, values.size(),
           [&](size_t sample) { values[sample] = htp::simulate(quantized, values[sample], machine); });
   Comparison comparison = yardstick_;
-  for (size_t sample = 0; sample < values.size(); ++sample) comparison.add(values[sample], expected_[sample]);
+  for (size_t sample = 0; sample < values.size(); ++sample) compare(values[sample], sample, comparison);
   return comparison.score();
 }
 
 Score Referee::score_on(const Dataset& data, const Runner& run) const {
   Comparison comparison = yardstick_;
   for (size_t sample = 0; sample < data.size; ++sample) {
-    const std::vector<Tensor> inputs = data.load(sample);
-    comparison.add(run(inputs), expected_of(model_, inputs, machine_));
+    const std::vector<Tensor> inputs = data.load(sample), actual = run(inputs);
+    comparison.add(actual, expected_of(model_, inputs, machine_, actual));
   }
   return comparison.score();
 }

@@ -45,6 +45,7 @@ class Referee {
  private:
   void hold_out(const Dataset& data);
   void make_up_data();
+  void compare(const std::vector<Tensor>& actual, size_t sample, Comparison& comparison) const;
 
   const Component& model_;
   const Machine& machine_;

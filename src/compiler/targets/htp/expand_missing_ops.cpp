@@ -6,6 +6,7 @@
 #include "compiler/passes/operands.h"
 #include "compiler/targets/htp/legalize.h"
 #include "compiler/targets/htp/lower.h"
+#include "core/ops/cast.h"
 #include "core/ops/conv.h"
 #include "core/ops/gather.h"
 #include "core/ops/layout.h"
@@ -14,6 +15,7 @@
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
 #include "core/ops/resize.h"
+#include "core/ops/sample.h"
 
 namespace hexport::htp {
 namespace {
@@ -22,6 +24,10 @@ Value expand_unary(Value root, Value x) {
   using enum Unary::Function;
   // The two differ by at most 0.0005, a quarter of the error of the NPU's own 16-bit GELU on inputs within 8.
   if (is(root, kGeluTanh)) return unary(kGelu, x);
+  if (is(root, kSign)) {
+    const auto above = [](Value a, Value b) { return add_op(Cast{}, {binary(Binary::Function::kLess, b, a)}); };
+    return above(x, scalar(x, 0)) - above(scalar(x, 0), x);
+  }
   if (is(root, kSoftplus)) return unary(kRelu, x) - unary(kLog, unary(kSigmoid, unary(kAbs, x)));
   return {};
 }
@@ -33,7 +39,10 @@ Value expand_power(Value x, Value exponent) {
   const float power = exponent.tensor().values()[0];
   if (power == 0.5f) return unary(Unary::Function::kSqrt, x);
   if (power == 2) return x * x;
-  return power == 3 ? x * x * x : Value();
+  if (power == 3) return x * x * x;
+  if (power == 4) return expand_power(x * x, scalar(x, 2));
+  return power < 0 ? scalar(x, 1) / (power == -1 ? x : binary(Binary::Function::kPower, x, scalar(x, -power)))
+                   : Value();
 }
 
 /// Given a divisor to broadcast, QNN wraps a quotient that is below its range round to the top, as it does all that a
@@ -138,7 +147,29 @@ Value expand_computed_linear(Value x, Value weights, Value bias) {
   return bias ? result + bias : result;
 }
 
+/// A grid with few columns, as deformable attention has, takes nine times as long as the same points in one row.
+Value expand_grid_sample(Value root) {
+  constexpr int64_t kFewColumns = 8;
+  const Shape grid = root.input(1).shape();
+  if (grid[1] == 1 || grid[2] >= kFewColumns) return {};
+  return reshape(add_op(root.op(), {root.input(0), reshape(root.input(1), {grid[0], 1, grid[1] * grid[2], 2})}),
+                 root.shape());
+}
+
 }  // namespace
+
+Value expand_logic(Value root) {
+  const Value a = root.input(0), b = root.input(1);
+  if (a.type().dtype != DType::kBool || root.node().on_host) return {};
+  if (root.op() == Op(Cast{})) return add_op(Select{}, {a, scalar(a, 1), scalar(a, 0)});
+  const auto is_false = [](Value x) {
+    return x.is_constant() && x.rank() == 0 && x.tensor().values<uint8_t>()[0] == 0;
+  };
+  if (!is(root, Binary::Function::kEqual) || is_false(b)) return {};
+  const Value no = root.graph().add_constant(Tensor::scalar(0).to(DType::kBool));
+  const Value neither = binary(Binary::Function::kEqual, binary(Binary::Function::kMax, a, b), no);
+  return binary(Binary::Function::kMax, binary(Binary::Function::kMin, a, b), neither);
+}
 
 Value expand_missing_ops(Value root) {
   if (root.type().dtype != DType::kF32 || root.type().count() == 0 || root.node().on_host) return {};
@@ -148,6 +179,7 @@ Value expand_missing_ops(Value root) {
   if (is(root, Binary::Function::kDivide) && !(x.is_constant() && second.is_constant()))
     return expand_quotient(x, second, root.shape());
   if (const auto norm = root.as<Norm>()) return expand_norm(*norm, x, second, third);
+  if (root.is<GridSample>()) return expand_grid_sample(root);
   if (const auto pool = root.as<Pool>()) return expand_mean_pool(*pool, x);
   if (const auto reduce = root.as<Reduce>()) return expand_reduce(*reduce, x);
   if (const auto conv = root.as<Conv>()) return expand_conv(*conv, root);

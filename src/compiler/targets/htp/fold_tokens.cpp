@@ -74,7 +74,7 @@ class TokenFolder {
 
   static bool acts_on_each_token(const Node& node) {
     return node.op.is<Linear>() || node.op.is<Norm>() || node.op.is<Unary>() || node.op.is<Binary>() ||
-           node.op.is<Clip>() || (node.op.is<Cast>() && node.encoding);
+           node.op.is<Clip>() || node.op.is<PRelu>() || (node.op.is<Cast>() && node.encoding);
   }
 
   /// Takes [n, c] or [batch, n, c], where n may be 1 for what is the same for all tokens.

@@ -6,7 +6,6 @@
 #include "compiler/passes/rules.h"
 #include "compiler/quant/masks.h"
 #include "core/ops/cast.h"
-#include "core/ops/gather.h"
 
 namespace hexport::htp {
 namespace {
@@ -24,18 +23,6 @@ Value keep_source_encoding(Value root) {
   return cast;
 }
 
-/// Indices are i32 on the NPU, and count from the start.
-Value narrow_indices(Value root) {
-  const auto gather = root.as<Gather>();
-  if (!gather || root.type().dtype != DType::kF32) return {};
-  const auto number = [&](int64_t value) {
-    return root.graph().add_constant(Tensor::of<int64_t>({}, {value}).to(DType::kI32));
-  };
-  const Value table = root.input(0), indices = add_op(Cast{DType::kI32}, {root.input(1)});
-  const Value negative = binary(Binary::Function::kLess, indices, number(0));
-  return add_op(*gather, {table, add_op(Select{}, {negative, indices + number(table.shape()[gather->axis]), indices})});
-}
-
 /// On the way to a mask, values span more than any encoding holds.
 void prepare_masks_on_host(Graph& graph) {
   const std::vector<bool> prepares = find_ancestors(graph, find_masks(graph));
@@ -45,13 +32,13 @@ void prepare_masks_on_host(Graph& graph) {
 }  // namespace
 
 Graph legalize(Graph graph, const Formulation& formulation) {
-  rewrite_once(graph, {keep_source_encoding, narrow_indices, tame_attention});
+  rewrite_once(graph, {keep_source_encoding, narrow_choices, narrow_indices, tame_attention, fuse_prelu});
   rewrite(graph, {fold_constants, fold_into_weights});
   if (formulation.projects_before_enlarging) rewrite_once(graph, {project_before_enlarging});
   if (formulation.joins_levels_last) rewrite(graph, {merge_layout_ops, join_levels_last});
   if (formulation.gates_weights) rewrite_once(graph, {gate_weights});
   if (formulation.stacks_few_queries) rewrite_once(graph, {stack_few_queries});
-  rewrite(graph, {fold_constants, expand_missing_ops, reduce_rank, merge_layout_ops});
+  rewrite(graph, {fold_constants, expand_missing_ops, expand_logic, reduce_rank, merge_layout_ops});
   if (formulation.host_cuts_patches) rewrite_once(graph, {cut_patches});
   rewrite(graph, {fold_constants, std::bind_front(split_heads, formulation.heads)});
   rewrite_once(graph, {std::bind_front(expand_rope, formulation.rotation)});
@@ -61,9 +48,11 @@ Graph legalize(Graph graph, const Formulation& formulation) {
   prepare_masks_on_host(graph);
   share_duplicates(graph);  // All blocks then read one copy of RoPE's tables.
   rewrite(graph, {fold_constants, merge_layout_ops});
-  if (!formulation.merged_projections) return graph;
-  graph = merge_projections(graph);
-  rewrite(graph, {fold_constants, merge_layout_ops});
+  if (formulation.merged_projections) {
+    graph = merge_projections(graph);
+    rewrite(graph, {fold_constants, merge_layout_ops});
+  }
+  share_with_host(graph);
   return graph;
 }
 

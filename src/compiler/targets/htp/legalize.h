@@ -17,6 +17,18 @@ Value tame_attention(Value root);
 /// What QNN lacks, or gets wrong, becomes ops that it has.
 Value expand_missing_ops(Value root);
 
+/// A mask becomes a number by a Select, and masks are compared by and, or and not.
+Value expand_logic(Value root);
+
+/// Indices are i32 on the NPU, and count from the start.
+Value narrow_indices(Value root);
+
+/// What is computed from a TopK's indices is computed in i32.
+Value narrow_choices(Value root);
+
+/// A leaky ReLU or a PReLU becomes the NPU's own, which takes a third of the time of its parts.
+Value fuse_prelu(Value root);
+
 /// SiLU becomes a product with a sigmoid. It goes by the shape that the NPU will see, so it is for after folding.
 Value expand_silu(Value root);
 
@@ -52,5 +64,9 @@ Value narrow_rows_for_wide_layer(Value root);
 
 /// Linears that read the same value become slices of one.
 Graph merge_projections(const Graph& graph);
+
+/// Where the NPU lacks an op, the host takes the light work around it, so that the NPU has as few graphs as can be.
+/// Such an op before the first product, or after the last, is the host's too, and so is no fallback.
+void share_with_host(Graph& graph);
 
 }  // namespace hexport::htp

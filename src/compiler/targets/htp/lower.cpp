@@ -8,8 +8,10 @@
 #include "compiler/passes/operands.h"
 #include "compiler/quant/range.h"
 #include "compiler/targets/htp/spec_writer.h"
+#include "core/ops/by_index.h"
 #include "core/ops/call.h"
 #include "core/ops/cast.h"
+#include "core/ops/choose.h"
 #include "core/ops/conv.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/gather.h"
@@ -19,6 +21,7 @@
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
 #include "core/ops/resize.h"
+#include "core/ops/sample.h"
 
 namespace hexport::htp {
 namespace {
@@ -50,10 +53,21 @@ const char* type_for(Binary::Function function) {
     case kDivide: return "ElementWiseDivide";
     case kMin: return "ElementWiseMinimum";
     case kMax: return "ElementWiseMaximum";
+    case kPower: return "ElementWisePower";
+    case kEqual: return "ElementWiseEqual";
     case kLess: return "ElementWiseLess";
     case kLessOrEqual: return "ElementWiseLessEqual";
     default: return nullptr;
   }
+}
+
+/// An equality is always with false here, as `expand_logic` has seen to.
+const char* logic_for(Binary::Function function) {
+  using enum Binary::Function;
+  return function == kMin     ? "ElementWiseAnd"
+         : function == kMax   ? "ElementWiseOr"
+         : function == kEqual ? "ElementWiseNot"
+                              : nullptr;
 }
 
 const char* type_for(Reduce::Function function) {
@@ -108,8 +122,9 @@ class Lowering {
     for (id_ = 0; id_ < graph_.size(); ++id_) {
       if (!node().op || node().op.is<Part>()) continue;
       w_.set_scope(node().name);
-      const bool has_params = lower_as<Clip, Transpose, Slice, Concat, Broadcast, Pad, Gather, Reduce, Linear, MatMul,
-                                       Conv, Pool, Resize, Norm, Softmax, Call>();
+      const bool has_params =
+          lower_as<Clip, Transpose, Slice, Concat, Broadcast, Pad, Gather, Reduce, Linear, MatMul, Conv, Pool, Resize,
+                   Norm, Softmax, Call, Binary, GatherElements, TopK, GridSample, GroupNorm>();
       if (!has_params) emit();
     }
     return std::move(w_).finish();
@@ -183,9 +198,28 @@ class Lowering {
 
   void lower(const Concat& op) { emit({w_.param("axis", op.axis)}); }
   void lower(const Gather& op) { emit({w_.param("axis", op.axis, DataType::kInt32)}); }
+  void lower(const GatherElements& op) { emit({w_.param("axis", op.axis)}); }
+  void lower(const GroupNorm& op) { emit({w_.param("epsilon", op.epsilon), w_.param("group", op.groups)}); }
   void lower(const Pad& op) { emit({w_.param("scheme", int64_t{0}), pad_amount(op.before, op.after)}); }
   void lower(const Norm& op) { emit({w_.param("epsilon", op.epsilon), w_.param("axes", Dims{last_axis()})}); }
   void lower(const Softmax& op) { emit({w_.param("axis", last_axis()), w_.param("beta", op.scale)}); }
+
+  void lower(const Binary& op) {
+    if (op.function != Binary::Function::kEqual || operand(0).type.dtype != DType::kBool) return emit();
+    w_.node(qnn_type_of(graph_, node()), {input(0)}, output());
+  }
+
+  void lower(const GridSample& op) {
+    emit({w_.param("align_corners", op.align_corners), w_.param("mode", int64_t{op.nearest}),
+          w_.param("padding_mode", int64_t{op.repeats_edge})});
+  }
+
+  /// QNN's gives the values too, which nothing reads.
+  void lower(const TopK& op) {
+    if (op.k == 1) return emit({w_.param("axis", last_axis()), w_.param("keep_dims", true)});
+    const int rows = input(0), values = w_.tensor_like(rows, node().type.shape), indices = output();
+    w_.node("TopK", {rows}, values, {w_.param("k", op.k), w_.param("largest", op.largest)}).outputs.push_back(indices);
+  }
 
   // Without `transpose_in1` the validator can crash.
   void lower(const MatMul& op) { emit({w_.param("transpose_in0", false), w_.param("transpose_in1", op.transposed)}); }
@@ -289,7 +323,9 @@ std::optional<ResizeMode> resize_mode_of(const Op& op, const Shape& input) {
 const char* qnn_type_of(const Graph& graph, const Node& node) {
   const Op& op = node.op;
   if (const auto unary = op.as<Unary>()) return type_for(unary->function);
-  if (const auto binary = op.as<Binary>()) return type_for(binary->function);
+  if (const auto binary = op.as<Binary>())
+    return graph[node.inputs[0]].type.dtype == DType::kBool ? logic_for(binary->function) : type_for(binary->function);
+  if (const auto top = op.as<TopK>()) return top->k > 1 ? "TopK" : top->largest ? "Argmax" : "Argmin";
   if (const auto reduce = op.as<Reduce>()) return type_for(reduce->function);
   if (const auto norm = op.as<Norm>()) return norm->center ? "LayerNorm" : "RmsNorm";
   if (op.is<Conv>()) return is_depthwise(graph, node) ? "DepthWiseConv2d" : "Conv2d";
@@ -304,12 +340,23 @@ const char* qnn_type_of(const Graph& graph, const Node& node) {
 
   // A Linear as a 1x1 convolution costs what FullyConnected does, and keeps the folded shape, which that would flatten.
   // With 4-bit weights, FullyConnected fails to compile or gives garbage, depending on the shape.
-  constexpr std::pair<OpId, const char*> kTypes[] = {
-      {Linear::kId, "Conv2d"},       {MatMul::kId, "MatMul"},  {Softmax::kId, "Softmax"},
-      {Clip::kId, "ReluMinMax"},     {Cast::kId, "Convert"},   {Select::kId, "ElementWiseSelect"},
-      {Reshape::kId, "Reshape"},     {Concat::kId, "Concat"},  {Slice::kId, "StridedSlice"},
-      {Transpose::kId, "Transpose"}, {Broadcast::kId, "Tile"}, {Pad::kId, "Pad"},
-      {Gather::kId, "Gather"}};
+  constexpr std::pair<OpId, const char*> kTypes[] = {{Linear::kId, "Conv2d"},
+                                                     {MatMul::kId, "MatMul"},
+                                                     {Softmax::kId, "Softmax"},
+                                                     {Clip::kId, "ReluMinMax"},
+                                                     {Cast::kId, "Convert"},
+                                                     {Select::kId, "ElementWiseSelect"},
+                                                     {Reshape::kId, "Reshape"},
+                                                     {Concat::kId, "Concat"},
+                                                     {Slice::kId, "StridedSlice"},
+                                                     {Transpose::kId, "Transpose"},
+                                                     {Broadcast::kId, "Tile"},
+                                                     {Pad::kId, "Pad"},
+                                                     {Gather::kId, "Gather"},
+                                                     {GatherElements::kId, "GatherElements"},
+                                                     {GridSample::kId, "GridSample"},
+                                                     {GroupNorm::kId, "GroupNorm"},
+                                                     {PRelu::kId, "Prelu"}};
   for (const auto& [id, type] : kTypes) {
     if (id == op.kind().id) return type;
   }

@@ -24,8 +24,9 @@ std::vector<Obstacle> find_obstacles(const Graph& graph, const Precision& precis
   for (NodeId id = 0; id < legal.size(); ++id) {
     const Node& node = legal[id];
     if (places[id] != Place::kFallback || node.op.is<Call>() || node.op.is<Part>()) continue;
-    report({node.name, node.op.kind().name, *why_not_on_npu(legal, id),
-            "express it with other operators, or let the CPU run it with --allow-cpu-fallback", true});
+    const auto [reason, remedy] = *why_not_on_npu(legal, id);
+    report({node.name, node.op.kind().name, reason,
+            std::string(remedy) + ", or add --allow-cpu-fallback to split the model round it", true});
   }
   if (validator == nullptr) return obstacles;
 

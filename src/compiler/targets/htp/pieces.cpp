@@ -12,6 +12,7 @@
 #include "core/ops/call.h"
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
+#include "core/ops/sample.h"
 #include "support/common/text.h"
 
 namespace hexport::htp {
@@ -20,8 +21,9 @@ namespace {
 /// Whether a step's difference in an operand can make any difference in the result. Such an op can be compared only
 /// on the very same operands.
 bool magnifies(const Node& node) {
-  return node.type.dtype == DType::kBool || node.op == Op(Binary{Binary::Function::kDivide}) ||
-         node.op == Op(Unary{Unary::Function::kLog}) || node.op == Op(Unary{Unary::Function::kSqrt});
+  return node.type.dtype == DType::kBool || node.op.has(kChooses) || node.op.is<GridSample>() ||
+         node.op == Op(Binary{Binary::Function::kDivide}) || node.op == Op(Unary{Unary::Function::kLog}) ||
+         node.op == Op(Unary{Unary::Function::kSqrt});
 }
 
 /// Attention's second product stays with its first, so that the scores between them are never stored.
@@ -47,16 +49,17 @@ std::vector<Piece> find_pieces(const Graph& quantized) {
   for (const NodeId id : nodes) {
     const Node& node = quantized[id];
     int& piece = piece_of[id];
-    // Of a product's operands, the first is the one that is fused with it.
+    // Of a product's operands, the first is the one that is fused with it. A choice may break ties its own way.
     for (const NodeId input : std::span(node.inputs).first(node.op.is<MatMul>() ? 1 : node.inputs.size()))
-      piece = std::max(piece, input == kNoNode ? -1 : piece_of[input]);
+      piece = std::max(piece, input == kNoNode || quantized[input].op.has(kChooses) ? -1 : piece_of[input]);
     if (piece < 0 || starts_piece(quantized, node)) piece = count++;
   }
   // A conversion is fused with what reads it, if with anything.
   for (const NodeId id : std::views::reverse(nodes)) {
     for (const NodeId input : quantized[id].inputs) {
       const bool converts = input != kNoNode && piece_of[input] >= 0 && is_conversion(quantized, input);
-      if (converts && quantized.uses(input) == 1 && starts_piece(quantized, quantized[id]))
+      if (converts && quantized.uses(input) == 1 && starts_piece(quantized, quantized[id]) &&
+          !quantized[id].op.has(kChooses))
         piece_of[input] = piece_of[id];
     }
   }

@@ -177,13 +177,13 @@ class Quantizer {
   void adapt_operands(NodeId id, DType width, std::vector<Value>& inputs) {
     const Node& node = graph_[id];
     const bool fixed_point = width != DType::kF16;
-    const bool has_weights = fixed_point && is_layer(node);
+    const bool has_weights = fixed_point && is_layer(node), normalizes = node.op.is<Norm>() || node.op.is<GroupNorm>();
     for (size_t index = 0; index < (has_weights ? 1 : inputs.size()); ++index) {
       if (!inputs[index] || inputs[index].type().dtype != DType::kF32) continue;
       Form form{width};
-      if (index == 1 && (node.op.is<MatMul>() || node.op.is<Norm>())) form = second_operand(id, width);
+      if (index == 1 && (node.op.is<MatMul>() || normalizes)) form = second_operand(id, width);
       // An 8-bit gain may have any zero point, and so may the second of two 8-bit operands.
-      if (form.dtype == DType::kU8 && (node.op.is<Norm>() || width == DType::kU8)) form.symmetric = false;
+      if (form.dtype == DType::kU8 && (normalizes || width == DType::kU8)) form.symmetric = false;
       inputs[index] = in_form(inputs[index], node.inputs[index], form);
       if (node.op.is<MatMul>() && node.port == PortRole::kData) inputs[index] = narrowed_early(inputs[index]);
     }

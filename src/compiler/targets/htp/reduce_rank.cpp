@@ -1,6 +1,9 @@
 #include "compiler/ir/build.h"
 #include "compiler/targets/htp/legalize.h"
 #include "compiler/targets/htp/placement.h"
+#include "core/ops/by_index.h"
+#include "core/ops/choose.h"
+#include "core/ops/gather.h"
 #include "core/ops/layout.h"
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
@@ -32,6 +35,16 @@ Value transpose_in_steps(Value x, const Dims& order) {
     if (blocks[1] > 1 && blocks[2] > 1) x = transpose(reshape(x, blocks), {0, 2, 1, 3});
     now = now.part(0, place) + now.part(first, end) + now.part(place, first) + now.part(end, rank);
     place += end - first;
+  }
+  return x;
+}
+
+Value pad_in_steps(Value x, const Pad& pad) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (pad.before[axis] + pad.after[axis] == 0) continue;
+    const Value padded =
+        add_op(Pad{{0, pad.before[axis], 0}, {0, pad.after[axis], 0}, pad.value}, {around(x, axis, axis)});
+    x = reshape(padded, x.shape().with(axis, padded.shape()[1]));
   }
   return x;
 }
@@ -69,6 +82,11 @@ Value with_fewer_axes(Value root) {
   if (const auto op = root.as<Slice>())
     return add_op(Slice{1, op->start, op->count, op->step}, {around(x, op->axis, op->axis)});
   if (const auto op = root.as<Reduce>()) return add_op(Reduce{op->function, 1, 1}, {around(x, op->first, op->last)});
+  if (const auto op = root.as<Gather>())
+    return add_op(Gather{1}, {around(x, op->axis, op->axis), reshape(inputs[1], {inputs[1].shape().count()})});
+  if (const auto op = root.as<GatherElements>())
+    return add_op(GatherElements{1}, {around(x, op->axis, op->axis), around(inputs[1], op->axis, op->axis)});
+  if (const auto op = root.as<Pad>()) return pad_in_steps(x, *op);
   if (const auto op = root.as<Concat>()) {
     for (Value& part : inputs) part = around(part, op->axis, op->axis);
     return concat(inputs, 1);
@@ -78,7 +96,8 @@ Value with_fewer_axes(Value root) {
     for (Value& operand : inputs) operand = around(operand, x.rank() - 2, x.rank() - 2);
     return add_op(root.op(), inputs);
   }
-  if (root.is<Unary>() || root.is<Clip>() || root.is<Linear>() || root.is<Norm>() || root.is<Softmax>()) {
+  if (root.is<Unary>() || root.is<Clip>() || root.is<Linear>() || root.is<Norm>() || root.is<Softmax>() ||
+      root.is<PRelu>() || root.is<TopK>() || root.is<Cast>()) {
     inputs[0] = around(x, x.rank() - 2, x.rank() - 2);
     return add_op(root.op(), inputs);
   }
@@ -88,7 +107,8 @@ Value with_fewer_axes(Value root) {
 }  // namespace
 
 Value reduce_rank(Value root) {
-  if (root.rank() <= kMaxNpuRank || root.type().count() == 0) return {};
+  if (std::max(root.rank(), root.is<Gather>() ? root.input(0).rank() : 0) <= kMaxNpuRank || root.type().count() == 0)
+    return {};
   const Value result = with_fewer_axes(root);
   return result ? reshape(result, root.shape()) : Value();
 }

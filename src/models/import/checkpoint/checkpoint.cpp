@@ -3,6 +3,8 @@
 #include <set>
 
 #include "models/fetch/hub.h"
+#include "models/import/families/architectures.h"
+#include "models/import/hub_onnx.h"
 #include "support/arrays/safetensors.h"
 
 namespace hexport {
@@ -55,15 +57,23 @@ Path Checkpoint::find_config() {
         "room for it",
         folder_.string(), Settings(*adapter).get<std::string>("base_model_name_or_path", "its base model"));
   }
-  return get("config.json");
+  try {
+    return get("config.json");
+  } catch (const Failure& absence) {
+    throw UnknownCheckpoint(absence.what());
+  }
 }
 
 std::map<std::string, Tensor> Checkpoint::read_weights() {
   if (const std::optional<Path> whole = find("model.safetensors")) return read_safetensors(*whole);
   const std::optional<Path> index = find("model.safetensors.index.json");
   if (!index) {
-    fail("{} has no model.safetensors, whole or in shards\n  load it in Transformers, whose save_pretrained writes one",
-         folder_.string());
+    const std::string message = fmt::format(
+        "{} has no model.safetensors, whole or in shards\n  load it in Transformers, whose save_pretrained writes one",
+        folder_.string());
+    // A language model's ONNX export needs more files than one.
+    if (find_decoder_family(config_.get<std::string>("model_type", "")) != nullptr) throw Failure(message);
+    throw UnknownCheckpoint(message);
   }
   std::set<std::string> shards;
   for (const auto& [name, shard] : Settings(*index).get<std::map<std::string, std::string>>("weight_map")) {

@@ -24,6 +24,9 @@ class Checkpoint {
   /// The id, or the folder's own name without the path to it.
   const std::string& name() const { return name_; }
 
+  /// The id or the folder, as the user gave it.
+  std::string location() const { return folder_.string(); }
+
   /// The hub's commit; empty for a folder.
   std::string revision() const;
 

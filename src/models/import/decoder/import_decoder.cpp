@@ -6,6 +6,7 @@
 #include "models/import/checkpoint/unread_weights.h"
 #include "models/import/decoder/block.h"
 #include "models/import/families/architectures.h"
+#include "models/import/hub_onnx.h"
 #include "support/common/text.h"
 #include "support/platform/file.h"
 
@@ -82,7 +83,7 @@ void take_decoder_weights(const Settings& config, std::map<std::string, Tensor> 
   model.float_bytes = decoder.float_bytes;
 }
 
-std::optional<Model> import_decoder(const std::string& model, Reporter& reporter) {
+std::optional<Model> import_decoder(const std::string& model, Reporter& reporter) try {
   if (is_file(model) || lower_case(model).ends_with(".onnx")) return std::nullopt;
   Checkpoint checkpoint(model, reporter);
   if (find_decoder_family(checkpoint.config().get<std::string>("model_type", "")) == nullptr)
@@ -91,6 +92,8 @@ std::optional<Model> import_decoder(const std::string& model, Reporter& reporter
   Model decoder = describe_decoder(checkpoint);
   take_decoder_weights(checkpoint.config(), checkpoint.read_weights(), decoder, reporter);
   return decoder;
+} catch (const UnknownCheckpoint&) {
+  return std::nullopt;  // Whatever tries it as a network says why not.
 }
 
 }  // namespace hexport

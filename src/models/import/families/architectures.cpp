@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "models/import/hub_onnx.h"
 #include "support/common/text.h"
 
 namespace hexport {
@@ -46,10 +47,11 @@ const Architecture& find_architecture(const Checkpoint& checkpoint) {
   }
   if (find_decoder_family(name) != nullptr)
     fail("{} is a language model, which this command does not take", checkpoint.name());
-  fail(
+  throw UnknownCheckpoint(fmt::format(
       "{} has the architecture '{}', which hexport does not know\n  it knows {}, and the language models {}\n"
-      "  export any other to ONNX, and compile that; but only those language models can generate text",
-      checkpoint.name(), name, join(known), known_decoder_families());
+      "  export any other to ONNX, and compile that; but only those language models can generate text:\n"
+      "    pip install 'optimum[onnx]' && optimum-cli export onnx --model={} exported",
+      checkpoint.name(), name, join(known), known_decoder_families(), shell_word(checkpoint.location())));
 }
 
 }  // namespace

@@ -2,11 +2,14 @@
 
 #include "compiler/ir/interpreter.h"
 #include "core/ops/attention.h"
+#include "core/ops/choose.h"
 #include "core/ops/conv.h"
+#include "core/ops/fourier.h"
 #include "core/ops/layout.h"
 #include "core/ops/pool.h"
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
+#include "core/ops/sample.h"
 #include "models/import/onnx/bad_model.h"
 #include "support/common/collect.h"
 #include "support/common/fuzzing.h"
@@ -28,6 +31,9 @@ int64_t work_per_element(Value value) {
   if (value.is<MatMul>() || value.is<Linear>()) return value.input(0).shape()[-1];
   if (value.is<Conv>()) return value.input(1).shape().count_after(0);
   if (value.is<Attention>()) return value.input(1).shape().count_after(0);
+  if (value.is<Fourier>()) return 64 * value.shape()[-2];  // Its reference takes a sine for each term.
+  if (value.is<Suppress>()) return value.shape()[-1];
+  if (value.is<RoiAlign>()) return RoiAlign::kMostSamples * RoiAlign::kMostSamples;
   if (value.is<Reduce>()) return value.input(0).shape().count() / std::max<int64_t>(value.shape().count(), 1);
   const std::optional<Pool> pool = value.as<Pool>();
   return pool ? pool->kernel.count() : 1;
@@ -50,6 +56,7 @@ Value Constants::load(const TensorProto& tensor) {
   Value& value = loaded_[&tensor];
   if (value) return value;
   value = graph_.add_constant(reader_.read(tensor));
+  if (holder_of_nibbles(tensor.element_type) != DType::kNone) nibbles_.insert(value.id());
   float_bytes_ += value.type().count() * sizeof(float);
   return value;
 }
@@ -61,6 +68,7 @@ void Constants::fold() {
     Node& node = value.node();
     const bool folds = node.op && node.op.kind().reference != nullptr && std::ranges::all_of(node.inputs, is_known);
     if (folds || value.is_constant()) charge(value);
+    if (folds && node.op.has(kStaysInRange) && nibbles_.contains(node.inputs[0])) nibbles_.insert(unfolded_);
     if (folds) fold(node);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/ir/graph.h"
 #include "models/import/onnx/tensors.h"
@@ -39,6 +40,12 @@ class Constants {
   void remember(Value weights, QuantizedWeights quantized) { quantized_[weights.id()] = std::move(quantized); }
   const QuantizedWeights* quantized(Value weights) const;
 
+  /// Whether the file has it in 4 bits.
+  bool has_nibbles(Value constant) const { return nibbles_.contains(constant.id()); }
+
+  /// For codes that an operator has unpacked from fewer bytes.
+  void count_as_weights(int64_t count) { float_bytes_ += count * sizeof(float); }
+
   /// What the loaded tensors take as f32.
   uint64_t float_bytes() const { return float_bytes_; }
 
@@ -52,6 +59,7 @@ class Constants {
   TensorReader reader_;
   std::unordered_map<const TensorProto*, Value> loaded_;
   std::unordered_map<NodeId, QuantizedWeights> quantized_;
+  std::unordered_set<NodeId> nibbles_;
   NodeId unfolded_ = 0;
   uint64_t float_bytes_ = 0;
   uint64_t spent_bytes_ = 0;

@@ -33,7 +33,7 @@ Value Operation::input(size_t index, int least_rank, int most_rank) const {
 }
 
 void Operation::require_known(size_t index) const {
-  if (input(index).is_constant()) return;
+  if (input(index) && is_known(index)) return;
   fail(
       "its input '{}' is only known at run time, and hexport needs it to compile\n  export the model with a constant "
       "there",

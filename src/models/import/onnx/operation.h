@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "models/import/onnx/constants.h"
+#include "models/import/onnx/lengths.h"
+#include "models/import/onnx/sources.h"
 
 namespace hexport::onnx {
 
@@ -19,6 +20,8 @@ struct Operation {
   Values outputs;  ///< An operator returns the first, and sets the others.
   Graph& graph;
   Constants& constants;
+  Lengths& lengths;
+  Sources& sources;
 
   /// Imports a subgraph in the node's place. Outputs that an obstacle hides are none.
   std::function<Values(const GraphProto&, const Values&)> expand;
@@ -28,6 +31,7 @@ struct Operation {
   Value optional(size_t index) const { return index < inputs.size() ? inputs[index] : Value(); }
 
   /// An input that shapes the result, and so must be known now.
+  bool is_known(size_t index) const { return optional(index).is_constant() && !lengths.varies(inputs[index]); }
   void require_known(size_t index) const;
   Tensor known(size_t index) const;
   Integers known_integers(size_t index) const;

@@ -95,12 +95,31 @@ std::string_view external_file(const TensorProto& tensor) try {
   return {};
 }
 
+DType holder_of_nibbles(int64_t element_type) {
+  constexpr int64_t kU4 = 21, kI4 = 22;
+  return element_type == kU4 ? DType::kU8 : element_type == kI4 ? DType::kI8 : DType::kNone;
+}
+
+Tensor unpacked(const Tensor& bytes, int bits, const Type& type) {
+  Tensor codes(type);
+  const auto* const from = bytes.view().as<uint8_t>();
+  auto* const to = codes.mutable_view().as<uint8_t>();
+  const int sign = type.dtype == DType::kI8 ? 1 << (bits - 1) : 0;
+  for (int64_t at = 0, count = type.count(); at < count; ++at)
+    to[at] = static_cast<uint8_t>(((from[at * bits / 8] >> at * bits % 8 & ((1 << bits) - 1)) ^ sign) - sign);
+  return codes;
+}
+
 Tensor TensorReader::read(const TensorProto& proto) {
-  require_dtype(proto.element_type);
-  const Type type{element_type_of(proto.element_type).dtype, to_dims(proto.dims)};
+  const DType holder = holder_of_nibbles(proto.element_type);
+  if (holder == DType::kNone) require_dtype(proto.element_type);
+  const Type type{holder == DType::kNone ? element_type_of(proto.element_type).dtype : holder, to_dims(proto.dims)};
   try {
     check(type.validate(), to_string(type.shape));
-    return read_elements(proto.message, type);
+    if (holder == DType::kNone) return read_elements(proto.message, type);
+    const Type packed{DType::kU8, {ceil_div<int64_t>(type.count(), 2)}};
+    check(packed.validate(), to_string(type.shape));
+    return unpacked(read_elements(proto.message, packed), 4, type);
   } catch (const protozero::exception&) {
     throw BadModel(fmt::format("the tensor '{}' is damaged", proto.name));
   } catch (const std::runtime_error& error) {

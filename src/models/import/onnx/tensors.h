@@ -14,6 +14,12 @@ DType find_dtype(int64_t element_type);
 /// The same, but fails by name.
 DType require_dtype(int64_t element_type);
 
+/// The type whose elements each hold one of 4 bits; kNone for any other element type.
+DType holder_of_nibbles(int64_t element_type);
+
+/// Codes of 2, 4 or 8 bits, the lowest of each byte first, as i8 or u8. There must be bytes enough.
+Tensor unpacked(const Tensor& bytes, int bits, const Type& type);
+
 /// Fails above kMaxRank.
 Dims to_dims(Span<const int64_t> values);
 

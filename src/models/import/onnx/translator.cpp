@@ -22,7 +22,10 @@ Obstacle obstacle_of(const NodeProto& node, const std::string& name, std::string
   const std::string_view remedy =
       end == std::string_view::npos ? "check the inputs' shapes, or export the model without this form of the operator"
                                     : message.substr(end + kBreak.size());
-  return {name, node.full_type(), std::string(message.substr(0, end)), std::string(remedy)};
+  std::string reason(message.substr(0, end));
+  const std::string our_op = fmt::format(" '{}' of ", name);  // How the graph begins its refusals.
+  if (const size_t at = reason.find(our_op); at != std::string::npos) reason.replace(0, at + our_op.size(), "for ");
+  return {name, node.full_type(), reason, std::string(remedy)};
 }
 
 /// A tensor becomes the list of its elements.
@@ -81,7 +84,16 @@ struct Translator::Scope {
 };
 
 Values Translator::run(const Values& inputs) {
-  return add_subgraph(model_.graph, inputs, {.depth = -1, .opset = model_.opset}, "");
+  Values outputs = add_subgraph(model_.graph, inputs, {.depth = -1, .opset = model_.opset}, "");
+  for (size_t index = 0; Value & output : outputs) {
+    const std::string name(model_.graph.outputs[index++].name);
+    result_.graph().set_scope(name);
+    if (sources_.sequences.contains(output.id())) {
+      result_.obstacles.push_back({name, "output", "it is a sequence", "export the model with tensors as outputs"});
+    }
+    output = lengths_.as_output(output);
+  }
+  return outputs;
 }
 
 Values Translator::add_subgraph(const GraphProto& graph, const Values& inputs, const Scope& outer,
@@ -112,9 +124,11 @@ void Translator::add_node(const NodeProto& node, Scope& scope) {
   const std::string name = (scope.prefix + std::string(node.label().substr(0, kLongestName))).substr(0, kLongestName);
   count_names(1 + node.inputs.size() + node.outputs.size() + node.attributes.size());
   result_.graph().set_scope(name);
+  result_.operators[name] = node.full_type();
   Values outputs;
   try {
     outputs = add_outputs(node, scope, name);
+    for (Value& output : outputs) output = lengths_.settled(output);
     constants_.fold();
   } catch (const BadModel&) {
     throw;
@@ -129,7 +143,8 @@ void Translator::add_node(const NodeProto& node, Scope& scope) {
 
 Values Translator::add_outputs(const NodeProto& node, const Scope& scope, const std::string& name) {
   Operation operation{
-      node, scope.opset, scope.attributes_of(node), {}, Values(node.outputs.size()), result_.graph(), constants_};
+      node,     scope.opset, scope.attributes_of(node), {}, Values(node.outputs.size()), result_.graph(), constants_,
+      lengths_, sources_};
   bool hidden = false;
   for (const std::string_view input : node.inputs) {
     operation.inputs.push_back(look_up(input, scope));
@@ -149,7 +164,7 @@ Values Translator::add_outputs(const NodeProto& node, const Scope& scope, const 
     expanded = true;
     return add_subgraph(graph, inputs, scope, name);
   };
-  operation.set_output(0, known->import(operation));
+  operation.set_output(0, import_with_lengths(*known, operation));
   for (size_t i = 0; i < node.outputs.size() && !expanded; ++i) {
     if (operation.wants(i) && !operation.outputs[i])
       fail("hexport does not compute its output '{}'\n  export the model without that output", node.outputs[i]);
@@ -185,6 +200,7 @@ Values Translator::add_custom(const Operation& operation, const Scope& scope, co
   Values inputs;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i].empty() || scope.owner_of(node.inputs[i]) == nullptr) continue;
+    if (lengths_.varies(operation.inputs[i])) refuse_varying(operation, i);
     inputs.push_back(operation.inputs[i]);
     op.inputs.push_back(inputs.back() ? inputs.back().type() : Type());
   }

@@ -14,7 +14,9 @@ class Translator {
         options_(options),
         symbols_(std::move(symbols)),
         result_(result),
-        constants_(model, result.graph()) {}
+        constants_(model, result.graph()),
+        lengths_(result.graph(), constants_),
+        sources_{options.keeps_dynamic_rounding} {}
 
   /// Returns the main graph's outputs.
   Values run(const Values& inputs);
@@ -40,6 +42,8 @@ class Translator {
   Symbols symbols_;
   Component& result_;
   Constants constants_;
+  Lengths lengths_;
+  Sources sources_;
   size_t names_ = 0;
 };
 

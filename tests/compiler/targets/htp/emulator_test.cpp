@@ -9,8 +9,10 @@
 #include "compiler/targets/htp/quantize.h"
 #include "compiler/targets/htp/simulate.h"
 #include "core/ops/attention.h"
+#include "core/ops/by_index.h"
 #include "core/ops/call.h"
 #include "core/ops/cast.h"
+#include "core/ops/choose.h"
 #include "core/ops/conv.h"
 #include "core/ops/gather.h"
 #include "core/ops/layout.h"
@@ -19,6 +21,7 @@
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
 #include "core/ops/resize.h"
+#include "core/ops/sample.h"
 #include "runtime/qnn/driver.h"
 
 namespace hexport::htp {
@@ -56,6 +59,28 @@ Value masked_attention(Value x) {
   for (int i = 0; i < 64 * 64; ++i) causal.writable()[i] = i % 64 > i / 64 ? -INFINITY : 0;
   const auto project = [&] { return linear(tokens, constant(x, {32, 32}, 0.2f)); };
   return unary(U::kAbs, add_op(Attention{2, 0.25f}, {project(), project(), project(), x.graph().add_constant(causal)}));
+}
+
+Value picked(Value rows, Value indices) { return add_op(GatherElements{rows.rank() - 1}, {rows, indices}); }
+
+/// As a detector splits the index of a score into a box and a class.
+Value best_by_row_and_column(Value x) {
+  const Value best = add_op(Cast{DType::kI64}, {add_op(TopK{20}, {reshape(x, {1, 2048})})});
+  const Value width = x.graph().add_constant(Tensor::of<int64_t>({}, {32}));
+  const Value rows = add_op(Gather{}, {reshape(x, {64, 32}), reshape(best / width, {20})});
+  return picked(rows, reshape(binary(B::kRemainder, best, width), {20, 1}));
+}
+
+/// Of a smooth image, at points of which some lie outside it.
+Value sampled(Value x, const GridSample& op) {
+  const Value image = add_op(Resize{{8, 0, 0.25f}, {8, 0, 0.25f}}, {x});
+  return add_op(op, {image, reshape(slice(x, 3, 0, 2), {1, 16, 4, 2}) * scalar(x, 0.4f)});
+}
+
+Value between_or_far(Value x) {
+  const auto below = [&](float bound) { return binary(B::kLess, x, scalar(x, bound)); };
+  const Value mask = binary(B::kMax, binary(B::kEqual, below(0), below(1e3f)), binary(B::kMin, below(-1e3f), below(0)));
+  return x * add_op(Cast{}, {mask});
 }
 
 struct OpCase {
@@ -138,6 +163,26 @@ const OpCase kOpCases[] = {
      }},
     {"gather",
      [](Value x) { return add_op(Gather{2}, {x, x.graph().add_constant(Tensor::of<int64_t>({3}, {5, -1, 0}))}); }},
+    {"gather_elements",
+     [](Value x) {
+       Tensor indices({DType::kI32, {1, 8, 3, 32}});
+       for (int i = 0; int32_t& index : indices.writable<int32_t>()) index = i++ * 5 % 7;
+       return add_op(GatherElements{2}, {x, x.graph().add_constant(indices)});
+     }},
+    {"top_k", [](Value x) { return picked(x, add_op(TopK{5}, {x})); }},
+    {"bottom_k", [](Value x) { return picked(x, add_op(TopK{3, false}, {x})); }},
+    {"arg_max", [](Value x) { return picked(x, add_op(TopK{}, {x})); }},
+    {"arg_min", [](Value x) { return picked(x, add_op(TopK{1, false}, {x})); }},
+    {"arithmetic_on_indices", best_by_row_and_column},
+    {"grid_sample", [](Value x) { return sampled(x, {}); }},
+    {"grid_sample_to_corners", [](Value x) { return sampled(x, {.repeats_edge = true, .align_corners = true}); }},
+    {"prelu", [](Value x) { return unary(U::kRelu, x) + binary(B::kMin, x, scalar(x, 0)) * constant(x, {32}); }},
+    {"leaky_relu", [](Value x) { return binary(B::kMax, x, x * scalar(x, 0.1f)); }},
+    {"group_norm", [](Value x) { return add_op(GroupNorm{4}, {x, constant(x, {32}), constant(x, {32})}); }},
+    {"instance_norm", [](Value x) { return add_op(GroupNorm{32}, {x, constant(x, {32}), constant(x, {32})}); }},
+    {"power", [](Value x) { return binary(B::kPower, positive(x), scalar(x, 0.75f)); }},
+    {"negative_power", [](Value x) { return binary(B::kPower, positive(x), scalar(x, -0.5f)); }},
+    {"logic", between_or_far},
     {"broadcast", [](Value x) { return add_op(Broadcast{{1, 8, 8, 32}}, {slice(x, 1, 2, 1)}); }},
     {"slices",
      [](Value x) {

@@ -50,6 +50,8 @@ Value absolute(Value x) {
   return cast(maximum(wide, wide * -1), x.type().dtype);
 }
 
+Value remainder_by(Value x, int64_t divisor) { return binary(Binary::Function::kRemainder, x, number(x, divisor)); }
+
 Value affine(Value x, Value gain, Value bias) {
   const Value scaled = gain ? x * gain : x;
   return bias ? scaled + bias : scaled;
@@ -84,6 +86,32 @@ Value along(Value vector, int axis, int rank) {
   return reshape(vector, Shape::filled(rank, 1).with(axis, vector.shape().count()));
 }
 
+Value flattened(Value x) { return reshape(x, {x.shape().count()}); }
+
+Value cut_or_padded(Value x, int axis, int64_t extent) {
+  const Dims none = Dims::filled(x.rank(), 0);
+  const int64_t missing = extent - x.shape()[axis];
+  return missing > 0 ? pad(x, none, none.with(axis, missing)) : slice(x, axis, 0, extent);
+}
+
+Value with_axis_last(Value x, int axis) { return transpose(x, without(Dims::iota(x.rank()), axis) + Dims{axis}); }
+
+Value with_last_axis_at(Value x, int axis) {
+  return transpose(x, inserted(Dims::iota(x.rank() - 1), axis, x.rank() - 1));
+}
+
+Value slice_range(Value x, int axis, int64_t start, int64_t end, int64_t step) {
+  const int64_t extent = x.shape()[axis];
+  if (step == 0) fail("it has a step of 0");
+  if (extent == 0) return x;
+  step = std::clamp(step, -extent, extent);
+  const auto from_end = [&](int64_t index) { return index < 0 ? index + extent : index; };
+  start = std::clamp<int64_t>(from_end(start), 0, step > 0 ? extent : extent - 1);
+  end = step > 0 ? std::clamp<int64_t>(from_end(end), 0, extent) : std::clamp<int64_t>(from_end(end), -1, extent - 1);
+  const int64_t count = ceil_div(std::max<int64_t>(step > 0 ? end - start : start - end, 0), std::abs(step));
+  return step == 1 || count <= 1 ? slice(x, axis, start, count) : add_op(Slice{axis, start, count, step}, {x});
+}
+
 Value entry(Value x, int axis, int64_t index) { return reshape(slice(x, axis, index, 1), without(x.shape(), axis)); }
 
 Value stack(const Values& entries, int axis) {
@@ -107,6 +135,14 @@ Value positions(Graph& graph, int64_t count, int axis, int rank) {
 }
 
 Value gather(Value table, int axis, Value indices) { return add_op(Gather{axis}, {table, indices}); }
+
+Value split_heads(Value x, int64_t heads) {
+  return swap_axes(reshape(x, {x.shape()[0], x.shape()[1], heads, x.shape()[2] / heads}), 1, 2);
+}
+
+Value merge_heads(Value x) {
+  return reshape(swap_axes(x, 1, 2), {x.shape()[0], x.shape()[2], x.shape()[1] * x.shape()[3]});
+}
 
 Value to_channel_last(Value x) {
   return x.rank() == 4 ? transpose(x, {0, 2, 3, 1})

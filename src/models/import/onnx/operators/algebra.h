@@ -36,6 +36,7 @@ Value select(Value condition, Value a, Value b);
 Value clip(Value x, float low, float high);
 Value power(Value x, double exponent);
 Value absolute(Value x);
+Value remainder_by(Value x, int64_t divisor);
 
 /// x * gain + bias, of which either may be none.
 Value affine(Value x, Value gain, Value bias);
@@ -55,6 +56,24 @@ Shape without(const Shape& shape, int axis);
 /// A vector as a tensor of this rank that lies along one axis.
 Value along(Value vector, int axis, int rank);
 
+Value flattened(Value x);
+
+/// With an axis of that extent, for which zeros are added or the last entries dropped.
+Value cut_or_padded(Value x, int axis, int64_t extent);
+
+/// With one axis moved to the end; and the reverse.
+Value with_axis_last(Value x, int axis);
+Value with_last_axis_at(Value x, int axis);
+
+/// The axes that a list names; by default the first `count`.
+Dims axes_or_first(const Integers& axes, size_t count, Value x);
+
+/// What a Pad node pads with.
+float padding_value(const Operation& op);
+
+/// As in Python: negative bounds count from the end, and both are clamped.
+Value slice_range(Value x, int axis, int64_t start, int64_t end, int64_t step);
+
 /// The entry of an axis, which it drops; and the reverse, for all entries.
 Value entry(Value x, int axis, int64_t index);
 Value stack(const Values& entries, int axis);
@@ -67,6 +86,30 @@ Value positions(Graph& graph, int64_t count, int axis, int rank);
 
 /// An index that is out of range picks zeros.
 Value gather(Value table, int axis, Value indices);
+
+/// Where along the last axis the extreme is first or last reached, as i32. That axis is kept.
+Value position_of_extreme(Value rows, bool largest, bool last = false);
+
+/// The extents that an input lists, of which some may be lengths. Fails if nothing bounds one.
+Extents extents_given(const Operation& op, size_t index);
+
+/// Whether they are what a TopK or the like chose, and so negative only in padding.
+bool are_chosen(Value indices);
+
+/// Indices as i64 that count from the start of one axis of a table.
+Value from_start(const Operation& op, Value indices, Value table, int axis);
+
+/// For GatherND and ScatterND: the first input as a table, and the rows of it that the tuples of the second name.
+struct Rows {
+  Value table;
+  Value offsets;
+  Extents extents;  ///< Of the offsets, and then of a row.
+};
+Rows rows_of(const Operation& op);
+
+/// [batch, tokens, heads * depth] to [batch, heads, tokens, depth]; and back.
+Value split_heads(Value x, int64_t heads);
+Value merge_heads(Value x);
 
 /// [n, channels, height, width] to [n, height, width, channels], with a height of 1 for [n, channels, width]; and back.
 Value to_channel_last(Value x);

@@ -54,6 +54,12 @@ Value import_bitwise(Operation& op) {
   return kLogical(op);
 }
 
+Value import_cast(Operation& op) {
+  const DType dtype = require_dtype(op.integer("to"));
+  const auto sums = op.sources.integer_sums.find(op.input(0).id());
+  return dtype == DType::kF32 && sums != op.sources.integer_sums.end() ? sums->second : cast(op.input(0), dtype);
+}
+
 Value import_not(Operation& op) { return logical_not(op.input(0)); }
 
 Value import_xor(Operation& op) { return logical_not(import_comparison<kEqual>(op)); }
@@ -68,7 +74,7 @@ const Operators kArithmeticOperators = {
     {"BitwiseNot", import_bitwise<import_not>},
     {"BitwiseOr", import_bitwise<import_binary<kMax>>},
     {"BitwiseXor", import_bitwise<import_xor>},
-    {"Cast", [](Operation& op) { return cast(op.input(0), require_dtype(op.integer("to"))); }},
+    {"Cast", import_cast},
     {"CastLike", [](Operation& op) { return cast(op.input(0), op.input(1).type().dtype); }},
     {"Div", import_binary<kDivide>},
     {"Equal", import_comparison<kEqual>},

@@ -10,14 +10,6 @@
 namespace hexport::onnx {
 namespace {
 
-/// [batch, tokens, heads * depth] to [batch, heads, tokens, depth]; and back.
-Value split_heads(Value x, int64_t heads) {
-  return swap_axes(reshape(x, {x.shape()[0], x.shape()[1], heads, x.shape()[2] / heads}), 1, 2);
-}
-Value merge_heads(Value x) {
-  return reshape(swap_axes(x, 1, 2), {x.shape()[0], x.shape()[2], x.shape()[1] * x.shape()[3]});
-}
-
 /// An operand of Attention in both of its layouts. The one that goes unread is pruned.
 struct Operand {
   Value tokens;
@@ -129,11 +121,39 @@ Value import_rotary_embedding(Operation& op) {
   return as_tokens ? merge_heads(y) : y;
 }
 
+/// ONNX Runtime's has the positions second, which may be just the first of them, and need not name its heads.
+Value import_runtime_rotary_embedding(Operation& op) {
+  const Value x = op.input(0, 3, 4), cos = op.input(2, 2, 2);
+  const Attribute heads{.integers = {x.shape()[-1] / std::max<int64_t>(2 * cos.shape()[1], 1)}};
+  if (op.integer("num_heads", 0) == 0) op.attributes["num_heads"] = &heads;
+  if (op.flag("is_packed_batching") || op.real("scale", 1) != 1) fail("its batch is packed, or its angles are scaled");
+  Value places = op.input(1);
+  if (places.shape().count() == 1)
+    places = cast(positions(op.graph, x.shape()[-2], 1, 2), DType::kI64) + reshape(places, {});
+  return import_as("RotaryEmbedding", op, {x, cos, op.input(3), places});
+}
+
+/// Subgraphs may change the scores, and the weights that are made from them.
+Value import_flex_attention(Operation& op) {
+  const auto modified = [&](std::string_view name, Value x) {
+    op.constants.fold();
+    const Values results = op.has(name) ? op.expand(op.subgraph(name), {x}) : Values{x};
+    if (results.size() != 1 || !results[0]) fail("its {} gives no result", name);
+    return results[0];
+  };
+  const Value q = op.input(0, 4, 4);
+  const auto shared = [&](size_t index) { return repeat_heads(op.input(index, 4, 4), q.shape()[1]); };
+  const Value scores = add_op(MatMul{true}, {q, shared(1)}) * op.real("scale", 1 / std::sqrt(q.shape()[3]));
+  return add_op(MatMul{}, {modified("prob_mod", add_op(Softmax{}, {modified("score_mod", scores)})), shared(2)});
+}
+
 }  // namespace
 
 const Operators kAttentionOperators = {
     {"Attention", import_attention},
     {"RotaryEmbedding", import_rotary_embedding},
+    {"ai.onnx.preview.FlexAttention", import_flex_attention},
+    {"com.microsoft.RotaryEmbedding", import_runtime_rotary_embedding},
 };
 
 }  // namespace hexport::onnx

@@ -23,16 +23,20 @@ Value import_constant_of_shape(Operation& op) {
   const bool given = op.has("value") && op.attribute("value").tensor;
   const Value value =
       given ? op.constants.load(*op.attribute("value").tensor) : op.graph.add_constant(Tensor::scalar(0));
-  return broadcast_to(reshape(value, {}), to_dims(op.known_integers(0)));
+  if (op.is_known(0)) return broadcast_to(reshape(value, {}), to_dims(op.known_integers(0)));
+  const Extents extents = extents_given(op, 0);
+  return op.lengths.with(broadcast_to(reshape(value, {}), capacity_of(extents)), extents);
 }
 
 Value import_shape(Operation& op) {
-  const Shape shape = op.input(0).shape();
-  const auto bound = [&](int64_t axis) {
-    return std::clamp<int64_t>(axis < 0 ? axis + shape.rank() : axis, 0, shape.rank());
-  };
+  const int rank = op.input(0).rank();
+  const auto bound = [&](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
   const int64_t start = bound(op.integer("start", 0)), end = std::max(start, bound(op.integer("end", kMaxRank)));
-  return add_list(op.graph, Integers(shape.begin() + start, shape.begin() + end));
+  return slice(op.lengths.shape_of(op.input(0)), 0, start, end - start);
+}
+
+Value import_size(Operation& op) {
+  return reshape(reduce(Reduce::Function::kProduct, op.lengths.shape_of(op.input(0)), {0}), {});
 }
 
 Value import_range(Operation& op) {
@@ -78,14 +82,10 @@ Value import_one_hot(Operation& op) {
 }  // namespace
 
 const Operators kConstantOperators = {
-    {"Constant", import_constant},
-    {"ConstantOfShape", import_constant_of_shape},
-    {"EyeLike", import_eye_like},
-    {"OneHot", import_one_hot},
-    {"Range", import_range},
-    {"Shape", import_shape},
-    {"Size", [](Operation& op) { return add_list(op.graph, Integers{op.input(0).shape().count()}, false); }},
-    {"Trilu", import_trilu},
+    {"Constant", import_constant}, {"ConstantOfShape", import_constant_of_shape},
+    {"EyeLike", import_eye_like},  {"OneHot", import_one_hot},
+    {"Range", import_range},       {"Shape", import_shape},
+    {"Size", import_size},         {"Trilu", import_trilu},
 };
 
 }  // namespace hexport::onnx

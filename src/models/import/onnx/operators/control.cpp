@@ -15,18 +15,32 @@ Value set_outputs(Operation& op, const Values& values) {
   return values[0];
 }
 
+/// The result of one branch or the other. An axis on which they differ varies.
+Value either(const Operation& op, Value a, Value b) {
+  if (a.rank() != b.rank() || a.type().dtype != b.type().dtype) {
+    fail("its condition is only known at run time, and its branches give {} and {}\n  export the model with one branch",
+         to_string(a.type()), to_string(b.type()));
+  }
+  const Value condition = reshape(op.input(0), {});
+  Extents extents = op.lengths.of(a);
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    const Extent first = extents[axis], second = op.lengths.of(b)[axis];
+    if (first.most == second.most && first.length == second.length) continue;
+    extents[axis] = op.lengths.measure(select(condition, op.lengths.length_of(first), op.lengths.length_of(second)),
+                                       std::max(first.most, second.most));
+  }
+  return op.lengths.with(select(condition, op.lengths.with(a, extents), op.lengths.with(b, extents)), extents);
+}
+
 Value import_if(Operation& op) {
   const auto branch = [&](bool taken) { return op.expand(op.subgraph(taken ? "then_branch" : "else_branch"), {}); };
-  if (op.input(0).is_constant()) return set_outputs(op, branch(op.known_integer(0) != 0));
+  if (op.is_known(0)) return set_outputs(op, branch(op.known_integer(0) != 0));
 
   Values results = branch(true);
   const Values others = branch(false);
   if (!are_all_known(results) || !are_all_known(others)) return {};
-  if (!std::ranges::equal(results, others, {}, &Value::type, &Value::type))
-    fail(
-        "its condition is only known at run time, and its branches differ in shape\n  export the model with one "
-        "branch");
-  for (size_t i = 0; i < results.size(); ++i) results[i] = select(reshape(op.input(0), {}), results[i], others[i]);
+  if (results.size() != others.size()) fail("its branches differ in their number of outputs");
+  for (size_t i = 0; i < results.size(); ++i) results[i] = either(op, results[i], others[i]);
   return set_outputs(op, results);
 }
 
@@ -49,7 +63,10 @@ class Unrolling {
     op_.constants.fold();
     const Values results = op_.expand(body_, before);
     std::copy_n(results.begin(), state_.size(), state_.begin());
-    for (size_t i = 0; i < entries_.size(); ++i) entries_[i].push_back(results[state_.size() + i]);
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      if (op_.lengths.varies(entries_[i].emplace_back(results[state_.size() + i])))
+        fail("it stacks results whose shape depends on the data\n  export the loop's body alone");
+    }
     return are_all_known(results);
   }
 

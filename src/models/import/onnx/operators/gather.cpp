@@ -1,3 +1,5 @@
+#include "core/ops/by_index.h"
+#include "core/ops/cast.h"
 #include "core/ops/indexing.h"
 #include "core/ops/layout.h"
 #include "models/import/onnx/operators/algebra.h"
@@ -5,14 +7,6 @@
 
 namespace hexport::onnx {
 namespace {
-
-/// Indices as i64 that count from the start.
-Value from_start(Value indices, int64_t extent) {
-  const Value wide = cast(indices, DType::kI64);
-  return select(less(wide, number(wide, 0)), wide + extent, wide);
-}
-
-Value flattened(Value x) { return reshape(x, {x.shape().count()}); }
 
 /// A Slice if the indices are evenly spaced.
 Value gather_known(Value x, int axis, Value indices, Integers list) {
@@ -35,25 +29,80 @@ Value import_gather(Operation& op) {
                                : gather(x, op.axis(0), indices);
 }
 
-/// For GatherElements and ScatterElements: the elements of x that the indices name, counted row by row.
-Value element_offsets(const Operation& op) {
-  const Value x = op.input(0), indices = op.input(1, x.rank(), x.rank());
+Value import_gather_elements(Operation& op) {
+  Value x = op.input(0);
+  const Value indices = op.input(1, x.rank(), x.rank());
   const int axis = op.axis(0);
+  const Value picks = op.lengths.of(x)[axis].length ? from_start(op, indices, x, axis) : indices;
   for (int other = 0; other < x.rank(); ++other) {
-    if (other != axis && indices.shape()[other] > x.shape()[other]) fail("its indices are larger than its data");
+    if (other == axis) continue;
+    if (indices.shape()[other] > x.shape()[other] && !op.lengths.varies(indices))
+      fail("its indices are larger than its data");
+    x = cut_or_padded(x, other, indices.shape()[other]);
   }
-  const Dims strides = x.shape().strides();
-  const Value lines =
-      tabulate(op.graph, indices.shape().with(axis, 1), [&](const Dims& at) { return offset_of(at, strides); });
-  return from_start(indices, x.shape()[axis]) * strides[axis] + cast(lines, DType::kI64);
+  return op.lengths.with(add_op(GatherElements{axis}, {x, picks}), op.lengths.of(indices));
 }
 
-/// For GatherND and ScatterND: x as a table, and the rows of it that the tuples of indices name.
-struct Rows {
-  Value table;
-  Value offsets;
-  Shape row_shape;
-};
+Value import_gather_nd(Operation& op) {
+  const auto [table, offsets, extents] = rows_of(op);
+  return op.lengths.with(reshape(gather(table, 0, offsets), capacity_of(extents)), extents);
+}
+
+/// Its flat indices, in order.
+Value where_true(const Operation& op, Value condition) {
+  Value mask = cast(condition, DType::kBool);
+  for (int axis = 0; axis < mask.rank(); ++axis) {
+    if (op.lengths.of(condition)[axis].length) mask = minimum(mask, op.lengths.counts(condition, axis));
+  }
+  return op.lengths.find_true(mask);
+}
+
+Value import_compress(Operation& op) {
+  const Value kept = where_true(op, op.input(1, 1, 1));
+  if (!op.has("axis") && op.lengths.varies(op.input(0)) && op.input(0).rank() > 1) refuse_varying(op, 0);
+  const Value x = op.has("axis") ? op.input(0) : flattened(op.input(0));
+  const int axis = op.has("axis") ? op.axis({}) : 0;
+  op.constants.fold();
+  Extents extents = op.lengths.of(x);
+  extents[axis] = op.lengths.of(kept)[0];
+  return op.lengths.with(
+      kept.is_constant() ? gather_known(x, axis, kept, elements_of<int64_t>(kept.tensor())) : gather(x, axis, kept),
+      extents);
+}
+
+Value import_non_zero(Operation& op) {
+  const Value x = op.input(0, 1), found = where_true(op, x), offsets = cast(found, DType::kI64);
+  const Dims strides = x.shape().strides();
+  Values coordinates;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Value steps = strides[axis] == 1 ? offsets : offsets / number(offsets, strides[axis]);
+    coordinates.push_back(axis == 0 ? steps : remainder_by(steps, x.shape()[axis]));
+  }
+  return op.lengths.with(stack(coordinates, 0), {{x.rank()}, op.lengths.of(found)[0]});
+}
+
+Value import_reverse_sequence(Operation& op) {
+  const Value x = op.input(0, 2);
+  const int time = axis_within(op.integer("time_axis", 0), 2), batch = axis_within(op.integer("batch_axis", 1), 2);
+  const Value step = positions(op.graph, x.shape()[time], time, x.rank());
+  const Value length = along(cast(op.input(1), DType::kI32), batch, x.rank());
+  const Value source = select(less(step, length), length - step + -1, step);
+  return add_op(GatherElements{time}, {x, broadcast_to(source, x.shape())});
+}
+
+}  // namespace
+
+bool are_chosen(Value indices) {
+  while ((indices.op().has(kMovesValues) && indices.inputs().size() == 1) || indices.is<Cast>())
+    indices = indices.input(0);
+  return indices.op().has(kChooses);
+}
+
+Value from_start(const Operation& op, Value indices, Value table, int axis) {
+  const Value wide = cast(indices, DType::kI64);
+  if (are_chosen(indices)) return wide;
+  return select(less(wide, number(wide, 0)), wide + op.lengths.length_of(op.lengths.of(table)[axis]), wide);
+}
 
 Rows rows_of(const Operation& op) {
   const Value x = op.input(0), indices = op.input(1, 1);
@@ -70,92 +119,18 @@ Rows rows_of(const Operation& op) {
       cast(tabulate(op.graph, batches, [&](const Dims& at) { return offset_of(at.part(0, batch_axes), strides); }),
            DType::kI64);
   for (int axis = batch_axes; axis < indexed; ++axis)
-    offsets = offsets + from_start(entry(indices, last, axis - batch_axes), outer[axis]) * strides[axis];
-  return {table, offsets, row_shape};
+    offsets = offsets + from_start(op, entry(indices, last, axis - batch_axes), x, axis) * strides[axis];
+  Extents extents = op.lengths.of(indices);
+  const Extents own = op.lengths.of(x);
+  if (extents.back().length) refuse_varying(op, 1);
+  extents.pop_back();
+  extents.insert(extents.end(), own.begin() + indexed, own.end());
+  return {table, broadcast_to(offsets, indices.shape().part(0, last)), extents};
 }
-
-Value import_gather_nd(Operation& op) {
-  const auto [table, offsets, row_shape] = rows_of(op);
-  return reshape(gather(table, 0, offsets), joined(offsets.shape(), row_shape));
-}
-
-/// Writes rows into a table at known offsets, by gathering from both. Each round takes at most one update for a row.
-Value scatter_rows(const Operation& op, Value table, Value offsets) {
-  constexpr size_t kMostRounds = 64;  // Each is a pass over the whole table.
-  constexpr Binary::Function kCombine[] = {Binary::Function::kAdd, Binary::Function::kMultiply, Binary::Function::kMax,
-                                           Binary::Function::kMin};
-  const size_t reduction = op.choice("reduction", {"none", "add", "mul", "max", "min"});
-  op.require_known(1);
-  op.constants.fold();
-  const Tensor targets = offsets.tensor();
-  const int64_t rows = table.shape()[0];
-  check_computed_size({DType::kI64, {rows}});
-
-  std::vector<std::unordered_map<int64_t, int64_t>> rounds(1);
-  int64_t source = rows;
-  for (const int64_t row : targets.values<int64_t>()) {
-    if (row < 0 || row >= rows) fail("an index lies outside {}", to_string(op.input(0).type()));
-    size_t round = 0;
-    while (reduction > 0 && round < rounds.size() && rounds[round].contains(row)) ++round;
-    if (round == kMostRounds) fail("it updates one element more than the limit of {} times", kMostRounds);
-    rounds.resize(std::max(rounds.size(), round + 1));
-    rounds[round][row] = source++;
-  }
-  const Value updates = reshape(op.input(2), {targets.count(), table.shape()[1]});
-  for (const auto& round : rounds) {
-    const Value sources =
-        tabulate(op.graph, {rows}, [&](const Dims& at) { return round.contains(at[0]) ? round.at(at[0]) : at[0]; });
-    const Value written = gather(concat({table, updates}, 0), 0, sources);
-    const Value untouched = along(less(sources, number(sources, rows)), 0, 2);
-    table = reduction == 0 ? written : select(untouched, table, binary(kCombine[reduction - 1], table, written));
-    op.constants.fold();  // Counts this round's indices against the limits before the next makes as many.
-  }
-  return reshape(table, op.input(0).shape());
-}
-
-Value import_scatter_elements(Operation& op) { return scatter_rows(op, along(op.input(0), 0, 2), element_offsets(op)); }
-
-Value import_scatter_nd(Operation& op) {
-  const Rows rows = rows_of(op);
-  return scatter_rows(op, rows.table, rows.offsets);
-}
-
-Integers nonzero_offsets(const Tensor& tensor) {
-  const Tensor mask = tensor.to(DType::kBool);
-  Integers offsets;
-  for (int64_t i = 0; i < mask.count(); ++i) {
-    if (mask.values<uint8_t>()[i] != 0) offsets.push_back(i);
-  }
-  return offsets;
-}
-
-Value import_compress(Operation& op) {
-  const Integers kept = nonzero_offsets(op.known(1));
-  const Value indices = op.graph.add_constant(Tensor::of({std::ssize(kept)}, kept));
-  return op.has("axis") ? gather_known(op.input(0), op.axis({}), indices, kept)
-                        : gather_known(flattened(op.input(0)), 0, indices, kept);
-}
-
-Value import_non_zero(Operation& op) {
-  const Integers offsets = nonzero_offsets(op.known(0));
-  const Shape shape = op.input(0).shape();
-  const Dims strides = shape.strides();
-  return cast(tabulate(op.graph, {shape.rank(), std::ssize(offsets)},
-                       [&](const Dims& at) { return offsets[at[1]] / strides[at[0]] % shape[at[0]]; }),
-              DType::kI64);
-}
-
-}  // namespace
 
 const Operators kGatherOperators = {
-    {"Compress", import_compress},
-    {"Gather", import_gather},
-    {"GatherElements", [](Operation& op) { return gather(flattened(op.input(0)), 0, element_offsets(op)); }},
-    {"GatherND", import_gather_nd},
-    {"NonZero", import_non_zero},
-    {"Scatter", import_scatter_elements},
-    {"ScatterElements", import_scatter_elements},
-    {"ScatterND", import_scatter_nd},
+    {"Compress", import_compress},  {"Gather", import_gather},    {"GatherElements", import_gather_elements},
+    {"GatherND", import_gather_nd}, {"NonZero", import_non_zero}, {"ReverseSequence", import_reverse_sequence},
 };
 
 }  // namespace hexport::onnx

@@ -82,26 +82,6 @@ Value import_split(Operation& op) {
   return op.outputs[0];
 }
 
-/// As in Python: negative bounds count from the end, and both are clamped.
-Value slice_range(Value x, int axis, int64_t start, int64_t end, int64_t step) {
-  const int64_t extent = x.shape()[axis];
-  if (step == 0) fail("it has a step of 0");
-  if (extent == 0) return x;
-  step = std::clamp(step, -extent, extent);
-  const auto from_end = [&](int64_t index) { return index < 0 ? index + extent : index; };
-  start = std::clamp<int64_t>(from_end(start), 0, step > 0 ? extent : extent - 1);
-  end = step > 0 ? std::clamp<int64_t>(from_end(end), 0, extent) : std::clamp<int64_t>(from_end(end), -1, extent - 1);
-  const int64_t count = ceil_div(std::max<int64_t>(step > 0 ? end - start : start - end, 0), std::abs(step));
-  return step == 1 || count <= 1 ? slice(x, axis, start, count) : add_op(Slice{axis, start, count, step}, {x});
-}
-
-/// The axes that a list names; by default the first `count`.
-Dims axes_or_first(const Integers& axes, size_t count, Value x) {
-  if (count > static_cast<size_t>(x.rank()) || (!axes.empty() && axes.size() != count))
-    fail("its lists do not fit the axes of {}", to_string(x.type()));
-  return axes.empty() ? Dims::iota(static_cast<int>(count)) : axes_within(axes, x.rank());
-}
-
 Value import_slice(Operation& op) {
   Value x = op.input(0);
   const Integers starts = op.list("starts", 1), ends = op.list("ends", 2);
@@ -191,10 +171,7 @@ Value import_pad(Operation& op) {
   x = crop_negative(x, before, after);
 
   const auto mode = static_cast<PadMode>(op.choice("mode", {"constant", "reflect", "edge", "wrap"}));
-  if (mode == PadMode::kConstant) {
-    const std::vector<float> value = op.optional(2) ? op.known_floats(2) : std::vector<float>();
-    return pad(x, before, after, value.empty() ? op.real("value", 0) : value[0]);
-  }
+  if (mode == PadMode::kConstant) return pad(x, before, after, padding_value(op));
   for (int axis = 0; axis < x.rank(); ++axis) x = pad_from_inside(x, mode, axis, before[axis], after[axis]);
   return x;
 }
@@ -238,6 +215,17 @@ Value import_space_to_depth(Operation& op) {
 }
 
 }  // namespace
+
+Dims axes_or_first(const Integers& axes, size_t count, Value x) {
+  if (count > static_cast<size_t>(x.rank()) || (!axes.empty() && axes.size() != count))
+    fail("its lists do not fit the axes of {}", to_string(x.type()));
+  return axes.empty() ? Dims::iota(static_cast<int>(count)) : axes_within(axes, x.rank());
+}
+
+float padding_value(const Operation& op) {
+  const std::vector<float> value = op.optional(2) ? op.known_floats(2) : std::vector<float>();
+  return value.empty() ? op.real("value", 0) : value[0];
+}
 
 const Operators kLayoutOperators = {
     {"CenterCropPad", import_center_crop_pad},

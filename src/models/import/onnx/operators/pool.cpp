@@ -1,5 +1,7 @@
 #include "core/ops/pool.h"
 
+#include "core/ops/by_index.h"
+#include "core/ops/choose.h"
 #include "models/import/onnx/operators/algebra.h"
 #include "models/import/onnx/operators/window.h"
 
@@ -47,10 +49,26 @@ std::vector<Slide> pool_slides_of(const Operation& op) {
 
 bool rounds_up(const Operation& op) { return op.flag("ceil_mode") && auto_pad_of(op) == AutoPad::kExplicit; }
 
+/// Where each window's largest lies, counted through the whole tensor.
+Value indices_of_largest(const Operation& op) {
+  if (op.lengths.varies(op.input(0))) refuse_varying(op, 0);
+  if (op.flag("storage_order")) fail("its indices count column by column\n  export the model with storage_order 0");
+  std::vector<Slide> slides = pool_slides_of(op);
+  for (Slide& slide : slides) slide.after += rounds_up(op) ? overhang_of(slide) : 0;
+  const Shape shape = op.input(0).shape();
+  const int64_t images = shape.count_before(2), area = shape.count_after(1);
+  const Value pixels = pixels_under(op.graph, slides);  // For padding, -1 picks the entry that is added here.
+  const Value windows =
+      gather(pad(reshape(cast(op.input(0), DType::kF32), {images, area}), {0, 0}, {0, 1}, -kInfinity), 1, pixels);
+  const Value within = add_op(GatherElements{2}, {broadcast_to(pixels, windows.shape()), add_op(TopK{}, {windows})});
+  return cast(within, DType::kI64) + cast(positions(op.graph, images, 0, 3), DType::kI64) * area;
+}
+
 Value import_max_pool(Operation& op) {
   const Value x = op.input(0);
-  return cast(pool_slides(cast(x, DType::kF32), Pool::Function::kMax, pool_slides_of(op), rounds_up(op)),
-              x.type().dtype);
+  const Value y = pool_slides(cast(x, DType::kF32), Pool::Function::kMax, pool_slides_of(op), rounds_up(op));
+  if (op.wants(1)) op.set_output(1, reshape(indices_of_largest(op), y.shape()));
+  return cast(y, x.type().dtype);
 }
 
 Value import_average_pool(Operation& op) {

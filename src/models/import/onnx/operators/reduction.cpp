@@ -44,33 +44,19 @@ Value import_reduction(Operation& op) {
   return drop_unless_kept(op, kReduction(x, axes), axes);
 }
 
-/// Where along an axis the extreme is first or last reached, as i32.
-Value position_of(Reduction extreme, Value x, int axis, bool last) {
-  if (!is_computable(x.type().dtype)) x = cast(x, DType::kI32);
-  const Value all = positions(x.graph(), x.shape()[axis], axis, x.rank());
-  const Value found = select(equal(x, extreme(x, {axis})), all, number(all, last ? 0 : x.shape()[axis] - 1));
-  return (last ? kMaxOf : kMinOf)(found, {axis});
-}
-
-template <Reduction kExtreme>
-Value import_arg(Operation& op) {
-  const int axis = op.axis(0);
-  const Value position = position_of(kExtreme, op.input(0), axis, op.flag("select_last_index"));
-  return cast(drop_unless_kept(op, position, {axis}), DType::kI64);
-}
-
 /// Adds ever longer shifts of the sums so far, which takes a logarithmic number of ops.
-Value import_cum_sum(Operation& op) {
+template <Binary::Function kFunction, int kNeutral>
+Value import_cumulative(Operation& op) {
   Value sums = op.input(0);
   const int axis = axis_within(op.known_integer(1), sums.rank());
   const int64_t extent = sums.shape()[axis];
   const Dims none = Dims::filled(sums.rank(), 0);
   const auto shifted = [&](int64_t by) {
-    return op.flag("reverse") ? pad(slice(sums, axis, by, extent - by), none, none.with(axis, by))
-                              : pad(slice(sums, axis, 0, extent - by), none.with(axis, by), none);
+    return op.flag("reverse") ? pad(slice(sums, axis, by, extent - by), none, none.with(axis, by), kNeutral)
+                              : pad(slice(sums, axis, 0, extent - by), none.with(axis, by), none, kNeutral);
   };
   if (op.flag("exclusive") && extent > 0) sums = shifted(1);
-  for (int64_t by = 1; by < extent; by *= 2) sums = sums + shifted(by);
+  for (int64_t by = 1; by < extent; by *= 2) sums = binary(kFunction, sums, shifted(by));
   return sums;
 }
 
@@ -84,11 +70,7 @@ Value import_softmax_like(Operation& op) {
   return reshape(kAlongAxis(reshape(x, merged), axis), x.shape());
 }
 
-Value softmax_along(Value x, int axis) {
-  const int last = x.rank() - 1;
-  const Dims order = without(Dims::iota(x.rank()), axis) + Dims{axis};
-  return transpose(add_op(Softmax{}, {transpose(x, order)}), inserted(Dims::iota(last), axis, last));
-}
+Value softmax_along(Value x, int axis) { return with_last_axis_at(add_op(Softmax{}, {with_axis_last(x, axis)}), axis); }
 
 Value log_softmax_along(Value x, int axis) {
   const Value shifted = x - kMaxOf(x, {axis});
@@ -96,16 +78,15 @@ Value log_softmax_along(Value x, int axis) {
 }
 
 Value hardmax_along(Value x, int axis) {
-  return cast(equal(position_of(kMaxOf, x, axis, false), positions(x.graph(), x.shape()[axis], axis, x.rank())),
-              DType::kF32);
+  const Value largest = with_last_axis_at(position_of_extreme(with_axis_last(x, axis), true), axis);
+  return cast(equal(largest, positions(x.graph(), x.shape()[axis], axis, x.rank())), DType::kF32);
 }
 
 }  // namespace
 
 const Operators kReductionOperators = {
-    {"ArgMax", import_arg<kMaxOf>},
-    {"ArgMin", import_arg<kMinOf>},
-    {"CumSum", import_cum_sum},
+    {"CumProd", import_cumulative<Binary::Function::kMultiply, 1>},
+    {"CumSum", import_cumulative<Binary::Function::kAdd, 0>},
     {"Hardmax", import_softmax_like<hardmax_along>},
     {"LogSoftmax", import_softmax_like<log_softmax_along>},
     {"ReduceL1", import_reduction<reduce_l1>},

@@ -1,11 +1,24 @@
+#include "core/ops/conv.h"
 #include "core/ops/product.h"
+#include "core/ops/sample.h"
 #include "models/import/onnx/operators/algebra.h"
+#include "models/import/onnx/operators/window.h"
 
 namespace hexport::onnx {
 namespace {
 
 enum class Interpolation : uint8_t { kNearest, kLinear, kCubic };
 enum class Beyond : uint8_t { kZeros, kBorder, kReflection };
+
+Interpolation interpolation_of(const Operation& op) {
+  using enum Interpolation;
+  constexpr Interpolation kByName[] = {kLinear, kLinear, kNearest, kCubic, kCubic};
+  return kByName[op.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})];
+}
+
+Beyond beyond_of(const Operation& op) {
+  return static_cast<Beyond>(op.choice("padding_mode", {"zeros", "border", "reflection"}));
+}
 
 /// For each point that is sampled: one of the pixels that it blends, and that pixel's share.
 struct Tap {
@@ -39,13 +52,10 @@ Value reflected(Value coordinate, double low, double span) {
 
 /// The taps along one axis, for coordinates from -1 to 1. Their pixels are i32, and inside the axis.
 std::vector<Tap> taps_along(const Operation& op, Value normalized, int64_t extent) {
-  constexpr Interpolation kByName[] = {Interpolation::kLinear, Interpolation::kLinear, Interpolation::kNearest,
-                                       Interpolation::kCubic, Interpolation::kCubic};
-  const Interpolation interpolation = kByName[op.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})];
-  const auto beyond = static_cast<Beyond>(op.choice("padding_mode", {"zeros", "border", "reflection"}));
+  const Beyond beyond = beyond_of(op);
   const double low = op.flag("align_corners") ? 0 : -0.5, span = static_cast<double>(extent - 1) - 2 * low;
 
-  std::vector<Tap> taps = taps_around((normalized + 1) * (span / 2) + low, interpolation);
+  std::vector<Tap> taps = taps_around((normalized + 1) * (span / 2) + low, interpolation_of(op));
   for (auto& [pixel, weight] : taps) {
     const Value inside =
         clip(beyond == Beyond::kReflection ? reflected(pixel, low, span) : pixel, 0, static_cast<float>(extent - 1));
@@ -55,8 +65,7 @@ std::vector<Tap> taps_along(const Operation& op, Value normalized, int64_t exten
   return taps;
 }
 
-Value import_grid_sample(Operation& op) {
-  const Value x = op.input(0, 3, 5), grid = op.input(1, x.rank(), x.rank());
+Value sample_stepwise(const Operation& op, Value x, Value grid) {
   const int64_t batch = x.shape()[0], channels = x.shape()[1];
   const int last = x.rank() - 1;
   const Shape points = grid.shape().part(1, last);
@@ -78,6 +87,60 @@ Value import_grid_sample(Operation& op) {
   for (const auto& [pixel, weight] : taps)
     sum = affine(gather(rows, 0, pixel), reshape(weight, weight.shape() + Shape{1}), sum);
   return reshape(swap_axes(sum, 1, 2), Shape{batch, channels} + points);
+}
+
+Value import_grid_sample(Operation& op) {
+  const Value x = op.input(0, 3, 5), grid = op.input(1, x.rank(), x.rank());
+  if (x.rank() != 4 || interpolation_of(op) == Interpolation::kCubic || beyond_of(op) == Beyond::kReflection)
+    return sample_stepwise(op, x, grid);
+  const GridSample sample{interpolation_of(op) == Interpolation::kNearest, beyond_of(op) == Beyond::kBorder,
+                          op.flag("align_corners")};
+  return to_channel_first(add_op(sample, {to_channel_last(x), grid}), 4);
+}
+
+Value import_roi_align(Operation& op) {
+  if (op.lengths.varies(op.input(0))) refuse_varying(op, 0);
+  const bool centred =
+      op.opset >= 16 && op.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
+  const RoiAlign align{op.extent("output_height", 1), op.extent("output_width", 1), op.integer("sampling_ratio", 0),
+                       centred ? 0.0f : 1.0f, op.choice("mode", {"avg", "max"}) == 1};
+  const Value regions = op.input(1, 2, 2), images = op.lengths.filled(op.input(2, 1, 1), 0, -1);
+  const Value pooled =
+      add_op(align, {to_channel_last(op.input(0, 4, 4)), regions * op.real("spatial_scale", 1) + (centred ? -0.5 : 0),
+                     op.lengths.varies(regions) ? cut_or_padded(images, 0, regions.shape()[0]) : images});
+  const Value y = to_channel_first(pooled, 4);
+  Extents extents = op.lengths.of(y);
+  extents[0] = op.lengths.of(regions)[0];
+  return op.lengths.with(y, extents);
+}
+
+/// Each tap samples the image at its offset. A kernel of one row then weighs the taps of each position.
+Value import_deform_conv(Operation& op) {
+  const Value x = to_channel_last(op.input(0, 4, 4)), weights = op.input(1, 4, 4);
+  const std::vector<Slide> slides = explicit_slides(op, weights.shape().part(2, 4));
+  const Shape places{slides[0].positions(), slides[1].positions()};
+  const int64_t batch = x.shape()[0], groups = op.extent("offset_group", 1), width = x.shape()[3] / groups;
+  const int64_t taps = weights.shape().count_after(1);
+  const auto by_position = [&](Value each, int64_t parts) {
+    return transpose(reshape(each, {batch * groups, taps, parts, places.count()}), {0, 3, 1, 2});
+  };
+  Values coordinates;
+  for (const int axis : {1, 0}) {
+    const Value centres = tabulate(op.graph, joined(places, {slides[0].kernel, slides[1].kernel}),
+                                   [&](const Dims& at) { return slides[axis].source(at[axis], at[axis + 2]); });
+    const Value pixel =
+        slice(by_position(op.input(2), 2), 3, axis, 1) + reshape(cast(centres, DType::kF32), {places.count(), taps, 1});
+    coordinates.push_back((pixel + 0.5) * (2.0 / slides[axis].extent) + -1);
+  }
+  const Value images = reshape(swap_axes(reshape(x, {batch, x.shape().part(1, 3).count(), groups, width}), 1, 2),
+                               {batch * groups, x.shape()[1], x.shape()[2], width});
+  const Value sampled = affine(add_op(GridSample{}, {images, concat(coordinates, 3)}),
+                               op.optional(4) ? by_position(op.input(4), 1) : Value(), {});
+  const Value rows = reshape(swap_axes(reshape(sampled, {batch, groups, places.count() * taps, width}), 1, 2),
+                             {batch, places[0], places[1] * taps, x.shape()[3]});
+  const Value kernel = reshape(transpose(weights, {0, 2, 3, 1}), {weights.shape()[0], 1, taps, weights.shape()[1]});
+  return to_channel_first(add_op(Conv{{.strides = {1, taps}}, op.extent("group", 1)}, {rows, kernel, op.optional(3)}),
+                          4);
 }
 
 Value import_affine_grid(Operation& op) {
@@ -103,7 +166,10 @@ Value import_affine_grid(Operation& op) {
 
 const Operators kSamplingOperators = {
     {"AffineGrid", import_affine_grid},
+    {"DeformConv", import_deform_conv},
     {"GridSample", import_grid_sample},
+    {"RoiAlign", import_roi_align},
+    {"com.microsoft.GridSample", import_grid_sample},
 };
 
 }  // namespace hexport::onnx

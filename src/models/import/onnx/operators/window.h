@@ -15,6 +15,8 @@ struct Slide {
   int64_t after = 0;
 
   int64_t reach() const { return (kernel - 1) * dilation + 1; }
+  int64_t positions() const { return std::max<int64_t>(before + extent + after - reach() + stride, 0) / stride; }
+  int64_t source(int64_t position, int64_t tap) const { return position * stride + tap * dilation - before; }
 };
 
 enum class AutoPad : uint8_t { kExplicit, kValid, kSameUpper, kSameLower };
@@ -23,6 +25,10 @@ AutoPad auto_pad_of(const Operation& op);
 
 /// For each axis of the first input after the channels, from "strides", "dilations" and "pads".
 std::vector<Slide> explicit_slides(const Operation& op, const Dims& kernel);
+std::vector<Slide> explicit_slides(const Operation& op, const Dims& kernel, const Shape& image);
+
+/// i32 [positions, taps]: the pixel under each tap, counted row by row, or -1 in the padding.
+Value pixels_under(Graph& graph, const std::vector<Slide>& slides);
 
 /// The same, with "auto_pad" applied as convolutions and pools do.
 std::vector<Slide> slides_of(const Operation& op, const Dims& kernel);
