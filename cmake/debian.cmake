@@ -6,5 +6,5 @@ set(CPACK_PACKAGE_DESCRIPTION "The hexport command, the runner that it copies to
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, openssh-client, python3-pip") # For the hub, boards and the SDK.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libtiff6, openssh-client, python3-pip") # For the hub, TIFF, boards and the SDK.
 include(CPack)

@@ -14,7 +14,7 @@ function(find_device_libraries variable)
   endforeach()
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
-find_device_libraries(PHOTO_LIBRARIES jpeg png z exif)
+find_device_libraries(PHOTO_LIBRARIES jpeg png z exif webpdemux webp)
 find_device_libraries(TEXT_LIBRARIES pcre2-8 utf8proc)
 
 if(HEXPORT_TOOLCHAIN)

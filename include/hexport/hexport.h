@@ -71,12 +71,15 @@ typedef enum HexportBackend {
 } HexportBackend;
 
 typedef enum HexportImageFormat {
-  HEXPORT_IMAGE_FILE = 0, /* A JPEG or a PNG, which is turned upright. */
+  HEXPORT_IMAGE_FILE = 0, /* A JPEG, PNG, WebP, TIFF, BMP or PPM, which is turned upright. */
   HEXPORT_IMAGE_RGB = 1,  /* Three bytes a pixel. */
-  HEXPORT_IMAGE_NV12 = 2  /* A plane of luma, and then one with a pair of differences for each 2x2 pixels. */
+  HEXPORT_IMAGE_NV12 = 2, /* A plane of luma, and then one with a pair of differences for each 2x2 pixels. */
+  HEXPORT_IMAGE_BGR = 3,  /* As OpenCV has it. */
+  HEXPORT_IMAGE_YUYV = 4, /* Four bytes, in that order, for each two pixels of a row. */
+  HEXPORT_IMAGE_UYVY = 5
 } HexportImageFormat;
 
-/* How NV12 stands for colours. Black is 16 and white 235, or in the full range 0 and 255. */
+/* How luma and differences stand for colours. Black is 16 and white 235, or in the full range 0 and 255. */
 typedef enum HexportColours {
   HEXPORT_BT601 = 0,
   HEXPORT_BT709 = 1,

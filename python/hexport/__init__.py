@@ -2,7 +2,7 @@
 
 from hexport._chat import Chat, Reply, generate
 from hexport._errors import Error, Report, UsageError
-from hexport._images import Nv12
+from hexport._images import Frame, Nv12
 from hexport._jobs import check, compile, fit, verify
 from hexport._model import Model, Port, Timings
 from hexport._native import version as __version__
@@ -10,6 +10,7 @@ from hexport._native import version as __version__
 __all__ = [
     "Chat",
     "Error",
+    "Frame",
     "Model",
     "Nv12",
     "Port",

@@ -17,6 +17,7 @@ PathName: TypeAlias = str | os.PathLike[str]
 Memory: TypeAlias = bytes | bytearray | memoryview
 
 _FILE, _RGB, _NV12 = range(3)  # HexportImageFormat
+_PACKED = {"rgb": _RGB, "bgr": 3, "yuyv": 4, "uyvy": 5}
 _COLOURS = ["bt601", "bt709", "bt601-full", "bt709-full"]  # HexportColours
 
 
@@ -34,8 +35,21 @@ class Nv12:
     """Bytes from the start to the second plane. By default it follows the first."""
 
 
-Photo: TypeAlias = "PathName | Memory | NDArray[np.uint8] | Nv12 | PIL.Image.Image"
-"""A JPEG or PNG, by its path or its contents; RGB pixels as uint8 [height, width, 3]; a frame; or a PIL image."""
+@dataclass(frozen=True)
+class Frame:
+    """A camera's frame in one plane. An image of OpenCV's is "bgr"."""
+
+    data: Memory | NDArray[np.uint8]
+    width: int
+    height: int
+    format: Literal["rgb", "bgr", "yuyv", "uyvy"]
+    colours: Literal["bt601", "bt709", "bt601-full", "bt709-full"] = "bt601"
+    stride: int = 0
+    """Bytes from one row to the next. By default there is no padding."""
+
+
+Photo: TypeAlias = "PathName | Memory | NDArray[np.uint8] | Nv12 | Frame | PIL.Image.Image"
+"""A file, by its path or its contents; RGB pixels as uint8 [height, width, 3]; a frame; or a PIL image."""
 
 
 @dataclass(frozen=True)
@@ -94,13 +108,16 @@ def raw_image(photo: object) -> RawImage:
         return RawImage(c_string(photo))
     if isinstance(photo, Memory):
         return RawImage(None, bytes_in(photo))
-    if not isinstance(photo, Nv12):
+    if not isinstance(photo, Nv12 | Frame):
         found = f"{photo.dtype}{list(photo.shape)}" if isinstance(photo, np.ndarray) else type(photo).__name__
-        raise TypeError(f"a photo is a path, bytes, uint8[height, width, 3], an Nv12 or a PIL image: not {found}")
+        raise TypeError(f"a photo is a path, bytes, uint8[height, width, 3], an Nv12, a Frame or a PIL image: not {found}")
     if photo.colours not in _COLOURS:
         raise UsageError(f"a frame's colours are one of {', '.join(_COLOURS)}: not {photo.colours!r}")
-    if min(photo.width, photo.height, photo.stride, photo.chroma_offset) < 0:
+    layout, offset = (_NV12, photo.chroma_offset) if isinstance(photo, Nv12) else (_PACKED.get(photo.format), 0)
+    if layout is None:
+        raise UsageError(f"a frame's format is one of {', '.join(_PACKED)}")
+    if min(photo.width, photo.height, photo.stride, offset) < 0:
         raise UsageError("a frame's width, height, stride and chroma_offset cannot be negative")
     colours = _COLOURS.index(photo.colours)
     pixels = bytes_in(photo.data)
-    return RawImage(None, pixels, _NV12, photo.width, photo.height, colours, photo.stride, photo.chroma_offset)
+    return RawImage(None, pixels, layout, photo.width, photo.height, colours, photo.stride, offset)

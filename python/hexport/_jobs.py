@@ -17,7 +17,8 @@ Size: TypeAlias = str | int | tuple[int, int]
 
 
 class OnnxOptions(TypedDict, total=False):
-    shape: Mapping[str, int | Sequence[int]]
+    shape: Mapping[str, int | Sequence[int]] | Sequence[Mapping[str, int | Sequence[int]]]
+    """Extents by name; or a list of such, for an entry each."""
     mean: Sequence[float]
     std: Sequence[float]
     resize: str
@@ -83,6 +84,7 @@ class FitOptions(OnnxOptions, total=False):
     seed: int
     threads: int
     labels: Sequence[str]
+    predict: str
     backbone: PathName
     feature: str
     size: Size
@@ -137,7 +139,7 @@ def verify(bundle: PathName, data: Data, *, against: PathName, **options: Unpack
 
 
 def fit(data: PathName | tuple[ArrayLike, ArrayLike], output: PathName, **options: Unpack[FitOptions]) -> Report:
-    """Trains a dense network on `(x, y)`, an .npz of them, or a `backbone`'s features of folders of photos."""
+    """Trains a dense network on `(x, y)`, an .npz of them, a .csv, or a `backbone`'s features of folders of photos."""
     if np.size(options.get("hidden", 0)) == 0:
         options["hidden"] = 0  # How the flag says that there are no hidden layers.
     if lists := [name for name in options.get("labels", ()) if "," in str(name)]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from hexport import _native
 from hexport._data import DTYPES
 from hexport._errors import UsageError
-from hexport._images import Memory, Nv12, PathName, Photo, bytes_in, is_pil, is_rgb, raw_image
+from hexport._images import Frame, Memory, Nv12, PathName, Photo, bytes_in, is_pil, is_rgb, raw_image
 from hexport._jobs import Size, extents
 from hexport._loading import BACKENDS, Backend, Loaded, LoadOptions
 
@@ -124,7 +124,7 @@ class Model(Loaded[_native.Model]):
     def _is_photo(self, value: object) -> bool:
         if is_rgb(value):  # Unless it is the input itself.
             return self.image_size is not None and all(port.dtype != np.uint8 for port in self.inputs.values())
-        return is_pil(value) or isinstance(value, str | os.PathLike | Memory | Nv12)
+        return is_pil(value) or isinstance(value, str | os.PathLike | Memory | Nv12 | Frame)
 
     def _arrays(self, inputs: Any) -> list[NDArray[Any]]:  # noqa: ANN401
         named = inputs if isinstance(inputs, Mapping) else {next(iter(self.inputs)): inputs}

@@ -21,7 +21,7 @@ TIMM = """
     gmlp_ti16_224 hgnetv2_b0 hrnet_w18_small inception_next_atto lcnet_050 levit_128s mambaout_femto maxvit_pico_rw_256
     mixer_s32_224 mixnet_s mobilenetv4_conv_small mobileone_s0 mobilevit_xxs mobilevitv2_050 nf_regnet_b0 pit_ti_224
     poolformer_s12 pvt_v2_b0 repghostnet_050 repvit_m0_9 resnest14d rexnet_100 skresnet18 starnet_s050 swiftformer_xs
-    tf_efficientnet_lite0 xcit_nano_12_p16_224
+    tf_efficientnet_lite0 xcit_nano_12_p16_224 tinynet_e selecsls42b spnasnet_100 hardcorenas_a fbnetc_100
 """.split()  # noqa: SIM905
 SEGMENTERS = TORCHVISION[-2:]
 NAMES = TORCHVISION + TIMM

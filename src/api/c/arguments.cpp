@@ -32,8 +32,9 @@ FrameFormat frame_format_of(const HexportImage& image) {
   FrameFormat format{.size = {static_cast<int>(within(image.width, 1, kMaxImageSide, "width")),
                               static_cast<int>(within(image.height, 1, kMaxImageSide, "height"))},
                      .stride = unless_zero(image.stride)};
-  if (image.format == HEXPORT_IMAGE_RGB) return format;
-  format.pixels = PixelFormat::kNv12;
+  format.pixels = static_cast<PixelFormat>(image.format - HEXPORT_IMAGE_RGB);
+  static_assert(HEXPORT_IMAGE_UYVY - HEXPORT_IMAGE_RGB == static_cast<int>(PixelFormat::kUyvy));
+  if (image.format == HEXPORT_IMAGE_RGB || image.format == HEXPORT_IMAGE_BGR) return format;
   format.chroma_offset = unless_zero(image.chroma_offset);
   format.colours = static_cast<Colours>(within(image.colours, 0, HEXPORT_BT709_FULL, "colours"));
   return format;
@@ -78,7 +79,7 @@ Image image_of(const HexportImage* given) {
   const HexportImage image = read_sized(required(given, "image"), "image");
   if ((image.path == nullptr) == (image.data == nullptr)) refuse("an image needs either 'path' or 'data'");
   const Bytes bytes = image.path != nullptr ? map_file(image.path) : borrowed(image.data, image.bytes);
-  if (within(image.format, 0, HEXPORT_IMAGE_NV12, "format") == HEXPORT_IMAGE_FILE)
+  if (within(image.format, 0, HEXPORT_IMAGE_UYVY, "format") == HEXPORT_IMAGE_FILE)
     return decode_image(bytes, image.path != nullptr ? image.path : "the image in memory");
   const FrameDecoder decoder(frame_format_of(image));
   require_room(bytes.size(), decoder.frame_bytes(), "bytes", decoder.describe());

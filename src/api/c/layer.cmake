@@ -14,8 +14,8 @@ add_dependencies(hexport_shared hexport-qnn-worker)
 
 # The library stays under 2 MB. It keeps only the functions that it reaches, and the layers that only check, parse and
 # wait are built to be small.
-set(small executor platform qnn arrays json onnx sessions text generation c ir decoder bundle simulator htp)
-foreach(layer ${small} ops steps toolkit common vision train passes quant)
+set(small executor platform qnn arrays json onnx sessions text generation c ir decoder bundle simulator htp passes)
+foreach(layer ${small} ops steps toolkit common vision train quant)
   if(TARGET hexport_${layer})
     target_compile_options(hexport_${layer} PRIVATE -ffunction-sections -fdata-sections
                            "$<$<AND:$<CONFIG:Release>,$<IN_LIST:${layer},${small}>>:-Os>")

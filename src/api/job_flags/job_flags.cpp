@@ -311,11 +311,16 @@ void declare(CLI::App& command, DeployOptions& options, Reporter& reporter) {
 
 void declare(CLI::App& command, FitRequest& request, Reporter& /*reporter*/) {
   command
-      .add_option("data", request.data.path, "An .npz of x and y; or a folder with a folder of photos for each class")
+      .add_option("data", request.data.path,
+                  "An .npz of x and y, or a .csv; or a folder with a folder of photos for each class")
       ->required();
   command.add_option("-o,--output", request.output, "The network to write")->required()->type_name("NET.onnx");
   add_training(command, request.options);
   add_list(command, "--labels", request.options.labels, "Names for the classes in y, from 0", "NAME,NAME");
+  command
+      .add_option("--predict", request.predicted,
+                  "The column of a .csv to predict (default: label, class or target; or the last)")
+      ->type_name("COLUMN");
 
   CLI::App& photos = *command.add_option_group("Photos");
   CLI::Option* backbone = photos.add_option("--backbone", request.backbone, "The model whose features to learn from")

@@ -1,5 +1,6 @@
 #include "api/jobs/check.h"
 
+#include "compiler/pipeline/audit/rehearsal.h"
 #include "compiler/pipeline/vet_batch.h"
 #include "compiler/simulator/host_machine.h"
 #include "models/intake/read_model.h"
@@ -16,6 +17,13 @@ CheckReport check_model(const ModelOptions& options, Reporter& reporter) {
   for (const Component& component : model.components) {
     if (!report.obstacles.empty() || component.is_staged()) break;
     try_out([&] { vet_batch(component, machine); }, {.node = component.name, .op = "batch"}, report.obstacles);
+    if (!report.asked_validator || !model.custom_ops.empty()) continue;
+    try_out(
+        [&] {
+          rehearse(component, htp::precision_named(resolve_precision(target, precision_for(model, component, options))),
+                   {*target.chip, 0, 3}, machine);
+        },
+        {.node = component.name, .op = "model"}, report.obstacles);
   }
   if (model.language.tokenizer.size() == 0) return report;
   try_out(

@@ -1,6 +1,7 @@
 #include "api/jobs/fit.h"
 
 #include <cmath>
+#include <set>
 
 #include "compiler/ir/outputs.h"
 #include "compiler/pipeline/samples.h"
@@ -11,10 +12,12 @@
 #include "models/intake/read_model.h"
 #include "runtime/train/network_file.h"
 #include "support/archives/npz.h"
+#include "support/common/collect.h"
 #include "support/common/tensor.h"
 #include "support/common/text.h"
 #include "support/onnx/metadata.h"
 #include "support/platform/file.h"
+#include "tasks/classes/table.h"
 #include "tasks/vision/image_formats.h"
 
 namespace hexport::api {
@@ -29,7 +32,7 @@ LabelledArrays read_labelled_arrays(const FitRequest& request, Reporter& reporte
   if (std::error_code ignored; is_directory(request.data.path, ignored))
     throw UsageError(fmt::format("{} is a folder\n  to learn from photos, name a model with --backbone", name));
   if (!is_archive(request.data.path))
-    fail("{} is not an .npz file\n  write one with numpy.savez(path, x=x, y=y)", name);
+    fail("{} is not an .npz or .csv file\n  write one with numpy.savez(path, x=x, y=y)", name);
   const std::vector<NamedTensor> arrays =
       request.data.is_in_memory() ? request.data.arrays : read_npz(request.data.path);
   const auto array = [&](std::string_view wanted) {
@@ -43,6 +46,60 @@ LabelledArrays read_labelled_arrays(const FitRequest& request, Reporter& reporte
   if (request.options.loss == Loss::kAuto && is_float(data.y.dtype()) && holds_whole_numbers(data.y))
     reporter.warn("y holds floats, so they are taken for quantities\n  if they are classes, give --loss cross-entropy");
   return data;
+}
+
+/// Whole numbers are classes if they count from 0 or 1 without a gap, and repeat. Any others may be either.
+Loss loss_for(const Table& table, const std::set<double>& numbers) {
+  if (!std::ranges::all_of(numbers, [](double x) { return x == std::floor(x); })) return Loss::kSquaredError;
+  const double first = *numbers.begin(), last = *numbers.rbegin();
+  if ((first == 0 || first == 1) && last - first + 1 == numbers.size() && 2 * numbers.size() <= table.answers.size())
+    return Loss::kCrossEntropy;
+  throw UsageError(
+      fmt::format("the column '{}' holds whole numbers, which may be classes or quantities\n  give --loss "
+                  "cross-entropy or --loss squared-error",
+                  table.predicted));
+}
+
+/// Names the classes, in order, unless the user has.
+Tensor classes_by_name(const Table& table, std::vector<std::string>& labels) {
+  const std::set<std::string> names(table.answers.begin(), table.answers.end());
+  std::map<std::string, std::string> spellings;
+  for (const std::string& name : names) {
+    if (const auto [other, added] = spellings.emplace(lower_case(name), name); !added)
+      fail("the column '{}' has both '{}' and '{}'\n  spell each class in one way", table.predicted, other->second,
+           name);
+  }
+  if (labels.empty()) labels.assign(names.begin(), names.end());
+  std::map<std::string_view, int64_t> numbers;
+  for (int64_t number = 0; const std::string& label : labels) numbers.emplace(label, number++);
+  return Tensor::of({std::ssize(table.answers)}, collect(table.answers, [&](const std::string& name) {
+                      if (!numbers.contains(name)) throw UsageError(fmt::format("--labels lacks the class '{}'", name));
+                      return numbers.at(name);
+                    }));
+}
+
+/// Also puts the loss, and any names of classes, into `options`.
+LabelledArrays examples_in_table(const FitRequest& request, FitOptions& options, Reporter& reporter) {
+  const Table table = read_table(request.data.path, request.predicted);
+  reporter.note(
+      fmt::format("predicting the column '{}' from {}", table.predicted, counted(table.features.shape()[1], "other")));
+  std::vector<double> numbers;
+  std::string word;
+  for (const std::string& answer : table.answers) {
+    const std::optional<double> number = number_in(answer);
+    number ? numbers.push_back(*number) : void(word = answer);
+  }
+  if (word.empty()) {
+    if (options.loss == Loss::kAuto) options.loss = loss_for(table, {numbers.begin(), numbers.end()});
+    return {table.features, Tensor::of({std::ssize(numbers)}, numbers)};
+  }
+  if (options.loss == Loss::kSquaredError || (!numbers.empty() && options.loss == Loss::kAuto)) {
+    fail(
+        "the column '{}' holds '{}', which is no number\n  drop such rows; or, if all are classes, give --loss "
+        "cross-entropy",
+        table.predicted, word);
+  }
+  return {table.features, classes_by_name(table, options.labels)};
 }
 
 /// In order of name. Archives that macOS made have a folder of metadata beside the real ones.
@@ -141,6 +198,8 @@ LabelledArrays features_of_folders(const FitRequest& request, FitOptions& option
 
 FittedFiles fit_network(const FitRequest& request, Reporter& reporter) {
   validate(request.options);
+  if (!request.predicted.empty() && !is_table(request.data.path))
+    throw UsageError("--predict names a column of a .csv file");
   std::optional<OutputFile> output;
   if (!request.output.empty()) {
     refuse_to_overwrite(request.output, {request.data.path, request.backbone});
@@ -149,8 +208,9 @@ FittedFiles fit_network(const FitRequest& request, Reporter& reporter) {
   }
   FitOptions options = request.options;
   const bool has_backbone = !request.backbone.empty();
-  const auto [x, y] =
-      has_backbone ? features_of_folders(request, options, reporter) : read_labelled_arrays(request, reporter);
+  const auto [x, y] = has_backbone                  ? features_of_folders(request, options, reporter)
+                      : is_table(request.data.path) ? examples_in_table(request, options, reporter)
+                                                    : read_labelled_arrays(request, reporter);
 
   options.progress = [&](const FitEpoch& epoch, int epochs) {
     reporter.progress("training epochs", epoch.number, epochs, Reporter::Unit::kItems);

@@ -8,9 +8,10 @@
 namespace hexport::api {
 
 struct FitRequest {
-  Datum data;   ///< The arrays `x` and `y`; or, with a backbone, a folder with a folder of photos for each class.
+  Datum data;   ///< The arrays `x` and `y`, or a table; or, with a backbone, a folder of photos for each class.
   Path output;  ///< The ONNX file to write, if any.
   FitOptions options;
+  std::string predicted;  ///< The column of a table.
 
   std::string backbone;  ///< Any model that `compile` takes. It stays as it is.
   std::string feature;   ///< The output of it to learn from; by default `pooler_output`, or else its first.
@@ -18,7 +19,7 @@ struct FitRequest {
 };
 
 struct FittedFiles : FitReport {
-  std::vector<std::string> labels;  ///< With a backbone, the folders' names.
+  std::vector<std::string> labels;  ///< The folders' names, or the classes in a table.
   std::string backbone, feature;
   Path file;
 };

@@ -67,7 +67,12 @@ class Splitter {
     }
     const std::vector<bool> before_layers = find_ancestors(graph, layers);
     for (NodeId id = 0; id < graph.size(); ++id) {
-      if (graph[id].op.has(kChooses) && before_layers[id] && from_layers_[id]) show_choice(id);
+      for (const NodeId input : graph[id].inputs) {
+        if (input == kNoNode || !graph[input].op.has(kChooses) || !before_layers[input] || !from_layers_[input])
+          continue;
+        // The largest values themselves change no more than the operand does.
+        if (!graph[id].op.is<GatherElements>() || graph[id].inputs[0] != graph[input].inputs[0]) show_choice(input);
+      }
     }
   }
 

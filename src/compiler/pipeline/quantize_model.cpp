@@ -88,9 +88,11 @@ Terms terms_for(const Component& model, const Goal& goal) {
   constexpr double kSpendableShare = 0.85;
   const Gate gate = goal.gate_for(model);
   // A classifier's near ties flip long before its gate is reached, so by default it too stops at keys and values.
-  const bool only_operands = goal.precision != "auto" || (is_classifier(model) && !goal.min_cosine);
+  // The same goes for a detector's ranks and thresholds.
+  const bool spares_choices = model.tail && !goal.min_cosine;
+  const bool only_operands = goal.precision != "auto" || (is_classifier(model) && !goal.min_cosine) || spares_choices;
   return {gate, goal.min_cosine ? 0 : kFeltMicroseconds, kSpendableShare * gate.most_loss(),
-          only_operands ? htp::narrowings().first(1) : htp::narrowings()};
+          only_operands ? htp::narrowings().first(1) : htp::narrowings(), !spares_choices};
 }
 
 /// Null if it is to be searched for.

@@ -71,8 +71,8 @@ void warn_of_rest(const Path& folder, const std::vector<Path>& rest, bool wants_
   const auto is_other_photo = [](const Path& file) { return !is_raw_array(file) && is_any_photo(file); };
   const auto is_broken = [](const Path& file) { return !is_present(file); };
   constexpr const char* kBesideOthers = "the folder has other inputs, so name these one by one to have them read";
-  warn_of(folder, rest, is_other_photo, "photo", "only JPEG and PNG are read, under names such as .jpg and .png",
-          reporter);
+  warn_of(folder, rest, is_other_photo, "photo",
+          fmt::format("only {} are read, under names such as .jpg and .png", kPhotoFormats), reporter);
   warn_of(folder, rest, is_raw_array, "raw file", kBesideOthers, reporter);
   if (wants_text) warn_of(folder, rest, is_prose, "text", kBesideOthers, reporter);
   warn_of(folder, rest, is_broken, "link", "nothing is at the other end", reporter);
@@ -93,8 +93,8 @@ std::vector<Path> inputs_below(const Path& folder, const FolderSearch& search) {
   if (search.texts) take(is_prose);
   if (search.reporter != nullptr) warn_of_rest(folder, files, search.texts, *search.reporter);
   if (inputs.empty()) {
-    fail("the folder {} holds {}no photos (JPEG, PNG) and no arrays (.npy, .npz, .raw)", folder.string(),
-         search.texts ? "no text (.txt, .md), " : "");
+    fail("the folder {} holds {}no photos ({}) and no arrays (.npy, .npz, .raw)", folder.string(),
+         search.texts ? "no text (.txt, .md), " : "", kPhotoFormats);
   }
   return inputs;
 }

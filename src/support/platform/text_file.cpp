@@ -36,4 +36,19 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+std::vector<std::string> split_fields(std::string_view line, char separator) {
+  std::vector<std::string> fields(1);
+  bool quoted = false;
+  for (size_t at = 0; at < line.size(); ++at) {
+    if (line[at] == '"') quoted = !quoted;
+    if (line[at] == separator && !quoted) {
+      fields.emplace_back();
+    } else if (line[at] != '"' || (quoted && at > 0 && line[at - 1] == '"')) {
+      fields.back() += line[at];
+    }
+  }
+  for (std::string& field : fields) field.erase(field.find_last_not_of(' ') + 1).erase(0, field.find_first_not_of(' '));
+  return fields;
+}
+
 }  // namespace hexport

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/platform/file.h"
 
@@ -15,5 +16,8 @@ std::string read_text(const Path& path);
 
 /// Removes the first line from plain text, and returns it without its end.
 std::string_view take_line(std::string_view& text);
+
+/// The fields of a line of a table, unquoted and trimmed.
+std::vector<std::string> split_fields(std::string_view line, char separator);
 
 }  // namespace hexport

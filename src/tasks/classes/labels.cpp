@@ -13,19 +13,8 @@
 namespace hexport {
 namespace {
 
-/// The fields that are not empty, unquoted and trimmed.
 std::vector<std::string> split_at(char separator, std::string_view line) {
-  std::vector<std::string> fields(1);
-  bool quoted = false;
-  for (size_t at = 0; at < line.size(); ++at) {
-    if (line[at] == '"') quoted = !quoted;
-    if (line[at] == separator && !quoted) {
-      fields.emplace_back();
-    } else if (line[at] != '"' || (quoted && at > 0 && line[at - 1] == '"')) {
-      fields.back() += line[at];
-    }
-  }
-  for (std::string& field : fields) field.erase(field.find_last_not_of(' ') + 1).erase(0, field.find_first_not_of(' '));
+  std::vector<std::string> fields = split_fields(line, separator);
   std::erase(fields, "");
   return fields;
 }

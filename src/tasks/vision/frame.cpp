@@ -31,10 +31,21 @@ bool is_bt601(Colours colours) { return colours == Colours::kBt601 || colours ==
 
 bool is_full_range(Colours colours) { return colours == Colours::kBt601Full || colours == Colours::kBt709Full; }
 
-/// Converts rows of NV12 in 16-bit fixed point, in which every CPU's vectors can do it eight pixels at a time.
-class Nv12Converter {
+constexpr const char* kFormatNames[] = {"RGB", "NV12", "BGR", "YUYV", "UYVY"};
+
+bool has_rgb(PixelFormat pixels) { return pixels == PixelFormat::kRgb || pixels == PixelFormat::kBgr; }
+
+size_t row_bytes(PixelFormat pixels, size_t width) {
+  return has_rgb(pixels)                ? width * Image::kChannels
+         : pixels == PixelFormat::kNv12 ? width
+                                        : 2 * round_up(width, size_t{2});
+}
+
+/// Converts rows of luma and differences in 16-bit fixed point, in which every CPU's vectors can do it eight pixels at
+/// a time.
+class YuvConverter {
  public:
-  Nv12Converter(Colours colours, size_t width)
+  YuvConverter(Colours colours, size_t width)
       : width_(width),
         black_(is_full_range(colours) ? 0 : 16),
         tints_(round_up(width, size_t{2}) * Image::kChannels),
@@ -50,7 +61,7 @@ class Nv12Converter {
     green_by_u_ = factor(chroma_gain * -2 * (1 - blue) * blue / green);
   }
 
-  /// Works out what a row of chroma adds to each channel of the two rows of pixels that share it.
+  /// Works out what a row of chroma adds to each channel of the rows of pixels that share it.
   void set_chroma(const uint8_t* __restrict pairs) {
     const size_t padded = tints_.size() / Image::kChannels;
     int16_t* __restrict const tints = tints_.data();
@@ -115,7 +126,7 @@ FrameDecoder::FrameDecoder(const FrameFormat& format)
   check_image_size(size_.width, size_.height);
   const size_t width = size_.width, height = size_.height;
   const size_t alignment = format.from_gstreamer ? kGstreamerRowAlignment : 1;
-  const size_t row = pixels_ == PixelFormat::kRgb ? width * Image::kChannels : width;
+  const size_t row = row_bytes(pixels_, width);
   stride_ = distance("--stride", format.stride, row, round_up(row, alignment));
   size_t end = stride_ * height;
   if (pixels_ == PixelFormat::kNv12) {
@@ -124,30 +135,46 @@ FrameDecoder::FrameDecoder(const FrameFormat& format)
     chroma_offset_ =
         distance("--chroma-offset", format.chroma_offset, end, format.from_gstreamer ? stride_ * 2 * chroma_rows : end);
     end = chroma_offset_ + chroma_stride_ * chroma_rows;
-  } else if (format.chroma_offset || format.colours) {
-    throw UsageError("--chroma-offset and --colours describe NV12, not RGB\n  add --format nv12");
+  } else if (format.chroma_offset || (format.colours && has_rgb(pixels_))) {
+    throw UsageError(fmt::format("{} frames have no {}\n  give their --format, such as nv12",
+                                 kFormatNames[static_cast<size_t>(pixels_)],
+                                 format.chroma_offset ? "second plane for --chroma-offset" : "--colours"));
   }
   frame_bytes_ = distance("--frame-bytes", format.frame_bytes, end, end);
 }
 
 std::string FrameDecoder::describe() const {
-  if (pixels_ == PixelFormat::kRgb) return fmt::format("{}x{} RGB", size_.width, size_.height);
-  return fmt::format("{}x{} NV12 ({}, {} range)", size_.width, size_.height, is_bt601(colours_) ? "BT.601" : "BT.709",
+  std::string kind = fmt::format("{}x{} {}", size_.width, size_.height, kFormatNames[static_cast<size_t>(pixels_)]);
+  if (has_rgb(pixels_)) return kind;
+  return fmt::format("{} ({}, {} range)", kind, is_bt601(colours_) ? "BT.601" : "BT.709",
                      is_full_range(colours_) ? "full" : "limited");
 }
 
 Image FrameDecoder::decode(ByteSpan frame) const {
   const auto* const bytes = reinterpret_cast<const uint8_t*>(frame.data());
   Image image = Image::black(size_.width, size_.height);
-  if (pixels_ == PixelFormat::kRgb) {
+  if (has_rgb(pixels_)) {
     for (int y = 0; y < image.height; ++y)
       std::copy_n(bytes + y * stride_, image.width * Image::kChannels, image.pixel(0, y));
+    for (size_t at = 0; pixels_ == PixelFormat::kBgr && at < image.rgb.size(); at += Image::kChannels)
+      std::swap(image.rgb[at], image.rgb[at + 2]);
     return image;
   }
-  Nv12Converter converter(colours_, image.width);
+  YuvConverter converter(colours_, image.width);
+  if (pixels_ == PixelFormat::kNv12) {
+    for (int y = 0; y < image.height; ++y) {
+      if (y % 2 == 0) converter.set_chroma(bytes + chroma_offset_ + y / 2 * chroma_stride_);
+      converter.convert(bytes + y * stride_, image.pixel(0, y));
+    }
+    return image;
+  }
+  std::vector<uint8_t> luma(row_bytes(pixels_, image.width) / 2), chroma(luma.size());
+  const size_t first_luma = pixels_ == PixelFormat::kUyvy ? 1 : 0;
   for (int y = 0; y < image.height; ++y) {
-    if (y % 2 == 0) converter.set_chroma(bytes + chroma_offset_ + y / 2 * chroma_stride_);
-    converter.convert(bytes + y * stride_, image.pixel(0, y));
+    const uint8_t* const row = bytes + y * stride_;
+    for (size_t x = 0; x < luma.size(); ++x) luma[x] = row[2 * x + first_luma], chroma[x] = row[2 * x + 1 - first_luma];
+    converter.set_chroma(chroma.data());
+    converter.convert(luma.data(), image.pixel(0, y));
   }
   return image;
 }

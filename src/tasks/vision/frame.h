@@ -9,9 +9,10 @@
 namespace hexport {
 
 /// kNv12 is a plane of luma, and then one of blue and red differences in pairs, a pair for each 2x2 pixels.
-enum class PixelFormat : uint8_t { kRgb, kNv12 };
+/// kYuyv and kUyvy have four bytes, in that order, for each two pixels of a row.
+enum class PixelFormat : uint8_t { kRgb, kNv12, kBgr, kYuyv, kUyvy };
 
-/// How NV12 stands for colours. Black is 16 and white 235, or in the full range 0 and 255.
+/// How luma and differences stand for colours. Black is 16 and white 235, or in the full range 0 and 255.
 enum class Colours : uint8_t { kBt601, kBt709, kBt601Full, kBt709Full };
 
 /// What a user knows of a camera's frames. Whatever is left out is as ffmpeg writes it, or else as GStreamer does.

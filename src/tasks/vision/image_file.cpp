@@ -1,5 +1,7 @@
 #include "tasks/vision/image_file.h"
 
+#include <algorithm>
+
 #include "support/common/failure.h"
 #include "tasks/vision/codecs.h"
 #include "tasks/vision/image_formats.h"
@@ -12,13 +14,23 @@ StoredImage decode(const Bytes& file) {
   const std::optional<std::string_view> format = image_format_of(file.text());
   if (format == "JPEG") return decode_jpeg(file.span());
   if (format == "PNG") return decode_png(file.span());
+  if (format == "WebP") return decode_webp(file.span());
+  if (format == "TIFF") return decode_tiff(file.span());
+  if (format == "BMP") return decode_bmp(file.span());
+  if (format == "PPM") return decode_pnm(file.text());
   if (format) fail("its format is {}\n  convert it to JPEG or PNG", *format);
-  fail("it is not a JPEG or PNG image");
+  fail("it is not a photo in any of these formats: {}", kPhotoFormats);
 }
 
 }  // namespace
 
-Image read_image(const Path& path) { return decode_image(map_file(path), path.string()); }
+Image read_image(const Path& path) {
+  const Bytes file = map_file(path);
+  // Most cameras' raw files are TIFFs, whose first image is only a thumbnail.
+  if (image_format_of(file.text()) == "TIFF" && has_other_photo_extension(path))
+    fail("cannot read {}: it is a camera's raw file\n  convert it to JPEG or PNG", path.string());
+  return decode_image(file, path.string());
+}
 
 Image decode_image(const Bytes& file, std::string_view name) {
   try {
@@ -29,9 +41,9 @@ Image decode_image(const Bytes& file, std::string_view name) {
 }
 
 bool has_image_extension(const Path& path) {
-  const std::string extension = extension_of(path);
-  return extension == ".jpg" || extension == ".jpeg" || extension == ".jpe" || extension == ".jfif" ||
-         extension == ".png";
+  constexpr std::string_view kExtensions[] = {".bmp", ".dib", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm",
+                                              ".png", ".pnm", ".ppm",  ".tif", ".tiff", ".webp"};
+  return std::ranges::count(kExtensions, extension_of(path)) > 0;
 }
 
 void write_png(const Path& path, const Image& image) {

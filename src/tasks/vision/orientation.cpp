@@ -60,7 +60,8 @@ Image turned(const Image& stored, Turn turn) {
 }  // namespace
 
 Image upright(StoredImage stored) {
-  const int orientation = exif_orientation(stored.exif).value_or(xmp_orientation(stored.xmp));
+  const int orientation =
+      stored.orientation.value_or(exif_orientation(stored.exif).value_or(xmp_orientation(stored.xmp)));
   if (orientation < kFirstTurned || orientation >= kFirstTurned + std::ssize(kTurns)) return std::move(stored.image);
   return turned(stored.image, kTurns[orientation - kFirstTurned]);
 }

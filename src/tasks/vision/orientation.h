@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "tasks/vision/image.h"
@@ -14,6 +15,7 @@ struct StoredImage {
   Image image;
   std::string exif;  ///< Without kExifPrefix.
   std::string xmp;
+  std::optional<int> orientation;  ///< As EXIF numbers it, where the format has a field of its own.
 };
 
 /// Turns and mirrors the image as a viewer would. Metadata that makes no sense is ignored, as viewers ignore it.

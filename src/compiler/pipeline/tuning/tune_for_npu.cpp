@@ -134,6 +134,7 @@ class PrecisionSearch {
 
   Tuned narrow(Tuned usual) {
     if (is_too_quick_to_gain(usual)) return usual;
+    if (!terms_.narrows_blocks) return fastest(with_narrowings(std::move(usual)));
     const double error = usual_->score_on_few(usual_->quantize(htp::Mix{htp::kW8A8})).loss();
     const double room = gate_.most_loss() - usual.score.loss();
     if (error * kBestCaseShare < gate_.most_loss()) {

@@ -30,6 +30,7 @@ struct Terms {
   uint64_t least_saving = 0;         ///< In microseconds.
   double spendable_loss = 0;         ///< The most that 8 bits by kind of tensor may bring a Score's loss to.
   Span<const htp::Narrowing> kinds;  ///< Those that may have them.
+  bool narrows_blocks = true;        ///< Whether whole blocks may, or the whole model.
 };
 
 /// In `w8a16`, some kinds of tensor get 8 bits where the terms allow.

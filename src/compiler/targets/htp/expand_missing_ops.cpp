@@ -124,9 +124,20 @@ Value expand_pointwise(const Conv& conv, Value root) {
   return add_op(Conv{.groups = conv.groups}, inputs);
 }
 
+/// A depthwise convolution of one pixel only scales each channel, and as a convolution it can fail to compile.
+Value expand_scaling(const Conv& conv, Value root) {
+  const Value x = root.input(0), weights = root.input(1), bias = root.input(2);
+  if (weights.shape() != Shape{conv.groups, 1, 1, 1} || conv.groups == 1 || x.shape() != root.shape() ||
+      conv.window.strides.count() > 1 || !is_plain_constant(weights))
+    return {};
+  const Value scaled = x * compute(Reshape{{conv.groups}}, {weights});
+  return bias ? scaled + bias : scaled;
+}
+
 /// QNN's depthwise convolution has strides and dilations, but not both at once.
 Value expand_conv(const Conv& conv, Value root) {
   if (const Value pointwise = expand_pointwise(conv, root)) return pointwise;
+  if (const Value scaled = expand_scaling(conv, root)) return scaled;
   if (root.input(1).shape()[3] > 1 || conv.window.strides.count() == 1 || conv.window.dilations.count() == 1) return {};
   Conv dense = conv;
   dense.window.strides = {1, 1};
@@ -147,7 +158,32 @@ Value expand_computed_linear(Value x, Value weights, Value bias) {
   return bias ? result + bias : result;
 }
 
-/// A grid with few columns, as deformable attention has, takes nine times as long as the same points in one row.
+/// Two tensors that take turns along the last axis, as the halves of an interleaved RoPE do. Joined on an axis of 1,
+/// each number would fill a whole tile, so a product with ones and zeros moves them.
+Value expand_interleaving(Value root) {
+  constexpr int64_t kWidest = 512, kManyElements = 4096;
+  const Value even = root.input(0), odd = root.input(1);
+  if (root.inputs().size() != 2 || root.rank() < 2 || root.shape()[-1] != 2 || even.shape()[-1] != 1 ||
+      root.shape()[-2] > kWidest || root.shape()[-2] < 4 || root.type().count() < kManyElements)
+    return {};
+  const Shape half = even.shape().part(0, even.rank() - 1);
+  const int64_t width = half[-1];
+  const Tensor order = evaluate(Transpose{{1, 0, 2}}, {identity_matrix(2 * width).reshaped({2, width, 2 * width})});
+  const Value halves = concat({reshape(even, half), reshape(odd, half)}, half.rank() - 1);
+  return reshape(linear(halves, root.graph().add_constant(order.reshaped({2 * width, 2 * width}))), root.shape());
+}
+
+/// The order of the pixels is nothing to it, so a signal is folded, into as many of a tile's 8 rows as divide it.
+Value expand_group_norm(Value root) {
+  const Shape& shape = root.shape();
+  int64_t rows = 8;
+  while (shape[2] % rows != 0) --rows;
+  if (shape[1] > 1 || rows == 1) return {};
+  const Value folded = reshape(root.input(0), {shape[0], rows, shape[2] / rows, shape[3]});
+  return reshape(add_op(root.op(), {folded, root.input(1), root.input(2)}), shape);
+}
+
+/// A grid with few columns takes nine times as long as the same points in one row.
 Value expand_grid_sample(Value root) {
   constexpr int64_t kFewColumns = 8;
   const Shape grid = root.input(1).shape();
@@ -179,6 +215,8 @@ Value expand_missing_ops(Value root) {
   if (is(root, Binary::Function::kDivide) && !(x.is_constant() && second.is_constant()))
     return expand_quotient(x, second, root.shape());
   if (const auto norm = root.as<Norm>()) return expand_norm(*norm, x, second, third);
+  if (root.is<Concat>()) return expand_interleaving(root);
+  if (root.is<GroupNorm>()) return expand_group_norm(root);
   if (root.is<GridSample>()) return expand_grid_sample(root);
   if (const auto pool = root.as<Pool>()) return expand_mean_pool(*pool, x);
   if (const auto reduce = root.as<Reduce>()) return expand_reduce(*reduce, x);

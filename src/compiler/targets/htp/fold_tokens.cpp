@@ -11,6 +11,7 @@
 #include "compiler/targets/htp/legalize.h"
 #include "core/ops/attention.h"
 #include "core/ops/cast.h"
+#include "core/ops/conv.h"
 #include "core/ops/layout.h"
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
@@ -18,12 +19,29 @@
 namespace hexport::htp {
 namespace {
 
+constexpr int64_t kManyTokens = 256;  // Fewer do not repay the folding, unless attention has them anyway.
+
+bool acts_on_each_token(const Node& node) {
+  return node.op.is<Linear>() || node.op.is<Norm>() || node.op.is<Unary>() || node.op.is<Binary>() ||
+         node.op.is<Clip>() || node.op.is<PRelu>() || (node.op.is<Cast>() && node.encoding);
+}
+
+/// A convolution along one axis, as of a sound.
+bool is_long_signal(const Node& node) {
+  const auto conv = node.op.as<Conv>();
+  return conv && conv->window.pads_before[0] == 0 && !node.on_host && node.type.shape.count_before(2) == 1 &&
+         node.type.shape[2] >= kManyTokens;
+}
+
 class TokenFolder {
  public:
   TokenFolder(const Graph& graph, const Formulation& formulation)
       : graph_(graph), cuts_folded_(formulation.cuts_folded_keys) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const Node& node = graph[id];
+      if (node.op.is<Linear>() && node.type.rank() == 3 && node.type.shape[1] >= kManyTokens)
+        choose_grid(node.type.shape[1], formulation);
+      if (is_long_signal(node)) choose_grid(node.type.shape[2], formulation);
       if (!node.op.is<Attention>()) continue;
       for (const NodeId tokens : {node.inputs[0], node.inputs[1]})
         choose_grid(graph[tokens].type.shape[1], formulation);
@@ -39,6 +57,11 @@ class TokenFolder {
     const Node& node = graph_[id];
     if (const auto attention = node.op.as<Attention>(); attention && inputs.size() <= 4)
       return attend(*attention, inputs);
+    if (is_long_signal(node) && inputs[0].shape()[1] == 1 && inputs[1].shape()[1] == 1 &&
+        grids_.contains(node.type.shape[2]))
+      return convolve_signal(node, inputs);
+    if (node.op.is<Reshape>() && inputs[0].is<Reshape>() && inputs[0].input(0).type() == node.type)
+      return inputs[0].input(0);
     if (!holds_tokens(node.type) || node.on_host) return into.add_copy(node, inputs);
     if (auto part = node.op.as<Slice>(); part && part->axis == 2) {
       part->axis = 3;  // Both forms are offered, and the one that nothing reads is pruned.
@@ -72,11 +95,6 @@ class TokenFolder {
     return type.dtype == DType::kF32 && type.rank() == 3 && grids_.contains(type.shape[1]);
   }
 
-  static bool acts_on_each_token(const Node& node) {
-    return node.op.is<Linear>() || node.op.is<Norm>() || node.op.is<Unary>() || node.op.is<Binary>() ||
-           node.op.is<Clip>() || node.op.is<PRelu>() || (node.op.is<Cast>() && node.encoding);
-  }
-
   /// Takes [n, c] or [batch, n, c], where n may be 1 for what is the same for all tokens.
   Value fold(Value x) {
     if (x.rank() < 2 || x.shape().rows() == 1) return x;
@@ -94,6 +112,29 @@ class TokenFolder {
     const Value x = slice(reshape(folded, {shape[0], shape[1] * shape[2], shape[3]}), 1, 0, tokens);
     folded_[x.id()] = folded;
     return x;
+  }
+
+  /// Each row of the result comes from a piece of the signal, and the pieces overlap by the kernel's reach.
+  Value convolve_signal(const Node& node, std::vector<Value> inputs) {
+    constexpr int64_t kMostRows = 24;
+    Conv conv = *node.op.as<Conv>();
+    Window& window = conv.window;
+    const int64_t tokens = node.type.shape[2], given = inputs[0].shape()[2];
+    const Dims own = grids_.at(tokens), grid = own[0] <= kMostRows ? own : Dims{8, ceil_div<int64_t>(tokens, 8)};
+    const int64_t taps = inputs[1].shape()[2], before = window.pads_before[1];
+    const int64_t piece = window.source(1, grid[1] - 1, taps - 1) + before + 1;
+    const int64_t after = std::max<int64_t>(window.source(1, grid.count() - 1, taps - 1) + 1 - given, 0);
+    const Value padded =
+        before + after == 0 ? inputs[0] : add_op(Pad{{0, 0, before, 0}, {0, 0, after, 0}}, {inputs[0]});
+    std::vector<Value> pieces;
+    pieces.reserve(grid[0]);
+    for (int64_t row = 0; row < grid[0]; ++row)
+      pieces.push_back(slice(padded, 2, row * grid[1] * window.strides[1], piece));
+    inputs[0] = concat(pieces, 1);
+    window = {.strides = {1, window.strides[1]}, .dilations = {1, window.dilations[1]}};
+    const Value result = unfold(add_op(conv, inputs), tokens);
+    if (grid != own) folded_.erase(result.id());
+    return reshape(result, node.type.shape);
   }
 
   /// A head of the keys or the values may be cut out, and converted, while its tokens are still folded.
@@ -134,6 +175,20 @@ class TokenFolder {
 };
 
 }  // namespace
+
+Value as_sequence(Value root) {
+  const Shape& shape = root.shape();
+  if (root.rank() < 2 || root.rank() == 3 || shape[-2] < kManyTokens || shape.rows() != shape[-2]) return {};
+  std::vector<Value> inputs = root.inputs();
+  const auto was_sequence = [](Value x) {
+    return (x.is<Reshape>() && x.input(0).rank() == 3) || is_long_signal(x.node());
+  };
+  const bool has_weights = root.is<Linear>() || root.is<Norm>();
+  if (!has_weights && !(acts_on_each_token(root.node()) && std::ranges::any_of(inputs, was_sequence))) return {};
+  for (Value& x : std::span(inputs).first(root.is<Binary>() ? 2 : 1))
+    x = x.rank() < 2 ? x : reshape(x, {1, x.shape().rows(), x.shape()[-1]});
+  return reshape(root.graph().add_copy(root.node(), inputs), shape);
+}
 
 // A result that does not fit in VTCM, such as a vocabulary's scores, is spilled whole unless a band of its rows does.
 Value narrow_rows_for_wide_layer(Value root) {

@@ -32,7 +32,8 @@ void prepare_masks_on_host(Graph& graph) {
 }  // namespace
 
 Graph legalize(Graph graph, const Formulation& formulation) {
-  rewrite_once(graph, {keep_source_encoding, narrow_choices, narrow_indices, tame_attention, fuse_prelu});
+  rewrite_once(graph,
+               {keep_source_encoding, narrow_choices, narrow_indices, tame_attention, fuse_prelu, weigh_samples});
   rewrite(graph, {fold_constants, fold_into_weights});
   if (formulation.projects_before_enlarging) rewrite_once(graph, {project_before_enlarging});
   if (formulation.joins_levels_last) rewrite(graph, {merge_layout_ops, join_levels_last});
@@ -42,6 +43,7 @@ Graph legalize(Graph graph, const Formulation& formulation) {
   if (formulation.host_cuts_patches) rewrite_once(graph, {cut_patches});
   rewrite(graph, {fold_constants, std::bind_front(split_heads, formulation.heads)});
   rewrite_once(graph, {std::bind_front(expand_rope, formulation.rotation)});
+  rewrite(graph, {fold_constants, merge_layout_ops, as_sequence});
   graph = fold_tokens(graph, formulation);
   if (formulation.narrow_rows_for_wide_layers) rewrite_once(graph, {narrow_rows_for_wide_layer});
   rewrite_once(graph, {expand_silu});

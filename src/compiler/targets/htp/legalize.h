@@ -29,6 +29,9 @@ Value narrow_choices(Value root);
 /// A leaky ReLU or a PReLU becomes the NPU's own, which takes a third of the time of its parts.
 Value fuse_prelu(Value root);
 
+/// Deformable attention's weighted sum of samples is laid out for the NPU.
+Value weigh_samples(Value root);
+
 /// SiLU becomes a product with a sigmoid. It goes by the shape that the NPU will see, so it is for after folding.
 Value expand_silu(Value root);
 
@@ -55,6 +58,9 @@ Value split_heads(Formulation::Heads how, Value root);
 
 /// Rope becomes products with tables as wide as its input.
 Value expand_rope(Formulation::Rotation how, Value root);
+
+/// An op on each of many tokens [n, c] or [1, 1, n, c] takes them as [1, n, c], which is the form that is folded.
+Value as_sequence(Value root);
 
 /// Attention becomes two products and a softmax, and the tokens of all that surrounds it are folded into rows.
 Graph fold_tokens(const Graph& graph, const Formulation& formulation);

@@ -1,4 +1,7 @@
 #include "compiler/ir/build.h"
+#include "compiler/ir/interpreter.h"
+#include "compiler/ir/tensors.h"
+#include "compiler/passes/operands.h"
 #include "compiler/targets/htp/legalize.h"
 #include "compiler/targets/htp/placement.h"
 #include "core/ops/by_index.h"
@@ -8,6 +11,7 @@
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
+#include "support/common/collect.h"
 
 namespace hexport::htp {
 namespace {
@@ -49,6 +53,40 @@ Value pad_in_steps(Value x, const Pad& pad) {
   return x;
 }
 
+/// An operand [..., part] as rows as wide as `row`, to which its last axes broadcast. A product with ones and zeros
+/// repeats its elements far sooner than the NPU's Tile does.
+Value as_rows(Value x, const Shape& row) {
+  const Shape shape = with_rank(x.shape(), std::max(x.rank(), row.rank()));
+  const Shape part = shape.part(shape.rank() - row.rank(), shape.rank());
+  if (shape.count() == 1) return reshape(x, {});
+  const Shape rows{1, shape.count() / part.count()};
+  if (part.count() == 1 || part == row) return reshape(x, rows + Shape{part.count()});
+  if (x.is_constant())
+    return compute(Reshape{rows + Shape{row.count()}},
+                   {compute(Broadcast{shape.part(0, shape.rank() - row.rank()) + row}, {x})});
+  const Tensor picks = evaluate(Broadcast{row + Shape{part.count()}},
+                                {identity_matrix(part.count()).reshaped(part + Shape{part.count()})});
+  return linear(reshape(x, rows + Shape{part.count()}),
+                x.graph().add_constant(picks.reshaped({row.count(), part.count()})));
+}
+
+/// A last axis of 2, as coordinates have, fills a sixteenth of each vector. So it is joined with those before it.
+Value with_wide_rows(Value root) {
+  constexpr int64_t kNarrow = 8, kWide = 64, kWidest = 1024;
+  const Shape& shape = root.shape();
+  int first = shape.rank() - 1;
+  while (first > 0 && shape.count_after(first - 1) < kWide) --first;
+  const Shape lead = shape.part(0, first), row = shape.part(first, shape.rank());
+  const auto suits = [&](Value x) {
+    const Shape own = with_rank(x.shape(), shape.rank()).part(0, first);
+    return x.type().dtype == DType::kF32 && (own == lead || own.count() == 1);
+  };
+  if (shape[-1] >= kNarrow || row.count() > kWidest || row.rank() == kMaxRank ||
+      !std::ranges::all_of(root.inputs(), suits))
+    return {};
+  return add_op(root.op(), collect(root.inputs(), [&](Value x) { return as_rows(x, row); }));
+}
+
 /// Neighbouring axes merge where each operand repeats along both or along neither.
 Value broadcast_with_fewer_axes(Value root) {
   const std::vector<Value> operands = root.inputs();
@@ -79,6 +117,8 @@ Value with_fewer_axes(Value root) {
   std::vector<Value> inputs = root.inputs();
   const Value x = inputs[0];
   if (const auto op = root.as<Transpose>()) return transpose_in_steps(x, op->order);
+  if (const auto op = root.as<Slice>(); op && op->axis == x.rank() - 1)
+    return add_op(Slice{2, op->start, op->count, op->step}, {reshape(x, {1, x.shape().rows(), x.shape()[-1]})});
   if (const auto op = root.as<Slice>())
     return add_op(Slice{1, op->start, op->count, op->step}, {around(x, op->axis, op->axis)});
   if (const auto op = root.as<Reduce>()) return add_op(Reduce{op->function, 1, 1}, {around(x, op->first, op->last)});
@@ -91,6 +131,7 @@ Value with_fewer_axes(Value root) {
     for (Value& part : inputs) part = around(part, op->axis, op->axis);
     return concat(inputs, 1);
   }
+  if (const Value rows = root.is<Binary>() && !root.node().on_host ? with_wide_rows(root) : Value()) return rows;
   if (root.is<Binary>() || root.is<Select>() || root.is<Broadcast>()) return broadcast_with_fewer_axes(root);
   if (root.is<MatMul>() && x.shape().part(0, x.rank() - 2) == inputs[1].shape().part(0, inputs[1].rank() - 2)) {
     for (Value& operand : inputs) operand = around(operand, x.rank() - 2, x.rank() - 2);
