@@ -79,7 +79,21 @@ def test_ffmpegs_nv12_has_ffmpegs_colours(mirror, matrix, span):
     assert f"BT.{matrix[2:]}, {span} range" in done.stderr.decode()
 
 
-@pytest.mark.parametrize(("pixels", "width", "height"), [("RGB", 50, 37), ("NV12", 49, 37), ("NV12", 1278, 719)])
+@pytest.mark.parametrize(("pixels", "theirs"), [("bgr", "bgr24"), ("yuyv", "yuyv422"), ("uyvy", "uyvy422")])
+def test_ffmpegs_packed_frames(mirror, hx, pixels, theirs):
+    colours = random_frames(2)[:, :, :5].repeat(12, 2)[:, :, :WIDTH] // 2 + 64
+    convert = f"ffmpeg -f rawvideo -s {SIZE} -pix_fmt rgb24 -i - -sws_flags neighbor -f rawvideo -pix_fmt {theirs} -"
+    frames = output_of(convert, colours.tobytes())
+    actual = levels(stream(mirror, frames, "--format", pixels).stdout)
+    assert np.abs(actual - colours).max() <= (0 if pixels == "bgr" else 2)
+    first = hx.Model(mirror).run(hx.Frame(frames[: len(frames) // 2], WIDTH, HEIGHT, pixels))["y"]
+    np.testing.assert_array_equal(levels(first.tobytes()), actual[:1])
+
+
+@pytest.mark.parametrize(
+    ("pixels", "width", "height"),
+    [("RGB", 50, 37), ("BGR", 50, 37), ("UYVY", 49, 37), ("NV12", 49, 37), ("NV12", 1278, 719)],
+)
 def test_gstreamers_padding_and_colours_are_known(mirror, pixels, width, height):
     source = "gst-launch-1.0 -q videotestsrc num-buffers=3 pattern=solid-color foreground-color=0xff3c96c8"
     frames = output_of(f"{source} ! video/x-raw,format={pixels},width={width},height={height} ! fdsink")

@@ -221,14 +221,14 @@ def test_no_photo_is_passed_over_in_silence(run, name):
 
 
 def test_a_language_models_folder_and_a_folder_of_classes_are_read_alike(hexport, talker, tiny_checkpoint, tmp_path):
-    for name in ("texts/a.webp", "classes/loose.dng", "classes/cat/0.png", "dogs/1.png", "dogs/2.heic"):
+    for name in ("texts/a.heic", "classes/loose.dng", "classes/cat/0.png", "dogs/1.png", "dogs/2.heic"):
         put(tmp_path / name)
     (tmp_path / "texts/a.txt").write_text("the cat sat on the mat " * 30)
     (tmp_path / "classes/dog").symlink_to("../dogs")
     flags = "--target", "cpu", "--context", 32, "--calibrate", tmp_path / "texts", "-o", tmp_path / "m.hxp"
-    assert "such as a.webp" in hexport("compile", talker.checkpoint, *flags).stderr
+    assert "such as a.heic" in hexport("compile", talker.checkpoint, *flags).stderr
     assert (
-        "such as a.webp" in hexport("verify", talker.bundle, tmp_path / "texts", "--against", talker.checkpoint).stderr
+        "such as a.heic" in hexport("verify", talker.bundle, tmp_path / "texts", "--against", talker.checkpoint).stderr
     )
     done = hexport("fit", tmp_path / "classes", "--backbone", tiny_checkpoint, "--epochs", 1, "-o", tmp_path / "h.onnx")
     assert "leaving out 1 photo" in done.stderr and "such as 2.heic" in done.stderr

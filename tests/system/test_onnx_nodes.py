@@ -17,7 +17,7 @@ LEFT_OUT = re.compile(
     r"random|bernoulli|training|adagrad|adam|momentum|_sce_|nllloss|downsample_scales_\w+_align_corners"
 )
 NAMED_REFUSAL = re.compile(r"^  [\w.]+ '.+': |takes no inputs", re.MULTILINE)
-SMALLEST_PASSING_SHARE = 0.88
+SMALLEST_PASSING_SHARE = 0.96
 
 # ONNX's own tolerances, but for an absolute one of a few ULPs of 1: its expected values carry NumPy's rounding.
 RELATIVE, ABSOLUTE = 1e-3, 1e-6

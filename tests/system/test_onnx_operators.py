@@ -26,22 +26,49 @@ def check_variants(hexport, tmp_path):
     return check
 
 
-@pytest.mark.parametrize("spatial", [(7,), (5, 6)])
+@pytest.mark.parametrize("spatial", [(7,), (5, 6), (5, 6, 5)])
 @pytest.mark.parametrize("operator", ["Conv", "ConvTranspose"])
 def test_convolutions(check_variants, operator, spatial):
     axes, variants = len(spatial), []
     for kernel, stride, dilation, padding, group in itertools.product((1, 2, 3), (1, 2, 3), (1, 2), (0, 2), (1, 2)):
         attributes = {
-            "strides": [2, stride][-axes:],
+            "strides": [stride, 2, stride][-axes:],
             "dilations": [dilation] * axes,
             "pads": [padding] * axes + [padding // 2] * axes,
             "group": group,
         }
         channels = (6, 4 // group) if operator == "Conv" else (4, 6 // group)
         if operator == "ConvTranspose":
-            attributes["output_padding"] = [1, stride - 1][-axes:]
+            attributes["output_padding"] = [stride - 1, 1, stride - 1][-axes:]
         variants.append((operator, [noise(*channels, *[kernel] * axes), noise(6)], attributes))
     check_variants(noise(2, 4, *spatial), variants)
+
+
+def test_fourier_transforms(check_variants):
+    lengths = [None, *map(np.array, (1, 7, 16, 49, 90))]
+    options = [{}, {"inverse": 1}]
+    check_variants(noise(2, 60, 2), [("DFT", [length], flags) for length in lengths for flags in options])
+    frames = [("STFT", [np.array(step), np.hanning(size).astype("f")], {}) for step, size in ((160, 400), (7, 33))]
+    check_variants(noise(2, 1000, 1), frames)
+
+
+def test_norms_of_groups(check_variants):
+    gains = [noise(12), noise(12, seed=1)]
+    variants = [("GroupNormalization", gains, {"num_groups": groups}) for groups in (1, 3, 12)]
+    for shape in (2, 12, 5), (2, 12, 5, 7), (1, 12, 2, 3, 4):
+        check_variants(noise(*shape) + 3, [*variants, ("InstanceNormalization", gains, {})])
+
+
+def test_regions_of_interest(check_variants):
+    regions = [noise(9, 4) * 6 + np.array([2, 2, 12, 12], "f"), np.arange(9) % 2]
+    modes = itertools.product(("avg", "max"), (0, 2), ("half_pixel", "output_half_pixel"))
+    size = {"output_height": 3, "output_width": 2, "spatial_scale": 0.7}
+    variants = [
+        ("RoiAlign", regions, size | {"mode": mode, "sampling_ratio": ratio, "coordinate_transformation_mode": origin})
+        for mode, ratio, origin in modes
+        if mode == "avg" or ratio > 0
+    ]
+    check_variants(noise(2, 3, 8, 9), variants, opset=16)
 
 
 @pytest.mark.parametrize("spatial", [(9,), (7, 8), (5, 6, 7)])

@@ -145,6 +145,11 @@ def sentences(length, end):
     return samples
 
 
+def paragraphs(count):
+    lines = (COCO.parent / "wikitext-2/evaluation.txt").read_text().splitlines()
+    return [line for line in lines if len(line) > 400][:count]
+
+
 def clip_text():
     network = hf.CLIPTextModelWithProjection(hf.CLIPTextConfig(num_hidden_layers=4))
     return picked(network, sentences(77, 49407), "text_embeds")

@@ -34,7 +34,7 @@ Value gather_whole_rows(Value root);
 /// A scale or a shift of each channel, after a Linear, a Conv or a norm, goes into its weights or gain, and its bias.
 Value fold_into_weights(Value root);
 
-/// Zeros around a Conv's input become its own padding.
+/// Zeros around a Conv's input, or minus infinity around that of a pool for maxima, become its own padding.
 Value fold_padding(Value root);
 
 // Rules that find our larger ops in the primitives that exporters spell them with.

@@ -48,9 +48,7 @@ class WholeBuild final : public Build {
     } else {
       data_.size == 0 ? require_data(network_, goal_) : vet_calibration_data(network_, data_, job_.reporter);
       const Referee referee(network_, data_, *job_.machine);
-      Tuned tuned = quantize_model(referee, goal_, job_.npu ? &*job_.npu : nullptr, job_.reporter);
-      mixed = tuned.mixed;
-      fill_in(entry, std::move(tuned), referee, contents);
+      mixed = quantize_into(entry, referee, contents);
     }
     if (network_.tail) add_tail(entry);
     if (job_.npu) note_host_work(entry);
@@ -121,6 +119,22 @@ class WholeBuild final : public Build {
       std::vector<std::string>& list = before[id] ? entry.head : entry.tail;
       if (std::ranges::count(list, source->second) == 0) list.push_back(source->second);
     }
+  }
+
+  /// Gives whether the precision is a mix.
+  bool quantize_into(BundleEntry& entry, const Referee& referee, BundleContents& contents) {
+    Tuned tuned = quantize_model(referee, goal_, job_.npu ? &*job_.npu : nullptr, job_.reporter);
+    const bool mixed = tuned.mixed, narrowed = mixed || !tuned.narrowed.empty() || tuned.precision == htp::kW8A8.name;
+    const size_t callees = contents.callees.size();
+    try {
+      fill_in(entry, std::move(tuned), referee, contents);
+      return mixed;
+    } catch (const WorseThanSimulated&) {
+      if (!narrowed || goal_.precision != "auto" || !std::exchange(goal_.narrows, false)) throw;
+    }
+    job_.reporter.note("the NPU bears 8-bit activations less well than the simulator did, so all are given 16");
+    contents.callees.resize(callees);
+    return quantize_into(entry, referee, contents);
   }
 
   void fill_in(BundleEntry& entry, Tuned tuned, const Referee& referee, BundleContents& contents) {

@@ -87,6 +87,7 @@ Terms terms_for(const Component& model, const Goal& goal) {
   // A search that stops just inside the gate on some inputs would be outside it on half of all others.
   constexpr double kSpendableShare = 0.85;
   const Gate gate = goal.gate_for(model);
+  if (!goal.narrows) return {.gate = gate, .narrows_blocks = false};
   // A classifier's near ties flip long before its gate is reached, so by default it too stops at keys and values.
   // The same goes for a detector's ranks and thresholds.
   const bool spares_choices = model.tail && !goal.min_cosine;

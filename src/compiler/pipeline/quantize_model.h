@@ -11,6 +11,7 @@ struct Goal {
   Target target;
   std::string precision;  ///< One of the target's, or "auto".
   std::optional<double> min_cosine;
+  bool narrows = true;  ///< Whether activations may have 8 bits where the simulator says that the gate allows.
 
   /// What is aimed for: the user's gate if there is one, and otherwise what suits the model.
   Gate gate_for(const Component& model) const {

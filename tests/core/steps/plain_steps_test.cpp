@@ -1,6 +1,7 @@
 #include "core/ops/attention.h"
 #include "core/ops/cast.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/fourier.h"
 #include "core/ops/layout.h"
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
@@ -93,6 +94,23 @@ TEST(Steps, NormWithAndWithoutEachPart) {
 
 TEST(Steps, NormOfValuesFarFromZero) {
   StepCase(Norm{}, {noise({50, 384}, 1, 1000)}).expect_near_reference(4 * kRoundoff * 1000);
+}
+
+TEST(Steps, GroupNormOfEveryGrouping) {
+  for (const int64_t channels : kWidths) {
+    const Tensor x = noise({2, 5, 3, 2 * channels}, 2, 30), gain = noise({2 * channels}), bias = noise({2 * channels});
+    for (const int64_t groups : {int64_t{1}, int64_t{2}, 2 * channels}) {
+      StepCase(GroupNorm{groups}, {x, gain, bias}).expect_near_reference(256 * kRoundoff, 8 * kRoundoff);
+      StepCase(GroupNorm{groups}, {x}).expect_near_reference(256 * kRoundoff);
+    }
+  }
+}
+
+TEST(Steps, FourierOfAnyLength) {
+  for (const int64_t length : {1, 2, 7, 12, 64, 97, 400}) {
+    for (const bool inverse : {false, true})
+      StepCase(Fourier{inverse}, {noise({3, length, 2})}).expect_near_reference(32 * kRoundoff * std::sqrt(length));
+  }
 }
 
 TEST(Steps, Softmax) {

@@ -79,11 +79,10 @@ Check build_audited(BundleEntry& entry, BundleContents& contents, const Score& h
       ++sample;
     if (sample < samples.size) continue;
 
-    // No op is to blame, so the model magnifies rounding more on the NPU than the simulator foresaw.
     const std::optional<std::string> shortfall = goal.gate_for(referee.model()).shortfall(check.score);
     if (!shortfall) return check;
-    fail("{}, {} on {}, where the simulator has {}\n  try another --precision", *shortfall, check.how, check.inputs,
-         simulated.summary());
+    throw WorseThanSimulated(fmt::format("{}, {} on {}, where the simulator has {}\n  try another --precision",
+                                         *shortfall, check.how, check.inputs, simulated.summary()));
   }
 }
 

@@ -113,39 +113,6 @@ Value expand_reduce(const Reduce& reduce, Value x) {
   return Op(trimmed) == Op(reduce) ? Value() : add_op(trimmed, {x});
 }
 
-/// With a stride, a 1x1 convolution of up to 32 channels can give garbage. It needs only the pixels that it lands on.
-Value expand_pointwise(const Conv& conv, Value root) {
-  std::vector<Value> inputs = root.inputs();
-  if (inputs[1].shape().part(1, 3).count() > 1 || inputs[0].shape()[3] > 32 || conv.window.strides.count() == 1 ||
-      conv.window.pads_before != Dims{0, 0} || conv.window.pads_after != Dims{0, 0})
-    return {};
-  for (const int axis : {1, 2})
-    inputs[0] = add_op(Slice{axis, 0, root.shape()[axis], conv.window.strides[axis - 1]}, {inputs[0]});
-  return add_op(Conv{.groups = conv.groups}, inputs);
-}
-
-/// A depthwise convolution of one pixel only scales each channel, and as a convolution it can fail to compile.
-Value expand_scaling(const Conv& conv, Value root) {
-  const Value x = root.input(0), weights = root.input(1), bias = root.input(2);
-  if (weights.shape() != Shape{conv.groups, 1, 1, 1} || conv.groups == 1 || x.shape() != root.shape() ||
-      conv.window.strides.count() > 1 || !is_plain_constant(weights))
-    return {};
-  const Value scaled = x * compute(Reshape{{conv.groups}}, {weights});
-  return bias ? scaled + bias : scaled;
-}
-
-/// QNN's depthwise convolution has strides and dilations, but not both at once.
-Value expand_conv(const Conv& conv, Value root) {
-  if (const Value pointwise = expand_pointwise(conv, root)) return pointwise;
-  if (const Value scaled = expand_scaling(conv, root)) return scaled;
-  if (root.input(1).shape()[3] > 1 || conv.window.strides.count() == 1 || conv.window.dilations.count() == 1) return {};
-  Conv dense = conv;
-  dense.window.strides = {1, 1};
-  Value y = add_op(dense, root.inputs());
-  for (const int axis : {1, 2}) y = add_op(Slice{axis, 0, root.shape()[axis], conv.window.strides[axis - 1]}, {y});
-  return y;
-}
-
 Value expand_backward_slice(const Slice& slice, Value x) {
   std::vector<int32_t> indices(slice.count);
   for (int64_t i = 0; i < slice.count; ++i) indices[i] = static_cast<int32_t>(slice.start + i * slice.step);
@@ -173,14 +140,17 @@ Value expand_interleaving(Value root) {
   return reshape(linear(halves, root.graph().add_constant(order.reshaped({2 * width, 2 * width}))), root.shape());
 }
 
-/// The order of the pixels is nothing to it, so a signal is folded, into as many of a tile's 8 rows as divide it.
+/// Neither the order of the pixels nor having each of them twice is anything to it. A signal is folded, into as many of
+/// a tile's 8 rows as divide it. With an odd width, QNN's kernel counts in whatever an earlier op left beside the last
+/// column, which shows only in a graph large enough to reuse its memory.
 Value expand_group_norm(Value root) {
   const Shape& shape = root.shape();
+  const auto normalized = [&](Value x) { return add_op(root.op(), {x, root.input(1), root.input(2)}); };
   int64_t rows = 8;
-  while (shape[2] % rows != 0) --rows;
+  while (shape[2] % (2 * rows) != 0 && rows > 1) --rows;
+  if (shape[2] % 2 != 0) return slice(normalized(concat({root.input(0), root.input(0)}, 2)), 2, 0, shape[2]);
   if (shape[1] > 1 || rows == 1) return {};
-  const Value folded = reshape(root.input(0), {shape[0], rows, shape[2] / rows, shape[3]});
-  return reshape(add_op(root.op(), {folded, root.input(1), root.input(2)}), shape);
+  return reshape(normalized(reshape(root.input(0), {shape[0], rows, shape[2] / rows, shape[3]})), shape);
 }
 
 /// A grid with few columns takes nine times as long as the same points in one row.
@@ -220,7 +190,7 @@ Value expand_missing_ops(Value root) {
   if (root.is<GridSample>()) return expand_grid_sample(root);
   if (const auto pool = root.as<Pool>()) return expand_mean_pool(*pool, x);
   if (const auto reduce = root.as<Reduce>()) return expand_reduce(*reduce, x);
-  if (const auto conv = root.as<Conv>()) return expand_conv(*conv, root);
+  if (root.is<Conv>()) return expand_conv(root);
   if (const auto pad = root.as<Pad>(); pad && pad->value != 0) return expand_pad(*pad, x);
   if (const auto slice = root.as<Slice>(); slice && slice->step <= 0) return expand_backward_slice(*slice, x);
   if (root.is<Resize>() && !resize_mode_of(root.op(), x.shape())) return expand_resize(*root.as<Resize>(), x);

@@ -17,6 +17,9 @@ Value tame_attention(Value root);
 /// What QNN lacks, or gets wrong, becomes ops that it has.
 Value expand_missing_ops(Value root);
 
+/// Its part for a Conv.
+Value expand_conv(Value root);
+
 /// A mask becomes a number by a Select, and masks are compared by and, or and not.
 Value expand_logic(Value root);
 

@@ -115,6 +115,12 @@ const OpCase kOpCases[] = {
     {"matmul", [](Value x) { return add_op(MatMul{true}, {x, unary(U::kTanh, x)}); }},
     {"conv", [](Value x) { return convolve(x, {16, 3, 3, 32}, {{{2, 1}, {1, 2}, {1, 2}, {0, 2}}}); }},
     {"dilated", [](Value x) { return convolve(x, {16, 3, 3, 32}, {{{1, 1}, {2, 2}, {2, 2}, {2, 2}}}); }},
+    {"far_dilated",
+     [](Value x) {
+       return convolve(reshape(x, {1, 16, 16, 8}), {16, 3, 3, 8}, {{{1, 1}, {12, 24}, {12, 24}, {12, 24}}});
+     }},
+    {"max_pool_after_padding",
+     [](Value x) { return add_op(Pool{.kernel = {2, 2}}, {add_op(Pad{{0, 0, 0, 0}, {0, 1, 1, 0}, -INFINITY}, {x})}); }},
     {"folded_gelu", [](Value x) { return unary(U::kGelu, linear(x, constant(x, {32, 32}, 0.1f), constant(x, {32}))); }},
     {"grouped", [](Value x) { return convolve(x, {16, 3, 3, 8}, {{}, 4}); }},
     {"depthwise", [](Value x) { return convolve(x, {32, 5, 5, 1}, {{{1, 1}, {1, 1}, {2, 2}, {2, 2}}, 32}); }},
@@ -179,6 +185,8 @@ const OpCase kOpCases[] = {
     {"prelu", [](Value x) { return unary(U::kRelu, x) + binary(B::kMin, x, scalar(x, 0)) * constant(x, {32}); }},
     {"leaky_relu", [](Value x) { return binary(B::kMax, x, x * scalar(x, 0.1f)); }},
     {"group_norm", [](Value x) { return add_op(GroupNorm{4}, {x, constant(x, {32}), constant(x, {32})}); }},
+    {"odd_group_norm",
+     [](Value x) { return add_op(GroupNorm{1}, {slice(x, 2, 0, 7), constant(x, {32}), constant(x, {32})}); }},
     {"instance_norm", [](Value x) { return add_op(GroupNorm{32}, {x, constant(x, {32}), constant(x, {32})}); }},
     {"power", [](Value x) { return binary(B::kPower, positive(x), scalar(x, 0.75f)); }},
     {"negative_power", [](Value x) { return binary(B::kPower, positive(x), scalar(x, -0.5f)); }},
