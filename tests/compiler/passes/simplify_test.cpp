@@ -3,6 +3,7 @@
 #include "core/ops/cast.h"
 #include "core/ops/gather.h"
 #include "core/ops/normalize.h"
+#include "core/ops/pool.h"
 
 namespace hexport {
 namespace {
@@ -76,6 +77,13 @@ TEST_F(Simplify, RemovesIdentities) {
   Value y = number(1) * (add_op(Cast{}, {input({2, 3})}) + graph.add_constant(Tensor::filled({3}, 0)));
   y = add_op(Pad{{0, 0}, {0, 0}}, {add_op(Slice{1, 0, 3}, {y / number(1)})});
   EXPECT_EQ(simplified_ops(concat({constant({0, 3}), y}, 0)), "");
+}
+
+TEST_F(Simplify, GivesAPoolForMaximaOnlyPaddingThatNeverWins) {
+  const auto pooled = [&](float value) {
+    return add_op(Pool{.kernel = {2, 2}}, {add_op(Pad{{0, 0, 0, 0}, {0, 1, 1, 0}, value}, {input({1, 3, 3, 2})})});
+  };
+  EXPECT_EQ(simplified_ops(pooled(-INFINITY) + pooled(0)), "Pool Pad Pool Binary");
 }
 
 TEST_F(Simplify, KeepsWhatOnlyLooksLikeAnIdentity) {

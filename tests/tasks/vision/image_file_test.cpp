@@ -146,7 +146,7 @@ TEST_F(ImageFile, NamesOtherFormats) {
   EXPECT_FAILURE(read("RIFF1234WEBPVP8 "), "the WebP is damaged");
   EXPECT_FAILURE(read("1234ftypheic"), "its format is HEIC");
   EXPECT_FAILURE(read("GIF89a"), "its format is GIF");
-  EXPECT_FAILURE(read("<html>"), "not a JPEG or PNG");
+  EXPECT_FAILURE(read("<html>"), "not a photo in any of these formats");
   EXPECT_FAILURE(read(""), "empty");
 }
 

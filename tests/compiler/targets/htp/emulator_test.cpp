@@ -119,8 +119,7 @@ const OpCase kOpCases[] = {
      [](Value x) {
        return convolve(reshape(x, {1, 16, 16, 8}), {16, 3, 3, 8}, {{{1, 1}, {12, 24}, {12, 24}, {12, 24}}});
      }},
-    {"max_pool_after_padding",
-     [](Value x) { return add_op(Pool{.kernel = {2, 2}}, {add_op(Pad{{0, 0, 0, 0}, {0, 1, 1, 0}, -INFINITY}, {x})}); }},
+    {"uneven_max_pool", [](Value x) { return add_op(Pool{.kernel = {2, 2}, .window = {.pads_after = {1, 1}}}, {x}); }},
     {"folded_gelu", [](Value x) { return unary(U::kGelu, linear(x, constant(x, {32, 32}, 0.1f), constant(x, {32}))); }},
     {"grouped", [](Value x) { return convolve(x, {16, 3, 3, 8}, {{}, 4}); }},
     {"depthwise", [](Value x) { return convolve(x, {32, 5, 5, 1}, {{{1, 1}, {1, 1}, {2, 2}, {2, 2}}, 32}); }},
