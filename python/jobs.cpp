@@ -45,7 +45,7 @@ class Job final : public Log {
 
   /// Returns the JSON, which has an "error" if the job failed, and whether that was the caller's mistake.
   nb::tuple run(std::string_view name) {
-    Json json;
+    api::Json json;
     bool misused = false;
     try {
       const nb::gil_scoped_release released;
@@ -57,7 +57,7 @@ class Job final : public Log {
       json["error"] = error.what();
       misused = dynamic_cast<const UsageError*>(&error) != nullptr;
     }
-    return nb::make_tuple(json.dump(-1, ' ', false, Json::error_handler_t::replace), misused);
+    return nb::make_tuple(json.dump(-1, ' ', false, api::Json::error_handler_t::replace), misused);
   }
 
   void note(std::string_view message) override { tell(false, message); }

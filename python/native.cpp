@@ -8,6 +8,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <span>
+
 #include "jobs.h"
 #include "reply_stream.h"
 
@@ -97,7 +99,7 @@ nb::tuple describe(const hexport::Model& model) {
   for (size_t index = 0; index < info.label_count; ++index) labels.append(text_of(info.labels[index]));
   return nb::make_tuple(text_of(info.target), static_cast<int>(info.backend), info.emulated != 0,
                         list_ports(info.inputs, info.input_count), list_ports(info.outputs, info.output_count), labels,
-                        info.image_width, info.image_height);
+                        info.image_width, info.image_height, info.task);
 }
 
 void set_images(hexport::Model& model, const nb::list& raw) {
@@ -122,6 +124,43 @@ std::vector<std::vector<int64_t>> run(hexport::Model& model, const std::vector<R
     shapes.emplace_back(port.shape, port.shape + port.rank);
   }
   return shapes;
+}
+
+/// The arrays come as bytes, which are empty where there is none.
+nb::tuple tuple_of(const HexportPrediction& found) {
+  nb::list top, detections;
+  for (const auto& [index, label, probability] : std::span(found.top, found.top_count))
+    top.append(nb::make_tuple(index, text_of(label), probability));
+  for (const auto& [index, label, score, box] : std::span(found.detections, found.detection_count))
+    detections.append(nb::make_tuple(index, text_of(label), score, nb::make_tuple(box[0], box[1], box[2], box[3])));
+  const auto bytes = [](const auto* first, size_t count) {
+    return nb::bytearray(first, first != nullptr ? count * sizeof *first : 0);
+  };
+  const size_t pixels = found.width * found.height;
+  return nb::make_tuple(top, detections, found.width, bytes(found.mask, pixels), bytes(found.depth, pixels),
+                        bytes(found.embedding, found.embedding_size), found.truncated != 0);
+}
+
+nb::tuple predict(hexport::Model& model, nb::handle raw, nb::handle threshold, const nb::list& texts) {
+  const hexport::Image image = image_in(raw);
+  const float least = threshold.is_none() ? 0 : nb::cast<float>(threshold);
+  const StringList list(texts);
+  hexport::PredictOptions options;
+  options.threshold = threshold.is_none() ? nullptr : &least;
+  options.texts = list.get();
+  return tuple_of([&] {
+    const nb::gil_scoped_release released;
+    model.unbind();  // The arrays of an earlier run may be gone.
+    return model.predict(image, options);
+  }());
+}
+
+nb::tuple embed_text(hexport::Model& model, nb::handle text) {
+  const std::string own = string_in(text);
+  return tuple_of([&] {
+    const nb::gil_scoped_release released;
+    return model.embed_text(own.c_str());
+  }());
 }
 
 nb::tuple timings_of(const hexport::Model& model) {
@@ -212,6 +251,8 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
       .def("describe", describe)
       .def("set_images", set_images)
       .def("run", run, WithoutGil())
+      .def("predict", predict, nb::arg(), nb::arg().none(), nb::arg())
+      .def("embed_text", embed_text)
       .def("timings", timings_of);
   const auto any = nb::arg();
   const auto optional = nb::arg().none();

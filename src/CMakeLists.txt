@@ -21,11 +21,12 @@ hexport_layer(support/archives HOST USES arrays LIBRARIES PkgConfig::zip)
 
 hexport_layer(tasks/vision USES platform LIBRARIES ${PHOTO_LIBRARIES})
 hexport_layer(tasks/text USES json LIBRARIES ${TEXT_LIBRARIES})
-hexport_layer(tasks/classes HOST USES text)
+hexport_layer(tasks/predictions USES vision)
+hexport_layer(tasks/classes HOST USES text predictions)
 
 hexport_layer(runtime/qnn USES platform)
-hexport_layer(runtime/sessions USES executor qnn vision arrays)
-hexport_layer(runtime/generation USES sessions text)
+hexport_layer(runtime/sessions USES executor qnn predictions text arrays)
+hexport_layer(runtime/generation USES sessions)
 hexport_layer(runtime/toolkit USES steps common)
 hexport_layer(runtime/train USES steps onnx)
 
@@ -42,7 +43,7 @@ hexport_layer(compiler/pipeline HOST USES simulator archives classes)
 hexport_layer(compiler/export HOST COLD USES pipeline onnx)
 
 hexport_layer(models/fetch HOST USES archives qnn LIBRARIES CURL::libcurl OpenSSL::Crypto)
-hexport_layer(models/import HOST USES model fetch onnx)
+hexport_layer(models/import HOST USES model fetch onnx classes)
 hexport_layer(models/intake HOST COLD USES import pipeline)
 
 hexport_layer(api/c USES generation toolkit train simulator)

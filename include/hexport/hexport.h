@@ -138,9 +138,10 @@ typedef struct HexportModelInfo {
   size_t input_count;
   const HexportPort* outputs;
   size_t output_count;
-  const char* const* labels; /* A classifier's classes. */
+  const char* const* labels; /* The classes' names. */
   size_t label_count;
   size_t image_width, image_height; /* What an image is resized to. 0 if the model takes none. */
+  const char* task;                 /* "tensors", "classify", "detect", "segment", "depth" or "embed". */
 } HexportModelInfo;
 
 /* Milliseconds of wall time; 0 for what has not happened yet. */
@@ -193,6 +194,53 @@ HEXPORT_API HexportStatus hexport_model_result(const HexportModel* model, const 
 
 /* What it gives lives as long as the model, whose later calls update it. */
 HEXPORT_API HexportStatus hexport_model_timings(const HexportModel* model, const HexportTimings** timings);
+
+/* ---- Predictions: a model's answers, in the terms of its task --------------------------------------------------- */
+
+/* A class, or one of the texts that a photo was matched with. This struct never grows, and nor does the next. */
+typedef struct HexportClass {
+  size_t index;
+  const char* label;
+  float probability;
+} HexportClass;
+
+typedef struct HexportDetection {
+  size_t index;
+  const char* label;
+  float score;
+  float box[4]; /* Left, top, right and bottom, in the pixels of the upright photo. */
+} HexportDetection;
+
+/* What does not belong to the model's task is NULL, or 0. */
+typedef struct HexportPrediction {
+  const HexportClass* top; /* The best five, in order. */
+  size_t top_count;
+  const HexportDetection* detections; /* The best first. */
+  size_t detection_count;
+  size_t width, height; /* Of the upright photo, and so of the mask and the depth, which go row by row. */
+  const uint16_t* mask; /* Each pixel's class. */
+  const float* depth;
+  const float* embedding;
+  size_t embedding_size;
+  int truncated; /* 1 if a text was longer than the model takes, and lost its end. */
+} HexportPrediction;
+
+typedef struct HexportPredictOptions {
+  size_t struct_size;
+  const float* threshold;   /* The score that a box must exceed. By default it is 0.5, or for YOLO 0.25. */
+  const char* const* texts; /* For SigLIP and CLIP: those to match the photo with, and then NULL. */
+} HexportPredictOptions;
+
+/* Sets the image, runs, and decodes the outputs. Texts are embedded again only if they differ from the last call's.
+ * What it gives lasts until the model's next prediction. `options` may be NULL. */
+HEXPORT_API HexportStatus hexport_model_predict(HexportModel* model, const HexportImage* image,
+                                                const HexportPredictOptions* options,
+                                                const HexportPrediction** prediction);
+
+/* The same for the embedding of a text in UTF-8. It takes the shortest entry that fits, whichever was loaded, and
+ * writes to no buffer that is bound. */
+HEXPORT_API HexportStatus hexport_model_embed_text(HexportModel* model, const char* text,
+                                                   const HexportPrediction** prediction);
 
 /* ---- Chats ------------------------------------------------------------------------------------------------------- */
 

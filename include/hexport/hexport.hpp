@@ -84,6 +84,8 @@ struct Image : detail::Sized<HexportImage> {
   }
 };
 
+using PredictOptions = detail::Sized<HexportPredictOptions>;
+
 class Model {
  public:
   explicit Model(const std::string& path, const LoadOptions& options = {})
@@ -132,6 +134,13 @@ class Model {
     const HexportPort* port = nullptr;
     check(hexport_model_result(get(), name, &port));
     return *port;
+  }
+
+  const HexportPrediction& predict(const Image& image, const PredictOptions& options = {}) {
+    return *detail::result_of<const HexportPrediction*>(hexport_model_predict, get(), &image, &options);
+  }
+  const HexportPrediction& embed_text(const char* text) {
+    return *detail::result_of<const HexportPrediction*>(hexport_model_embed_text, get(), text);
   }
 
  private:

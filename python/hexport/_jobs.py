@@ -30,6 +30,8 @@ class CheckOptions(OnnxOptions, total=False):
     batch: int
     layers: Sequence[int]
     outputs: Sequence[str]
+    task: Literal["classify", "detect", "segment", "depth", "embed", "tensors"]
+    labels: PathName
     head: PathName
     plugin: PathName | Sequence[PathName]
     op_package: str | Sequence[str]
@@ -60,6 +62,7 @@ class VerifyOptions(TypedDict, total=False):
     size: Size
     head: PathName
     labels: PathName
+    text: str | Sequence[str]
     report: PathName
     min_cosine: float
     max_kl: float
@@ -86,6 +89,7 @@ class FitOptions(OnnxOptions, total=False):
     labels: Sequence[str]
     predict: str
     backbone: PathName
+    masks: PathName
     feature: str
     size: Size
 

@@ -1,5 +1,6 @@
 import math
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -13,6 +14,7 @@ from hexport._errors import UsageError
 from hexport._images import Frame, Memory, Nv12, PathName, Photo, bytes_in, is_pil, is_rgb, raw_image
 from hexport._jobs import Size, extents
 from hexport._loading import BACKENDS, Backend, Loaded, LoadOptions
+from hexport._predictions import Prediction, prediction_of
 
 Outputs = dict[str, NDArray[Any]]
 
@@ -64,8 +66,9 @@ class Model(Loaded[_native.Model]):
     """Whether Qualcomm's emulator stands in for the NPU."""
     inputs: dict[str, Port]
     outputs: dict[str, Port]
+    task: str
     labels: list[str]
-    """A classifier's classes."""
+    """The classes' names."""
     image_size: tuple[int, int] | None
     """The width and height that a photo is brought to, if the model takes photos."""
 
@@ -73,7 +76,7 @@ class Model(Loaded[_native.Model]):
         """`entry` is one of a bundle's sizes, or of a context binary's graphs. By default it is the first."""
         super().__init__(_native.Model, bundle, extents((entry, entry) if isinstance(entry, int) else entry), options)
         with self._handle() as model:
-            self.target, backend, self.emulated, inputs, outputs, self.labels, width, height = model.describe()
+            self.target, backend, self.emulated, inputs, outputs, self.labels, width, height, self.task = model.describe()
         self.backend = BACKENDS[backend]
         self.inputs, self.outputs = _ports(inputs), _ports(outputs)
         self.image_size = (width, height) if width else None
@@ -99,6 +102,24 @@ class Model(Loaded[_native.Model]):
             for index in range(len(arrays[0])):
                 self._run_into(model, [bytes_in(array[index, ...]) for array in arrays], results, index)
         return {name: _joined(result) for name, result in zip(self.outputs, results, strict=True)}
+
+    def predict(self, photo: Photo, /, *, threshold: float | None = None, texts: Sequence[str] = ()) -> Prediction:
+        """Runs on a photo, and gives its classes, boxes, mask, depth or embedding. SigLIP and CLIP rank the `texts`."""
+        if isinstance(texts, str):
+            raise UsageError("texts is a list of texts to choose among")
+        image, encoded = raw_image(photo), [text.encode() for text in texts]
+        with self._handle() as model:
+            return prediction_of(model.predict(image, threshold, encoded))
+
+    def embed(self, texts: str | Sequence[str], /) -> NDArray[np.float32]:
+        """The embedding of a text, or a row for each of several. It warns of any that lose their end."""
+        if not isinstance(texts, str):
+            return np.array([self.embed(text) for text in texts], np.float32)
+        with self._handle() as model:
+            *_, embedding, truncated = model.embed_text(texts.encode())
+        if truncated:
+            warnings.warn("a text is longer than the model takes, and has lost its end", stacklevel=2)
+        return np.frombuffer(embedding, np.float32)
 
     def _run_into(self, model: _native.Model, given: list[NDArray[Any]], results: list[NDArray[Any]], run: int) -> None:
         """Puts a shorter array in the place of a result whose shape depends on the data."""

@@ -164,6 +164,7 @@ def test_every_pointer_that_is_needed_is_refused_as_null(classifier, talker, pho
         "model_set_image": [model, image],
         "model_set_images": [model, images, 1],
         "model_run": [model],
+        "model_result": [model, b"logits", place("HexportPort*")],
         "model_timings": [model, place("HexportTimings*")],
         "chat_load": [bytes(talker.bundle), options, place("HexportChat*")],
         "chat_load_memory": [language_file, language_file.size, options, place("HexportChat*")],

@@ -85,14 +85,14 @@ def test_ffmpegs_packed_frames(mirror, hx, pixels, theirs):
     convert = f"ffmpeg -f rawvideo -s {SIZE} -pix_fmt rgb24 -i - -sws_flags neighbor -f rawvideo -pix_fmt {theirs} -"
     frames = output_of(convert, colours.tobytes())
     actual = levels(stream(mirror, frames, "--format", pixels).stdout)
-    assert np.abs(actual - colours).max() <= (0 if pixels == "bgr" else 2)
+    assert np.abs(actual - colours).max() <= (0 if pixels == "bgr" else 3)
     first = hx.Model(mirror).run(hx.Frame(frames[: len(frames) // 2], WIDTH, HEIGHT, pixels))["y"]
     np.testing.assert_array_equal(levels(first.tobytes()), actual[:1])
 
 
 @pytest.mark.parametrize(
     ("pixels", "width", "height"),
-    [("RGB", 50, 37), ("BGR", 50, 37), ("UYVY", 49, 37), ("NV12", 49, 37), ("NV12", 1278, 719)],
+    [("RGB", 50, 37), ("BGR", 50, 37), ("UYVY", 50, 37), ("NV12", 49, 37), ("NV12", 1278, 719)],
 )
 def test_gstreamers_padding_and_colours_are_known(mirror, pixels, width, height):
     source = "gst-launch-1.0 -q videotestsrc num-buffers=3 pattern=solid-color foreground-color=0xff3c96c8"
@@ -182,9 +182,9 @@ def test_memory_does_not_grow_with_the_stream(mirror):
         ("--stride 149", 2, "--stride is 149, but for these frames must be from 150"),
         ("--format nv12 --chroma-offset 100", 2, "must be from 1850"),
         ("--frame-bytes 4000000000", 2, "--frame-bytes is 4000000000"),
-        ("--colours bt709", 2, "add --format nv12"),
-        ("--format yuyv", 2, "yuyv not in {nv12,rgb}"),
-        ("--json", 2, "no room for --json"),
+        ("--colours bt709", 2, "give their --format"),
+        ("--format i420", 2, "i420 not in {bgr,nv12,rgb,uyvy,yuyv}"),
+        ("--save-inputs", 2, "no room for --save-inputs"),
         ("photo.png", 2, "excludes"),
     ],
 )

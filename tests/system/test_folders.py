@@ -209,7 +209,7 @@ def test_data_in_the_results_folder_is_still_read(run):
         assert inputs_of(done) == ["data/a.png", "data/cats/b.png", "data/cats/more/c.npy"]
 
 
-@pytest.mark.parametrize("name", ["b.CR2", "b.dng", "b.nef", "b.jxl", "b.ppm", "b.raw", "no extension", "b.jpg_large"])
+@pytest.mark.parametrize("name", ["b.CR2", "b.dng", "b.nef", "b.jxl", "b.gif", "b.raw", "no extension", "b.jpg_large"])
 def test_no_photo_is_passed_over_in_silence(run, name):
     put("data/a.png"), put(f"data/below/{name}")
     if Path(name).suffix[1:].isalnum():

@@ -13,7 +13,7 @@ from onnx_graphs import assert_matches_runtime, graph, node, noise, port, save
 def check_variants(hexport, tmp_path):
     """Runs all variants, each `(operator, constant inputs, attributes)`, side by side on one input."""
 
-    def check(x, variants, opset=21):
+    def check(x, variants, opset=21, tolerance=1e-5):
         nodes, constants = [], {}
         for index, (operator, operands, attributes) in enumerate(variants):
             names = ["_" if operand is None else f"c{index}.{i}" for i, operand in enumerate(operands)]
@@ -21,7 +21,7 @@ def check_variants(hexport, tmp_path):
             nodes.append(node(operator, " ".join(["x", *names]), f"y{index}", **attributes))
         outputs = " ".join(item.output[0] for item in nodes)
         model = save(tmp_path, graph(nodes, {"x": x.shape}, outputs, **constants), opset)
-        assert_matches_runtime(hexport, model, tmp_path, {"x": x})
+        assert_matches_runtime(hexport, model, tmp_path, {"x": x}, tolerance=tolerance)
 
     return check
 
@@ -49,7 +49,7 @@ def test_fourier_transforms(check_variants):
     options = [{}, {"inverse": 1}]
     check_variants(noise(2, 60, 2), [("DFT", [length], flags) for length in lengths for flags in options])
     frames = [("STFT", [np.array(step), np.hanning(size).astype("f")], {}) for step, size in ((160, 400), (7, 33))]
-    check_variants(noise(2, 1000, 1), frames)
+    check_variants(noise(2, 1000, 1), frames, tolerance=2e-4)  # ONNX Runtime's own error, at a length of 400.
 
 
 def test_norms_of_groups(check_variants):

@@ -189,10 +189,10 @@ def test_data_in_memory_gives_the_bundle_that_its_files_give(hexport, hx, classi
 
 
 def test_check_lists_the_obstacles_that_compile_raises(hx, tmp_path):
-    model = onnx_graphs.save(tmp_path, onnx_graphs.graph([node("NonZero", "x")], {"x": ["n", 2]}))
+    model = onnx_graphs.save(tmp_path, onnx_graphs.graph([node("Det", "x")], {"x": ["n", 2]}))
     obstacles = hx.check(model, target="cpu", shape={"x": (3, 2)})["obstacles"]
-    assert [obstacle["op"] for obstacle in obstacles] == ["NonZero"]
-    with pytest.raises(hx.Error, match="NonZero") as raised:
+    assert [obstacle["op"] for obstacle in obstacles] == ["Det"]
+    with pytest.raises(hx.Error, match="Det") as raised:
         hx.compile(model, tmp_path / "m.hxp", target="cpu", shape={"n": 3})
     assert raised.value.report["obstacles"] == obstacles
     with pytest.raises(hx.UsageError, match="--fast"):

@@ -14,7 +14,7 @@ using Json = nlohmann::ordered_json;
 
 /// What a job has to say, both ways.
 struct Answer {
-  Json json = Json::object();
+  Json json = Json::object();  ///< Null if the job has used standard output itself.
   std::string text;
   bool failed = false;  ///< The answer is no, so the exit status is 1.
 

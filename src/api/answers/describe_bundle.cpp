@@ -21,6 +21,7 @@ void describe_preprocessing(const Preprocessing& steps, Json& json, Answer& answ
                            {"resize_width", steps.resize_width},
                            {"resize_height", steps.resize_height},
                            {"shortest_edge", steps.shortest_edge},
+                           {"letterbox", steps.letterbox},
                            {"filter", filter},
                            {"rescale", steps.rescale},
                            {"mean", steps.mean},
@@ -30,7 +31,8 @@ void describe_preprocessing(const Preprocessing& steps, Json& json, Answer& answ
   if (steps.resize_width != 0)
     stages.push_back(fmt::format("resized to {}x{} ({})", steps.resize_width, steps.resize_height, filter));
   if (steps.resize_width != steps.width || steps.resize_height != steps.height) {
-    stages.push_back(fmt::format("centre {}x{}", steps.width, steps.height));
+    stages.push_back(fmt::format("{} {}x{}", steps.letterbox ? "fitted between grey bars into" : "centre", steps.width,
+                                 steps.height));
   }
   answer.row("photos", join(stages));
 }
@@ -121,6 +123,8 @@ Json describe_entry(const BundleFile& file, uint32_t entry, Answer& answer) {
   if (!json["formulation"].empty()) answer.row("written as", join(json["formulation"]));
   const Signature signature = file.signature(entry);
   if (signature.preprocessing) describe_preprocessing(*signature.preprocessing, json, answer);
+  if (file.uses_npu() && !signature.preprocessing && file->text() != nullptr && file.npu_graphs(entry).empty())
+    answer.row("runs on", "the CPU, once for each text");
   describe_ports(signature.inputs, "input", json, answer);
   if (!signature.padded_axes.empty()) {
     json["pads"] = true;
@@ -248,6 +252,7 @@ Answer describe_bundle(const BundleFile& file) {
                 file.name() + "\n"};
   if (file->revision()->size() == 0) answer.json.erase("revision");
   answer.row("model", fmt::format("{} ({})", file->model()->str(), file->architecture()->str()));
+  if (file.task() != Task::kTensors) answer.row("task", name_of(file.task()));
   for (const auto& [flag, value] : answer.json["import"].items()) answer.row("--" + flag, value.dump());
   describe_target(file, answer);
   answer.row("precision", file->precision()->str());

@@ -2,6 +2,7 @@
 
 #include "api/c/boundary.h"
 #include "runtime/qnn/sdk.h"
+#include "runtime/sessions/batches.h"
 #include "runtime/sessions/input_file.h"
 #include "runtime/sessions/raw_pixels.h"
 #include "support/common/collect.h"
@@ -46,9 +47,18 @@ std::vector<HexportPort> describe_ports(const std::vector<Port>& ports) {
 
 }  // namespace
 
+BoundModel::Engine::Engine(const BundleFile& file, uint32_t entry, const LoadOptions& options) {
+  if (backend_of(file, options) == HEXPORT_BACKEND_SIM) {
+    simulated = simulate_entry(file, entry, options);
+  } else {
+    session.emplace(file, entry, options.threads, options.extensions, options.npu);
+  }
+}
+
 BoundModel::BoundModel(BundleFile file, const LoadOptions& options, const Stopwatch& loading)
     : file_(std::move(file)),
       entry_(choose_entry(file_, options.entry)),
+      options_(options),
       signature_(file_.signature(entry_)),
       outputs_(file_.outputs(entry_)),
       results_(outputs_),
@@ -58,11 +68,7 @@ BoundModel::BoundModel(BundleFile file, const LoadOptions& options, const Stopwa
       output_ports_(describe_ports(outputs_)),
       result_ports_(describe_ports(results_)) {
   const HexportBackend backend = backend_of(file_, options);
-  if (backend == HEXPORT_BACKEND_SIM) {
-    simulated_ = simulate_entry(file_, entry_, options);
-  } else {
-    session_.emplace(file_, entry_, options.threads, options.extensions, options.npu);
-  }
+  engine(entry_);
   for (const flatbuffers::String* label : *file_->labels()) labels_.push_back(label->c_str());
   const Preprocessing steps = signature_.preprocessing.value_or(Preprocessing());
   info_ = {.target = file_->target()->c_str(),
@@ -75,7 +81,8 @@ BoundModel::BoundModel(BundleFile file, const LoadOptions& options, const Stopwa
            .labels = labels_.data(),
            .label_count = labels_.size(),
            .image_width = static_cast<size_t>(steps.width),
-           .image_height = static_cast<size_t>(steps.height)};
+           .image_height = static_cast<size_t>(steps.height),
+           .task = name_of(file_.task())};
   timings_.load_ms = loading.milliseconds();
 }
 
@@ -102,14 +109,18 @@ void BoundModel::unbind() {
 }
 
 void BoundModel::set_images(const HexportImage* const* images, size_t count) {
-  if (!signature_.preprocessing) refuse("{} has no preprocessing for images\n  give it arrays", file_.name());
   if (count == 0 || count > signature_.batch())
     refuse("{} takes {} at a time, not {}", file_.name(), counted(signature_.batch(), "image"), count);
   const Stopwatch stopwatch;
   std::vector<InputFile> photos;
   for (size_t index = 0; index < count; ++index) photos.emplace_back(image_of(required(images, "images")[index]));
+  set_photos(photos, stopwatch);
+}
+
+void BoundModel::set_photos(Span<const InputFile> photos, const Stopwatch& since) {
+  if (!signature_.preprocessing) refuse("{} has no preprocessing for images\n  give it arrays", file_.name());
   given_.at(0) = load_photos(photos, signature_).front();
-  timings_.preprocess_ms = stopwatch.milliseconds();
+  timings_.preprocess_ms = since.milliseconds();
 }
 
 void BoundModel::run() {
@@ -118,14 +129,46 @@ void BoundModel::run() {
     if (!given_[index].present()) refuse("the input '{}' has not been given", signature_.inputs[index].name);
   }
   refuse_raw_pixels(signature_, given_, "the array");
-  const std::vector<Tensor> simulated = session_ ? std::vector<Tensor>() : simulated_(given_);
-  if (session_) session_->set_inputs(given_), session_->run();
+  auto& [session, simulate] = engine(entry_);
+  session ? (session->set_inputs(given_), session->run()) : void(simulated_ = simulate(given_));
   for (size_t index = 0; index < buffers_.size(); ++index) {
-    const View output = session_ ? session_->output(index) : simulated[index].view();
+    const View output = session ? session->output(index) : simulated_[index].view();
     results_[index].type = output, result_ports_[index].bytes = output.bytes();
     if (buffers_[index] != nullptr) std::copy_n(output.data, output.bytes(), buffers_[index]);
   }
   timings_.run_ms = stopwatch.milliseconds();
+}
+
+std::vector<Tensor> BoundModel::run_entry(uint32_t entry, const std::vector<Tensor>& inputs) {
+  auto& [session, simulate] = engine(entry);
+  return session ? session->run(inputs) : simulate(inputs);
+}
+
+const HexportPrediction& BoundModel::predict(const HexportImage* image, const PredictOptions& options) {
+  if (file_.task() == Task::kTensors)
+    refuse("{} has no task, and gives only tensors\n  compile it with --task", file_.name());
+  predictor_.ask(options);
+  const Stopwatch stopwatch;
+  const InputFile photo(image_of(image));
+  set_photos({&photo, 1}, stopwatch);
+  run();
+  const std::optional<Session>& session = engine(entry_).session;
+  const std::vector<Tensor> outputs =
+      part_of_batch(session ? session->copy_outputs() : simulated_, 0, signature_.batch());
+  const ImageSize size = photo.photo()->size();
+  HexportPrediction& view = prediction_.hold(predictor_.predict(entry_, outputs, size), predictor_.labels());
+  view.width = size.width, view.height = size.height;
+  return view;
+}
+
+const HexportPrediction& BoundModel::embed_text(std::string_view text) {
+  const Stopwatch stopwatch;
+  const Predictor::Encoded encoded = predictor_.encode(text);
+  timings_.preprocess_ms = encoded.tokenizing_ms;
+  timings_.run_ms = stopwatch.milliseconds() - encoded.tokenizing_ms;
+  HexportPrediction& view = prediction_.hold(hexport::predict(file_.decoding(), encoded.outputs, {}), {});
+  view.truncated = encoded.truncated ? 1 : 0;
+  return view;
 }
 
 }  // namespace hexport::capi

@@ -15,7 +15,7 @@ add_dependencies(hexport_shared hexport-qnn-worker)
 # The library stays under 2 MB. It keeps only the functions that it reaches, and the layers that only check, parse and
 # wait are built to be small, but for the files of theirs that say otherwise.
 set(small executor platform qnn arrays json onnx sessions text generation c ir decoder bundle simulator htp passes
-          vision train)
+          vision predictions train)
 foreach(layer ${small} ops steps toolkit common quant)
   if(TARGET hexport_${layer})
     target_compile_options(hexport_${layer} PRIVATE -ffunction-sections -fdata-sections

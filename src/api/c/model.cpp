@@ -67,6 +67,22 @@ HexportStatus hexport_model_result(const HexportModel* model, const char* name, 
   return guarded([&] { *required(port, "port") = &required(model, "model")->bound.result(required(name, "name")); });
 }
 
+HexportStatus hexport_model_predict(HexportModel* model, const HexportImage* image,
+                                    const HexportPredictOptions* options, const HexportPrediction** prediction) {
+  return guarded([&] {
+    const HexportPredictOptions given = read_sized(options, "options");
+    PredictOptions asked{.texts = strings_of(given.texts)};
+    if (given.threshold != nullptr) asked.threshold = *given.threshold;
+    *required(prediction, "prediction") = &required(model, "model")->bound.predict(image, asked);
+  });
+}
+
+HexportStatus hexport_model_embed_text(HexportModel* model, const char* text, const HexportPrediction** prediction) {
+  return guarded([&] {
+    *required(prediction, "prediction") = &required(model, "model")->bound.embed_text(required(text, "text"));
+  });
+}
+
 HexportStatus hexport_model_timings(const HexportModel* model, const HexportTimings** timings) {
   return guarded([&] { *required(timings, "timings") = &required(model, "model")->bound.timings(); });
 }

@@ -31,17 +31,19 @@ class Deployment {
   }
 
   DeployReport run(const device::Address& address) && {
+    PredictOptions asked = options_.predict;
     const RemoteInputs inputs =
-        pack_inputs(host_, list_input_files(options_.inputs, {.results = options_.output, .reporter = &reporter_}));
-    const OutputFolder folders(options_.output, inputs.sources, file(),
+        pack_inputs(host_, list_run_inputs(file(), options_.inputs, options_.output, asked, reporter_));
+    Predictor(file(), {}).check(asked);
+    const OutputFolder folders(options_.output, inputs.names, file(),
                                {.picture = wants_picture(inputs), .native = options_.session.native.outputs});
-    for (size_t index = 0; index < inputs.sources.size(); ++index)
-      folders.claim(inputs.sources[index], [&] { return inputs.results[index]; });
+    for (size_t index = 0; index < inputs.names.size(); ++index)
+      folders.claim(inputs.names[index], [&] { return inputs.results[index]; });
     refuse_to_replace(report_.log, "a log of hexport's", is_timing_log);
     make_folder(options_.output);
     run_on_device(address, inputs);
-    for (size_t index = 0; index < inputs.sources.size(); ++index)
-      folders.remove_stale(inputs.sources[index], inputs.results[index]);
+    for (size_t index = 0; index < inputs.names.size(); ++index)
+      folders.remove_stale(inputs.names[index], inputs.results[index]);
     if (options_.compare) compare(inputs.sources);
     save_log();
     return std::move(report_);
@@ -50,7 +52,7 @@ class Deployment {
  private:
   const BundleFile& file() const { return host_.file(); }
   bool emulated() const { return file().uses_npu() && system_ == device::System::kX86Linux; }
-  bool wants_picture(const RemoteInputs& inputs) const { return inputs.has_photos && pictured_output(file(), 0); }
+  bool wants_picture(const RemoteInputs& inputs) const { return inputs.has_photos && has_picture(file()); }
 
   void run_on_device(const device::Address& address, const RemoteInputs& inputs) {
     device::Device device(address, reporter_);
@@ -77,6 +79,10 @@ class Deployment {
     if (!session.graph.empty()) flags.push_back("--graph=" + session.graph);
     if (session.native.inputs) flags.emplace_back("--native-inputs");
     if (session.native.outputs) flags.emplace_back("--native-outputs");
+    if (options_.predict.threshold) flags.push_back(fmt::format("--threshold={}", *options_.predict.threshold));
+    // After the sign, a text that starts with a dash is no flag. The space, which is stripped, keeps it from being
+    // empty.
+    for (const std::string& text : options_.predict.texts) flags.push_back("--text=" + (text.empty() ? " " : text));
     if (wants_picture(inputs)) flags.emplace_back("--picture");
     return flags;
   }
@@ -99,6 +105,7 @@ class Deployment {
     }
     const TemporaryFolder scratch;
     RunOptions reference{options_.session, inputs, scratch.path()};
+    if (inputs.empty() || !file().decoding().matches_texts()) reference.predict.texts = options_.predict.texts;
     reference.session.backend = reference_backend();
     reference.session.npu = {};  // They are the board's.
     HostSessions sessions(reference.session);
@@ -129,7 +136,7 @@ class Deployment {
 }  // namespace
 
 DeployReport deploy(const DeployOptions& options, Reporter& reporter) {
-  if (options.generation.has_prompt() == !options.inputs.empty())
+  if (options.generation.has_prompt() == (!options.inputs.empty() || !options.predict.texts.empty()))
     throw UsageError("deploy needs either inputs or, for a language model, --prompt");
   if (options.generation.has_prompt()) return send_prompt(options, reporter);
   const device::Address address = device::parse_address(options.device);

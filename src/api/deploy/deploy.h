@@ -11,6 +11,7 @@ struct DeployOptions {
   SessionOptions session;  ///< Its backend is the host's, to compare with.
   std::string device;
   std::vector<Path> inputs;
+  PredictOptions predict;
   GenerateOptions generation;  ///< For a language model, in place of inputs.
   Path output;
   std::optional<int> runs;

@@ -1,5 +1,6 @@
 #include "api/answers/describe_bundle.h"
 #include "api/answers/describe_npu_usage.h"
+#include "api/answers/describe_prediction.h"
 #include "api/deploy/deploy.h"
 #include "support/common/text.h"
 
@@ -22,10 +23,7 @@ void describe_results(Answer& answer) {
   for (const Json& result : answer.json["results"]) {
     answer.text += result.at("input").get<std::string>() + "\n";
     for (const Json& path : result["outputs"]) answer.row("output", path.get<std::string>());
-    if (result.contains("picture")) answer.row("picture", result["picture"].get<std::string>());
-    for (const Json& top : result.value("top", Json::array()))
-      answer.row(fmt::format("{:5.1f}%", 100 * top.at("probability").get<double>()),
-                 top.at("label").get<std::string>());
+    describe_result(result, answer);
   }
 }
 

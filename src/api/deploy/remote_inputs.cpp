@@ -5,6 +5,7 @@
 #include "runtime/sessions/output_folder.h"
 #include "runtime/sessions/unpacked_archive.h"
 #include "support/archives/npz.h"
+#include "support/common/collect.h"
 #include "support/common/text.h"
 
 namespace hexport::api {
@@ -42,10 +43,18 @@ Path pack_list(const InputFile& input, const Path& folder, std::vector<device::P
 
 }  // namespace
 
-RemoteInputs pack_inputs(const HostSessions& sessions, const std::vector<Path>& files) {
-  RemoteInputs packed{.sources = files};
-  const std::map<Path, Path> names = result_names(files);
-  for (const Path& source : packed.sources) {
+RemoteInputs pack_inputs(const HostSessions& sessions, const std::vector<RunInput>& inputs) {
+  RemoteInputs packed{.names = collect(inputs, &RunInput::name)};
+  const std::map<Path, Path> names = result_names(packed.names);
+  for (const RunInput& given : inputs) {
+    const Path &source = given.path, folder = fmt::format("in/{}", packed.arguments.size());
+    const Path named = (folder / names.at(given.name())).parent_path();  // So that the runner names outputs alike.
+    if (!source.empty()) packed.sources.push_back(source);
+    if (!given.texts.empty()) {
+      packed.results.push_back(given.texts.size());
+      if (!source.empty()) packed.arguments.push_back(pack_file(source, named, packed.files));
+      continue;
+    }
     const InputFile input = sessions.open(source);
     const Signature signature = sessions.file().signature(sessions.entry_for(input));
     // Arrays are loaded here too, so that what the device would refuse is refused before anything is sent.
@@ -53,8 +62,6 @@ RemoteInputs pack_inputs(const HostSessions& sessions, const std::vector<Path>& 
       input.load(signature, sample);
     packed.results.push_back(count_results(input, signature));
     packed.has_photos |= input.photo().has_value();
-    const Path folder = fmt::format("in/{}", packed.arguments.size());
-    const Path named = (folder / names.at(source)).parent_path();  // So that the runner names outputs alike.
     packed.arguments.push_back(is_input_list(source) ? pack_list(input, folder, packed.files)
                                : is_archive(source)  ? pack_archive(source, named, packed.files)
                                                      : pack_file(source, named, packed.files));

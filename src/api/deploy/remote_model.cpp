@@ -72,7 +72,9 @@ Json RemoteModel::run(const std::vector<std::string>& flags, const Path& output)
 void RemoteModel::use_host_paths(Json& result, const std::string& folder, const Path& output) const {
   const auto move = [&](Json& path) { path = output / path.get<Path>().lexically_relative(folder); };
   for (Json& path : result.at("outputs")) move(path);
-  if (result.contains("picture")) move(result["picture"]);
+  for (const char* key : {"mask", "depth", "picture"}) {
+    if (result.contains(key)) move(result[key]);
+  }
   if (const auto source = sources_.find(result.at("input")); source != sources_.end()) result["input"] = source->second;
 }
 

@@ -69,7 +69,7 @@ void add_onnx_inputs(CLI::App& command, ImportOptions& import) {
   add_list(command, "--std", import.std, "ONNX: then divide by this, in the same unit", "R,G,B");
   command
       .add_option("--resize", import.resize,
-                  "ONNX: stretch (default), crop, or crop:N to resize the shortest edge to N first")
+                  "stretch or letterbox; for ONNX also crop, or crop:N to resize the shortest edge to N first")
       ->type_name("RULE");
 }
 
@@ -81,6 +81,12 @@ void add_import(CLI::App& command, ImportOptions& import) {
   command.add_option("--head", import.head, "An ONNX head whose inputs are the model's outputs, by name")
       ->type_name("FILE.onnx");
   add_onnx_inputs(command, import);
+  std::map<std::string, std::optional<Task>> tasks;
+  for (const Task task : {Task::kClassify, Task::kDetect, Task::kSegment, Task::kDepth, Task::kEmbed, Task::kTensors})
+    tasks[name_of(task)] = task;
+  add_choice(command, "--task", "What the outputs stand for, where the model does not say", tasks, import.task);
+  command.add_option("--labels", import.labels, "The classes' names: one on each line, or a JSON list or id2label")
+      ->type_name("FILE");
 }
 
 void add_model(CLI::App& command, ModelOptions& options) {
@@ -137,8 +143,7 @@ void add_calibration(CLI::App& command, CompileOptions& options) {
   };
   command
       .add_option_function<std::vector<Path>>(
-          "--calibrate", take,
-          "Typical inputs: photos, arrays, or folders of them; for an LLM, text, photos or embeddings")
+          "--calibrate", take, "Typical inputs: photos, arrays, or folders of them; for a model of language, text")
       ->type_name("DATA");
 }
 
@@ -249,8 +254,11 @@ void declare(CLI::App& command, VerifyOptions& options, Reporter& reporter) {
       ->required()
       ->type_name("MODEL");
   command.add_option("--head", options.head, "The head that it was compiled with")->type_name("FILE.onnx");
-  command.add_option("--labels", options.labels, "A classifier's right answers: rows of a file and its class")
-      ->type_name("FILE.csv");
+  command
+      .add_option("--labels", options.labels,
+                  "The right answers: rows of a file and its class, COCO's JSON for boxes, or a folder of masks")
+      ->type_name("PATH");
+  add_texts(command, options.texts);
   command.add_option("--report", options.report, "Write the findings as one page")->type_name("FILE.html");
   add_kl_gate(command, options.max_kl);
   command.add_option("--max-tokens", options.trial.most_tokens, "LLM: the most of the text to read (default: 6144)")
@@ -297,6 +305,7 @@ void declare(CLI::App& command, DeployOptions& options, Reporter& reporter) {
   add_native_types(command, options.session.native);
   add_device(command, options.device)->required();
   command.add_option("inputs", options.inputs, "As for run");
+  add_prediction(command, options.predict);
   add_generation(*command.add_option_group("Language models"), options.generation);
   command.add_option("-o,--output", options.output, "For the outputs, laid out as by run, and timing.log")
       ->required()
@@ -316,22 +325,29 @@ void declare(CLI::App& command, FitRequest& request, Reporter& /*reporter*/) {
       ->required();
   command.add_option("-o,--output", request.output, "The network to write")->required()->type_name("NET.onnx");
   add_training(command, request.options);
-  add_list(command, "--labels", request.options.labels, "Names for the classes in y, from 0", "NAME,NAME");
+  add_list(command, "--labels", request.options.labels, "Names for the classes in y or the masks, from 0", "NAME,NAME");
   command
       .add_option("--predict", request.predicted,
                   "The column of a .csv to predict (default: label, class or target; or the last)")
       ->type_name("COLUMN");
 
   CLI::App& photos = *command.add_option_group("Photos");
-  CLI::Option* backbone = photos.add_option("--backbone", request.backbone, "The model whose features to learn from")
-                              ->type_name("MODEL")
-                              ->excludes(command.get_option("--labels"));
+  CLI::Option* backbone =
+      photos.add_option("--backbone", request.backbone, "The model whose features to learn from")->type_name("MODEL");
   photos.add_option("--feature", request.feature, "That output of it (default: pooler_output, or else its first)")
       ->type_name("NAME");
+  const auto take_masks = [&request, hidden = command.get_option("--hidden")](const Path& folder) {
+    request.masks = folder;
+    if (hidden->empty()) request.options.hidden.clear();
+  };
+  photos
+      .add_option_function<Path>("--masks", take_masks,
+                                 "Learn masks: a PNG of class indices for each photo, of its name")
+      ->type_name("DIR");
   const auto take_size = [&size = request.import.size](const std::string& text) { size = parse_size(text); };
   photos.add_option_function<std::string>("--size", take_size, "Run it on whole photos at this size")->type_name("WxH");
   add_onnx_inputs(photos, request.import);
-  for (const char* name : {"--feature", "--size", "--shape", "--mean", "--std", "--resize"})
+  for (const char* name : {"--feature", "--masks", "--size", "--shape", "--mean", "--std", "--resize"})
     photos.get_option(name)->needs(backbone);
 }
 

@@ -31,7 +31,7 @@ bool is_bundle(const Path& path, const Bytes& content) {
 void spare_inputs(const CompileOptions& options) {
   if (!is_file(options.output)) return;
   refuse_to_overwrite(options.output, paths_of(options.calibration));
-  for (const Path& model : std::initializer_list<Path>{options.model, options.import.head}) {
+  for (const Path& model : std::initializer_list<Path>{options.model, options.import.head, options.import.labels}) {
     refuse_to_overwrite(options.output, {model});
     if (extension_of(model) != ".onnx" || !is_file(model)) continue;
     for (const std::string& file : describe_onnx(model).external_files)
@@ -50,7 +50,8 @@ void take_in(Compilation& job) {
   job.survey = survey(model, options);
   if (!job.survey.obstacles.empty()) throw Obstructed(options.model, job.survey.obstacles);
 
-  job.data = list_data(options.calibration, {.texts = model.task == Task::kGenerate, .reporter = &job.reporter});
+  job.data = list_data(options.calibration, {.texts = model.task == Task::kGenerate || model.components.back().text,
+                                             .reporter = &job.reporter});
   job.machine->call = std::bind_front(&Model::call, &model);
   if (job.npu) job.npu->use_packages(options.extensions.op_packages, job.survey.packaged);
   for (Component& component : model.components) htp::give_calls_to_npu(component.graph(), job.survey.packaged);
@@ -65,6 +66,8 @@ std::string record_of(const ImportOptions& import) {
   };
   add("layers", import.layers), add("outputs", import.outputs), add("head", Path(import.head).filename().string());
   add("mean", import.mean), add("std", import.std), add("resize", import.resize);
+  add("labels", Path(import.labels).filename().string());
+  if (import.task) record["task"] = name_of(*import.task);
   if (import.batch) record["batch"] = *import.batch;
   for (const auto& [name, shape] : import.shapes) record["shape"][name] = std::vector(shape.begin(), shape.end());
   for (const auto& [name, shapes] : import.more_shapes) {
@@ -75,15 +78,17 @@ std::string record_of(const ImportOptions& import) {
 
 void write_components(const Compilation& job, const std::vector<std::unique_ptr<Build>>& builds, OutputFile& output) {
   const Model& model = job.model;
-  BundleContents contents{.custom_ops = model.custom_ops,
-                          .labels = model.components.front().labels,
-                          .target = job.target.name,
-                          .model = model.name,
-                          .revision = model.revision,
-                          .architecture = model.architecture,
-                          .float_bytes = model.float_bytes,
-                          .task = model.task,
-                          .import_options = record_of(job.options.import)};
+  BundleContents contents{
+      .custom_ops = model.custom_ops,
+      .labels = model.components.front().labels,
+      .target = job.target.name,
+      .model = model.name,
+      .revision = model.revision,
+      .architecture = model.architecture,
+      .float_bytes = model.float_bytes,
+      .decoding = model.task == Task::kGenerate ? Decoding{model.task} : model.components.front().decoding,
+      .text = model.components.back().text,
+      .import_options = record_of(job.options.import)};
   for (const std::unique_ptr<Build>& build : builds) build->add_to(contents);
   write_bundle(contents, output);
 }

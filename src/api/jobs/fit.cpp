@@ -3,13 +3,8 @@
 #include <cmath>
 #include <set>
 
-#include "compiler/ir/outputs.h"
+#include "api/jobs/photo_examples.h"
 #include "compiler/pipeline/samples.h"
-#include "compiler/pipeline/survey.h"
-#include "compiler/simulator/host_machine.h"
-#include "compiler/targets/cpu/lower.h"
-#include "models/import/head.h"
-#include "models/intake/read_model.h"
 #include "runtime/train/network_file.h"
 #include "support/archives/npz.h"
 #include "support/common/collect.h"
@@ -18,14 +13,9 @@
 #include "support/onnx/metadata.h"
 #include "support/platform/file.h"
 #include "tasks/classes/table.h"
-#include "tasks/vision/image_formats.h"
 
 namespace hexport::api {
 namespace {
-
-struct LabelledArrays {
-  Tensor x, y;
-};
 
 LabelledArrays read_labelled_arrays(const FitRequest& request, Reporter& reporter) {
   const std::string name = request.data.path.string();
@@ -102,98 +92,6 @@ LabelledArrays examples_in_table(const FitRequest& request, FitOptions& options,
   return {table.features, classes_by_name(table, options.labels)};
 }
 
-/// In order of name. Archives that macOS made have a folder of metadata beside the real ones.
-std::vector<Path> class_folders(const Path& parent, Reporter& reporter) {
-  std::vector<Path> folders;
-  size_t loose_photos = 0;
-  std::error_code error, ignored;
-  for (std::filesystem::directory_iterator entry(parent, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (name.starts_with('.') || name == "__MACOSX") continue;
-    if (entry->is_directory(ignored)) folders.push_back(entry->path());
-    loose_photos += entry->is_regular_file(ignored) && is_any_photo(entry->path());
-  }
-  constexpr const char* kLayout = "with --backbone, the data is a folder with a folder of photos for each class";
-  if (error) fail("cannot read the folder {}: {}\n  {}", parent.string(), error.message(), kLayout);
-  if (folders.size() < 2) fail("{} holds {}\n  {}", parent.string(), counted(folders.size(), "folder"), kLayout);
-  if (loose_photos > 0)
-    reporter.warn(
-        fmt::format("leaving out {} of {} in no class's folder", counted(loose_photos, "photo"), parent.string()));
-  std::ranges::sort(folders);
-  return folders;
-}
-
-/// A frozen model, in float, that gives a row of features for each photo.
-class Backbone {
- public:
-  Backbone(const FitRequest& request, Reporter& reporter)
-      : source_(read_network(options_for(request), reporter)),
-        model_(source_.components.front()),
-        machine_(request.options.threads) {
-    if (!model_.obstacles.empty()) throw Obstructed(request.backbone, model_.obstacles);
-    feature_ = request.feature.empty() ? default_feature(model_) : request.feature;
-    std::vector<std::string> outputs;
-    std::ranges::transform(model_.graph().outputs(), std::back_inserter(outputs), &GraphOutput::name);
-    find_outputs(outputs, {feature_});
-    const NodeId row = feature_row(model_, feature_).id();
-    program_ = cpu::lower(with_outputs(model_.graph(), {{feature_, row}}), cpu::Precision::kF32);
-    machine_.call = std::bind_front(&Model::call, &source_);
-  }
-
-  const Component& model() const { return model_; }
-  const std::string& feature() const { return feature_; }
-
-  LabelledArrays features_of(const std::vector<Data>& classes, Reporter& reporter) const {
-    constexpr const char* kJob = "computing features";
-    std::vector<Dataset> sets;
-    size_t total = 0;
-    for (const Data& files : classes) total += sets.emplace_back(dataset_of(files, signature_of(model_))).size;
-    const int64_t width = program_[program_.outputs()[0].node].type.count();
-    Tensor x({DType::kF32, {static_cast<int64_t>(total), width}});
-    std::vector<int64_t> y;
-    for (size_t label = 0; label < sets.size(); ++label) {
-      for (size_t index = 0; index < sets[label].size; ++index) {
-        reporter.progress(kJob, y.size(), total, Reporter::Unit::kItems);
-        const Tensor row = interpret(program_, sets[label].load(index), machine_)[0].to(DType::kF32);
-        std::ranges::copy(row.values(), &x.writable()[y.size() * width]);
-        y.push_back(static_cast<int64_t>(label));
-      }
-    }
-    reporter.progress(kJob, total, total, Reporter::Unit::kItems);
-    return {x, Tensor::of({std::ssize(y)}, y)};
-  }
-
- private:
-  static ModelOptions options_for(const FitRequest& request) {
-    ModelOptions options{.model = request.backbone, .import = request.import};
-    if (request.import.size) options.sizes = {*request.import.size};
-    if (!is_file(request.backbone)) add_layer_of(request.feature, options.import);
-    return options;
-  }
-
-  Model source_;
-  Component& model_;
-  HostMachine machine_;
-  std::string feature_;
-  Graph program_;
-};
-
-/// Also puts the classes' names, and what the head is to be joined to, into `options`.
-LabelledArrays features_of_folders(const FitRequest& request, FitOptions& options, Reporter& reporter) {
-  if (options.loss == Loss::kSquaredError)
-    throw UsageError("folders of photos are classes, and the squared-error loss is for quantities");
-  std::vector<Data> classes;
-  options.labels.clear();
-  for (const Path& folder : class_folders(request.data.path, reporter)) {
-    options.labels.push_back(folder.filename());
-    classes.push_back(list_data({{folder}}, {.reporter = &reporter}));
-  }
-  const Backbone backbone(request, reporter);
-  options.metadata[metadata::kBackbone] = backbone.model().name;
-  options.metadata[metadata::kFeature] = backbone.feature();
-  return backbone.features_of(classes, reporter);
-}
-
 }  // namespace
 
 FittedFiles fit_network(const FitRequest& request, Reporter& reporter) {
@@ -208,7 +106,7 @@ FittedFiles fit_network(const FitRequest& request, Reporter& reporter) {
   }
   FitOptions options = request.options;
   const bool has_backbone = !request.backbone.empty();
-  const auto [x, y] = has_backbone                  ? features_of_folders(request, options, reporter)
+  const auto [x, y] = has_backbone                  ? examples_in_photos(request, options, reporter)
                       : is_table(request.data.path) ? examples_in_table(request, options, reporter)
                                                     : read_labelled_arrays(request, reporter);
 

@@ -15,6 +15,7 @@ struct FitRequest {
 
   std::string backbone;  ///< Any model that `compile` takes. It stays as it is.
   std::string feature;   ///< The output of it to learn from; by default `pooler_output`, or else its first.
+  Path masks;            ///< A folder with one for each photo, to learn those in place of classes.
   ImportOptions import;  ///< Its size and, for an ONNX model, its preprocessing.
 };
 

@@ -25,6 +25,15 @@ ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOp
   if (file.task() == Task::kGenerate) return options;
   const Signature signature = file.signature(entry);
   for (const Port& output : file.outputs(entry)) options.import.outputs.push_back(output.name);
+  const Settings record = file.import_options();
+  if (record.has("task")) {  // It may have added an output.
+    options.import.outputs = record.get("outputs", std::vector<std::string>());
+    options.import.task = file.task() == Task::kEmbed ? Task::kEmbed : Task::kTensors;
+  }
+  if (file->text() != nullptr && !signature.preprocessing) {
+    if (!file.decoding().matches_texts()) options.import.shapes[kTextLength] = {signature.inputs.at(0).type.shape[1]};
+    return options;
+  }
   options.import.keeps_dynamic_rounding = precision_of(file, entry) == "f32";
   if (is_file(request.against) || (file->architecture()->string_view() == "onnx" && !is_present(request.against) &&
                                    request.against.starts_with(file->model()->string_view()))) {
@@ -37,7 +46,7 @@ ModelOptions options_like(const BundleFile& file, uint32_t entry, const VerifyOp
     options.sizes = {{static_cast<int>(pixels[3]), static_cast<int>(pixels[2])}};
     if (pixels[0] > 1) options.import.batch = static_cast<int>(pixels[0]);
   }
-  options.import.layers = file.import_options().get("layers", std::vector<int>());
+  options.import.layers = record.get("layers", std::vector<int>());
   if (!options.import.layers.empty() || !request.head.empty()) return options;
   for (const Port& output : file.outputs(entry)) add_layer_of(output.name, options.import);  // Version 1 has no record.
   return options;
@@ -54,13 +63,19 @@ class Verifier {
 
   VerifyReport run() && {
     const bool predicts = file_.task() == Task::kGenerate;
-    data_ = list_data(options_.data, {.texts = predicts, .reporter = &reporter_});
-    if (!predicts && !where_.size) choose_entry_for_arrays();
+    data_ = list_data(options_.data, {.texts = predicts || file_->text() != nullptr, .reporter = &reporter_});
+    const bool has_texts = file_->text() != nullptr && std::ranges::any_of(data_, is_text_file, &Datum::path);
+    if (has_texts) {
+      choose_entry_for_texts();
+    } else if (!predicts && !where_.size) {
+      choose_entry_for_arrays();
+    }
     read_source();
+    if (has_texts) data_ = data_for(network(), data_, kMostTexts);
     predicts ? measure_predictions() : measure_outputs();
     try {
       report_.layers = predicts ? trace_stages(file_, model_, DecoderData(data_, model_), machine_)
-                                : trace_entry(file_, report_.entry, model_.components.front(), data_, machine_);
+                                : trace_entry(file_, report_.entry, network(), data_, machine_);
     } catch (const Failure& misfit) {
       reporter_.warn(
           fmt::format("only the outputs are compared, not the layers: {}\n  {} was compiled from {}: give that, or "
@@ -71,6 +86,37 @@ class Verifier {
   }
 
  private:
+  static constexpr size_t kMostTexts = 512;
+
+  /// The one that the entry was compiled from.
+  const Component& network() const {
+    return file_.signature(report_.entry).preprocessing ? model_.components.front() : model_.components.back();
+  }
+
+  void choose_entry_for_texts() {
+    if (file_.decoding().matches_texts() && !std::ranges::all_of(data_, is_text_file, &Datum::path))
+      throw UsageError(
+          "photos and texts are verified apart\n  to compare which texts the photos match, give those with --text");
+    const TextReader reader(file_);
+    for (const Datum& datum : data_) {
+      if (!is_text_file(datum.path)) continue;
+      for (const std::string& text : read_texts(datum.path)) {
+        report_.entry = std::max(report_.entry, InputFile(datum.path, reader(text).arrays).best_entry(file_));
+        if (report_.entry + 1 == file_.entry_count()) return;
+      }
+    }
+  }
+
+  Both<Question> questions(HostSessions& sessions) const {
+    Predictor compiled = sessions.predictor();
+    Predictor source(file_, [&](uint32_t /*entry*/, const std::vector<Tensor>& inputs) {
+      if (!model_.components.back().is_text_tower()) fail("{} has no tower for texts", options_.against);
+      return interpret(model_.components.back().graph(), inputs, machine_);
+    });
+    for (Predictor* each : {&compiled, &source}) each->ask({.texts = options_.texts});
+    return {source.question(), compiled.question()};
+  }
+
   /// Of entries for several shapes, the smallest that takes them all.
   void choose_entry_for_arrays() {
     for (const Datum& datum : data_) {
@@ -102,8 +148,8 @@ class Verifier {
       report_.fastest_ms = std::min(report_.fastest_ms, stopwatch.milliseconds());
       return outputs;
     };
-    static_cast<Verification&>(report_) = compare_outputs(file_, report_.entry, model_.components.front(), run, data_,
-                                                          options_.labels, machine_, reporter_);
+    static_cast<Verification&>(report_) = compare_outputs(file_, report_.entry, network(), run, data_, options_.labels,
+                                                          questions(sessions), machine_, reporter_);
     report_.backend = sessions.backend();
     const Score& score = report_.score;
     const bool finite = score.worst_error() == nullptr || std::isfinite(score.worst_error()->part.error);
@@ -155,9 +201,10 @@ class Verifier {
 void refuse_other_tasks_options(Task task, const VerifyOptions& options) {
   if (task != Task::kGenerate) {
     if (options.max_kl || !options.adapter.empty()) throw UsageError("--max-kl and --lora are for language models");
-  } else if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty()) {
+  } else if (options.min_cosine || !options.head.empty() || !options.labels.empty() || !options.report.empty() ||
+             !options.texts.empty()) {
     throw UsageError(
-        "--min-cosine, --head, --labels and --report are not for a language model\n  its gate is --max-kl");
+        "--min-cosine, --head, --labels, --text and --report are not for a language model\n  its gate is --max-kl");
   }
 }
 

@@ -12,6 +12,7 @@ struct VerifyOptions {
   std::string head;  ///< As it was given to `compile`.
   Data data;
   Path labels;
+  std::vector<std::string> texts;  ///< To match the photos with.
   Path report;
   std::optional<double> min_cosine;
   std::optional<double> max_kl;

@@ -25,6 +25,7 @@ svg { width: 100%; } svg text { fill: currentColor; font-size: 13px; } svg .smal
 .column { fill: transparent; } .column:hover { fill: var(--faint); } .marked { fill: #e0303066; }
 .maps { display: grid; grid-template-columns: repeat(4, 1fr); gap: .5rem; }
 .maps img { width: 100%; image-rendering: pixelated; } .maps p { grid-column: 1 / -1; margin: -.5rem 0 .4rem; font-size: 13px; }
+.pairs { grid-template-columns: 1fr 1fr; } .pairs img { image-rendering: auto; }
 )";
 
 std::string facts_table(const Facts& facts) {
@@ -96,6 +97,15 @@ std::string feature_maps(const std::vector<FeatureExample>& examples) {
          cells + "</div>";
 }
 
+std::string results(const std::vector<TaskFindings::Picture>& pictures) {
+  if (pictures.empty()) return "";
+  std::string cells = "<b>Float</b><b>Compiled</b>";
+  for (const auto& [name, drawn] : pictures)
+    cells += inline_image(drawn.expected, "float result") + inline_image(drawn.actual, "compiled result") +
+             fmt::format("<p>{}</p>", escaped(name));
+  return "<h2>Results</h2><div class=\"maps pairs\">" + cells + "</div>";
+}
+
 }  // namespace
 
 std::string page_of(const std::string& title, const Facts& facts, const Verification& verification) {
@@ -109,8 +119,9 @@ std::string page_of(const std::string& title, const Facts& facts, const Verifica
 {5}
 </html>
 )",
-                     escaped(title), kStyle, facts_table(facts), agreement_table(verification),
-                     layer_charts(verification.layers), feature_maps(verification.examples));
+                     escaped(title), kStyle, facts_table(facts),
+                     results(verification.pictures) + agreement_table(verification), layer_charts(verification.layers),
+                     feature_maps(verification.examples));
 }
 
 bool is_page(const Bytes& file) {

@@ -80,7 +80,7 @@ void DeviceSessions::repeat(uint32_t entry, int runs, Reporter& reporter) {
 }
 
 Backend DeviceSessions::backend() const {
-  const Session& session = sessions_.begin()->second;
+  const Session& session = sessions_.begin()->second;  // Entries for photos come before those for their texts.
   if (session.uses_npu()) return {"htp", qnn::kEmulated, session.describe_backend()};
   return {"cpu", false, session.describe_backend(), session.isa(), session.threads()};
 }

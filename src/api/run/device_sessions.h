@@ -6,6 +6,7 @@
 #include "runtime/generation/open_decoder.h"
 #include "runtime/sessions/context_file.h"
 #include "runtime/sessions/input_file.h"
+#include "runtime/sessions/predictor.h"
 #include "runtime/sessions/session.h"
 
 namespace hexport::api {
@@ -53,6 +54,9 @@ class DeviceSessions {
 
   virtual InputFile open(const Path& input) const { return InputFile(input, options_.native.inputs); }
   virtual std::vector<Tensor> run(uint32_t entry, const std::vector<Tensor>& inputs);
+
+  /// One that runs its texts here.
+  Predictor predictor() { return {file_, std::bind_front(&DeviceSessions::run, this)}; }
 
   /// Runs an entry on its last inputs again. These runs alone then count as the steady state.
   void repeat(uint32_t entry, int runs, Reporter& reporter);

@@ -3,6 +3,7 @@
 // The jobs that hexport and hexport-runner both have.
 
 #include "api/run/device_sessions.h"
+#include "runtime/sessions/predictor.h"
 #include "runtime/sessions/result_files.h"
 #include "tasks/vision/frame.h"
 
@@ -15,10 +16,14 @@ struct RunOptions {
   int runs = 0;  ///< Of the last input again, for timing.
   bool picture = false;
   bool save_inputs = false;
+  PredictOptions predict;
 
-  FrameFormat frames;     ///< On standard input, if there are no `inputs`.
+  FrameFormat frames;     ///< On standard input, if they have a size.
   bool every_npu = true;  ///< Whether they all share the frames, since the user chose none.
 
+  bool wants_json = false;
+
+  bool streams() const { return frames.size.width > 0; }
   bool to_standard_output() const { return output == "-"; }
   ResultOptions results() const { return {save_inputs, picture, session.native.outputs}; }
 };
@@ -38,7 +43,7 @@ Answer run_stream(DeviceSessions& sessions, const RunOptions& options, Reporter&
 template <class Sessions>
 Answer run(const RunOptions& options, Reporter& reporter) {
   Sessions sessions(options.session);
-  return options.inputs.empty() ? run_stream(sessions, options, reporter) : run_files(sessions, options, reporter);
+  return options.streams() ? run_stream(sessions, options, reporter) : run_files(sessions, options, reporter);
 }
 
 Answer bench(const BenchOptions& options, Reporter& reporter);

@@ -1,18 +1,17 @@
 #include <cmath>
 #include <numeric>
 
+#include "api/answers/describe_prediction.h"
 #include "api/run/run.h"
+#include "api/run/run_inputs.h"
 #include "runtime/sessions/batches.h"
 #include "runtime/sessions/output_folder.h"
 #include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
-#include "tasks/vision/picture.h"
 
 namespace hexport::api {
 namespace {
-
-constexpr size_t kTopClasses = 5;
 
 /// One run of the model.
 struct Pass {
@@ -35,18 +34,22 @@ void require_outputs(const InputFile& input, const std::vector<Port>& outputs) {
 class Runner {
  public:
   Runner(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter)
-      : options_(options), reporter_(reporter), sessions_(sessions) {}
+      : options_(options), reporter_(reporter), sessions_(sessions), predictor_(sessions.predictor()) {}
 
   Answer run() && {
-    const std::vector<Path> files =
-        list_input_files(options_.inputs, {.results = options_.output, .reporter = &reporter_});
-    const OutputFolder folders(options_.output, files, file(), options_.results());
-    for (const Path& path : files) folders.claim(path, [&] { return count_samples(path); });
-    if (options_.picture && !pictured_output(file(), 0))
+    PredictOptions asked = options_.predict;
+    const std::vector<RunInput> files = list_run_inputs(file(), options_.inputs, options_.output, asked, reporter_);
+    const OutputFolder folders(options_.output, collect(files, &RunInput::name), file(), options_.results());
+    for (const RunInput& input : files)
+      folders.claim(input.name(), [&] { return input.texts.empty() ? count_samples(input.path) : input.texts.size(); });
+    if (options_.picture && !has_picture(file()))
       reporter_.warn("this model has no patch features for --picture to draw");
-    for (size_t done = 0; done < files.size(); ++done) {
-      reporter_.progress("running", done, files.size(), Reporter::Unit::kItems);
-      take(sessions_.open(files[done]), folders);
+    predictor_.ask(asked);
+    sessions_.timing() = {.load_ms = sessions_.timing().load_ms};  // The texts to match with are no inputs.
+
+    for (size_t done = 0; const RunInput& input : files) {
+      reporter_.progress("running", done++, files.size(), Reporter::Unit::kItems);
+      input.texts.empty() ? take(sessions_.open(input.path), folders) : run_texts(input, folders);
     }
     run_photos(folders);
     reporter_.progress("running", files.size(), files.size(), Reporter::Unit::kItems);
@@ -111,6 +114,24 @@ class Runner {
     }
   }
 
+  void run_texts(const RunInput& input, const OutputFolder& folders) {
+    run_photos(folders);
+    size_t truncated = 0;
+    for (size_t index = 0; const std::string& text : input.texts) {
+      auto [entry, inputs, outputs, is_cut, milliseconds] = predictor_.encode(text);
+      sessions_.timing().preprocess_ms.push_back(milliseconds);
+      if (index == 0) folders.remove_stale(input.name(), input.texts.size());
+      const InputFile source(input.path.empty() ? "--text" : input.path, std::vector<NamedTensor>());
+      record({source, entry_ = entry, std::move(inputs), std::move(outputs)}, folders.files_of(input.name()),
+             folders.make(input.name(), index++, input.texts.size()));
+      results_.back().update({{"text", text}, {"truncated", is_cut}});
+      truncated += is_cut;
+    }
+    if (truncated > 0)
+      reporter_.warn(fmt::format("{} lost all after the first {} tokens", counted(truncated, "text"),
+                                 predictor_.text_reader().most_tokens()));
+  }
+
   /// Each line of a list has a folder of its own, even if several made one batch.
   void record_lines(const Pass& pass, size_t run, const OutputFolder& folders) {
     const RawInputs& raw = *pass.input.raw();
@@ -130,8 +151,39 @@ class Runner {
     result["outputs"] = save(file().outputs(entry), outputs, files.outputs, folder, "output");
     if (options_.save_inputs)
       result["inputs"] = save(file().signature(entry).inputs, inputs, files.inputs, folder, "input");
-    if (options_.picture && files.picture && pictured_output(file(), entry)) draw(pass, *files.picture, folder, result);
-    if (file()->labels()->size() > 0) rank_classes(outputs[0].to(DType::kF32), result);
+    const Prediction found = predict(pass);
+    if (const Tensor& map = found.map(); files.map && map.present())
+      result[map_key(file().task())] = written_.emplace_back(files.map->save(folder, map));
+    if (options_.picture && files.picture && input.photo()) {
+      const Image picture = predictor_.draw(entry, outputs, *input.photo(), found);
+      result["picture"] = written_.emplace_back(files.picture->save(folder, picture));
+    } else if (options_.picture && files.picture) {
+      reporter_.warn(fmt::format("{} is not a photo, so it gets no picture", input.path().string()));
+    }
+    if (is_of_one_sample(pass)) describe_prediction(file().task(), found, predictor_.labels(), result);
+    describe_result(result, answer_);
+  }
+
+  static bool is_of_one_sample(const Pass& pass) {
+    return pass.inputs[0].shape().rank() != 4 || pass.inputs[0].shape()[0] == 1;
+  }
+
+  /// An array that holds a whole batch has one result, and no prediction.
+  Prediction predict(const Pass& pass) const {
+    const std::string name = pass.input.path().string();
+    if (!is_of_one_sample(pass)) return {};
+    if (file().task() == Task::kClassify) {
+      const Tensor scores = pass.outputs[0].to(DType::kF32);
+      if (scores.values().size() != file()->labels()->size()) return {};
+      if (has_nan(scores.values()))
+        return reporter_.warn(fmt::format("the model gives NaN for {}", name)), Prediction();
+    }
+    try {
+      const std::optional<Image>& photo = pass.input.photo();
+      return predictor_.predict(pass.entry, pass.outputs, photo ? std::optional(photo->size()) : std::nullopt);
+    } catch (const Failure& failure) {
+      fail("{}: {}", name, failure.what());
+    }
   }
 
   Json save(const std::vector<Port>& ports, const std::vector<Tensor>& tensors, const std::vector<ResultFile>& files,
@@ -145,45 +197,10 @@ class Runner {
     return paths;
   }
 
-  void draw(const Pass& pass, const ResultFile& picture, const Path& folder, Json& result) {
-    const auto& [input, entry, inputs, outputs] = pass;
-    if (!input.photo())
-      return reporter_.warn(fmt::format("{} is not a photo, so it gets no picture", input.path().string()));
-    const uint32_t index = *pictured_output(file(), entry);
-    const stored::Grid& grid = *file().entry(entry).program()->outputs()->Get(index)->grid();
-    const Tensor tokens = outputs[index].to(DType::kF32);
-    if (tokens.shape().rank() != 3 || std::min({grid.prefix(), grid.rows() - 1, grid.columns() - 1}) < 0 ||
-        tokens.shape()[1] != grid.prefix() + int64_t{grid.rows()} * grid.columns()) {
-      fail("{} is damaged: its patches do not fit their grid", file().name());
-    }
-    const Path path = picture.save(
-        folder, draw_features(network_view(*input.photo(), *file().signature(entry).preprocessing),
-                              tokens.values().subspan(grid.prefix() * tokens.shape()[2]), grid.rows(), grid.columns()));
-    result["picture"] = written_.emplace_back(path);
-    answer_.row("picture", path.string());
-  }
-
-  void rank_classes(const Tensor& scores, Json& result) {
-    const Span<const float> logits = scores.values();
-    if (logits.size() != file()->labels()->size()) return;
-    if (has_nan(logits))
-      return reporter_.warn(fmt::format("the model gives NaN for {}", result["input"].get<std::string>()));
-    std::vector<uint32_t> order(logits.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](uint32_t index) { return logits[index]; });
-    const auto weight = [&](uint32_t index) { return std::exp(double{logits[index]} - logits[order[0]]); };
-    const double total = std::transform_reduce(order.begin(), order.end(), 0.0, std::plus(), weight);
-    order.resize(std::min(order.size(), kTopClasses));
-    for (const uint32_t index : order) {
-      const std::string label = file()->labels()->Get(index)->str();
-      result["top"].push_back({{"index", index}, {"label", label}, {"probability", weight(index) / total}});
-      answer_.row(fmt::format("{:5.1f}%", 100 * weight(index) / total), label);
-    }
-  }
-
   const RunOptions& options_;
   Reporter& reporter_;
   DeviceSessions& sessions_;
+  Predictor predictor_;
   uint32_t entry_ = 0;  // That of the latest input.
   std::vector<InputFile> waiting_;
   std::vector<Path> written_;

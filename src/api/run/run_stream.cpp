@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "api/answers/describe_bundle.h"
+#include "api/answers/describe_prediction.h"
 #include "api/run/run.h"
 #include "runtime/sessions/batches.h"
 #include "runtime/sessions/output_folder.h"
@@ -34,6 +35,22 @@ uint32_t entry_for_frames(const DeviceSessions& sessions, ImageSize size) {
        sessions.file().name());
 }
 
+/// What standard output carries for each frame.
+enum class Stream : uint8_t { kNothing, kFloats, kLines, kPictures };
+
+Stream stream_for(const RunOptions& options, Task task) {
+  const bool has_folder = !options.output.empty() && !options.to_standard_output();
+  if (options.picture && !has_folder) return Stream::kPictures;
+  if (task != Task::kTensors && task != Task::kClassify) return Stream::kLines;
+  return !options.to_standard_output() ? Stream::kNothing : options.wants_json ? Stream::kLines : Stream::kFloats;
+}
+
+/// As a PPM, which states its own size.
+void write_picture(const Image& picture) {
+  write_standard_output(bytes_of(fmt::format("P6\n{} {}\n255\n", picture.width, picture.height)));
+  write_standard_output(std::as_bytes(std::span(picture.rgb)));
+}
+
 class Camera final : public PipelineStages {
  public:
   Camera(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter)
@@ -43,7 +60,9 @@ class Camera final : public PipelineStages {
         decoder_(options.frames),
         entry_(entry_for_frames(sessions, options.frames.size)),
         signature_(sessions.file().signature(entry_)),
-        engines_(sessions.for_stream(entry_, options.every_npu)) {}
+        engines_(sessions.for_stream(entry_, options.every_npu)),
+        predictor_(sessions.predictor()),
+        stream_(stream_for(options, sessions.file().task())) {}
 
   Answer run() {
     if (!options_.output.empty() && !options_.to_standard_output()) {
@@ -51,22 +70,16 @@ class Camera final : public PipelineStages {
       folders_->claim({}, [] { return SIZE_MAX; });
       make_folder(options_.output);
     }
-    for (const Port& output : sessions_.file().outputs(entry_)) {
-      if (output.varies && options_.to_standard_output()) {
-        fail(
-            "the shape of '{}' depends on the data, so with -o - nothing would mark where a frame's results end\n"
-            "  give -o a folder",
-            output.name);
-      }
-    }
+    refuse_useless_streams();
+    predictor_.ask(options_.predict);
     become_filter();
     run_pipeline(*this, engines_.size());
     if (totals_.frames == 0) fail("no frame came on standard input\n  see what the program before the pipe says");
     Answer answer = summary();
-    if (!options_.to_standard_output()) return answer;
+    if (stream_ == Stream::kNothing) return answer;
     answer.text.pop_back();
     reporter_.note(answer.text);
-    return {};
+    return {.json = nullptr};
   }
 
   /// The whole frames of a batch that the input's end cuts short are run, before a broken one is reported.
@@ -102,25 +115,68 @@ class Camera final : public PipelineStages {
 
   void write(const Frame& frame) override {
     for (size_t part = 0; part < frame.pixels.size() / decoder_.frame_bytes(); ++part) {
-      const std::vector<Tensor> outputs = part_of_batch(frame.outputs, part, signature_.batch());
-      if (options_.to_standard_output()) {
-        for (const Tensor& output : outputs) write_standard_output(output.to(DType::kF32).bytes().span());
-      } else if (folders_) {
-        save(part_of_batch(frame.inputs, part, signature_.batch())[0], outputs, *folders_);
-      }
+      write_part(frame, part);
       count(frame);
     }
   }
 
  private:
+  void refuse_useless_streams() const {
+    const BundleFile& file = sessions_.file();
+    if (options_.picture && !has_picture(file))
+      throw UsageError(fmt::format("{} has nothing for --picture to draw", file.name()));
+    if (stream_ != Stream::kFloats && stream_ != Stream::kPictures) return;
+    if (::isatty(STDOUT_FILENO) != 0)
+      throw UsageError("this writes raw floats or pictures\n  send them to a pipe or a file, not to the terminal");
+    for (const Port& output : file.outputs(entry_)) {
+      if (output.varies && stream_ == Stream::kFloats) {
+        fail(
+            "the shape of '{}' depends on the data, so with -o - nothing would mark where a frame's results end\n"
+            "  give -o a folder",
+            output.name);
+      }
+    }
+  }
+
+  void write_part(const Frame& frame, size_t part) {
+    const std::vector<Tensor> outputs = part_of_batch(frame.outputs, part, signature_.batch());
+    if (stream_ == Stream::kFloats) {
+      for (const Tensor& output : outputs) write_standard_output(output.to(DType::kF32).bytes().span());
+      return;
+    }
+    const bool predicts = stream_ == Stream::kLines || sessions_.file().decoding().is_spatial();
+    const Prediction found = predicts ? predictor_.predict(entry_, outputs, options_.frames.size) : Prediction();
+    const ByteSpan pixels = frame.pixels.span().subspan(part * decoder_.frame_bytes(), decoder_.frame_bytes());
+    const Image picture = options_.picture ? predictor_.draw(entry_, outputs, decoder_.decode(pixels), found) : Image();
+    if (stream_ == Stream::kPictures) return write_picture(picture);
+
+    Json line = {{"frame", totals_.frames}};
+    if (folders_)
+      save({part_of_batch(frame.inputs, part, signature_.batch())[0], outputs, found.map(), picture}, *folders_, line);
+    if (stream_ != Stream::kLines) return;
+    describe_prediction(sessions_.file().task(), found, predictor_.labels(), line);
+    if (found.embedding.present() && !folders_ && found.top.empty()) line["embedding"] = found.embedding.values();
+    write_standard_output(bytes_of(line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"));
+  }
+
+  struct Saved {
+    const Tensor& input;
+    const std::vector<Tensor>& outputs;
+    const Tensor& map;
+    const Image& picture;
+  };
+
   /// Nobody knows how many frames will come, so an earlier stream's results go as soon as there is a new one.
-  void save(const Tensor& input, const std::vector<Tensor>& outputs, const OutputFolder& folders) const {
+  void save(const Saved& saved, const OutputFolder& folders, Json& line) const {
     const size_t number = totals_.frames;
     if (number == 0) folders.remove_stale({}, 1);
     const ResultFiles& files = folders.files_of({});
     const Path folder = folders.make({}, number, number + 1);
-    for (size_t index = 0; index < outputs.size(); ++index) files.outputs.at(index).save(folder, outputs[index]);
-    if (options_.save_inputs) files.inputs.at(0).save(folder, input);
+    for (size_t index = 0; const Port& port : sessions_.file().outputs(entry_))
+      line["outputs"][port.name] = files.outputs.at(index).save(folder, saved.outputs[index]), ++index;
+    if (options_.save_inputs) files.inputs.at(0).save(folder, saved.input);
+    if (files.map) line[map_key(sessions_.file().task())] = files.map->save(folder, saved.map);
+    if (options_.picture && files.picture) line["picture"] = files.picture->save(folder, saved.picture);
   }
 
   void count(const Frame& frame) {
@@ -168,6 +224,8 @@ class Camera final : public PipelineStages {
   uint32_t entry_;
   Signature signature_;
   std::vector<Session*> engines_;
+  Predictor predictor_;
+  Stream stream_;
   std::optional<OutputFolder> folders_;
   size_t frames_read_ = 0;
   size_t stray_bytes_ = 0;  // Of a last frame that is not whole.
@@ -180,9 +238,6 @@ class Camera final : public PipelineStages {
 
 Answer run_stream(DeviceSessions& sessions, const RunOptions& options, Reporter& reporter) {
   if (::isatty(STDIN_FILENO) != 0) throw UsageError("--stream reads frames from standard input\n  pipe ffmpeg into it");
-  if (options.to_standard_output() && ::isatty(STDOUT_FILENO) != 0) {
-    throw UsageError("-o - writes raw floats\n  send them to a pipe or a file, not to the terminal");
-  }
   return Camera(sessions, options, reporter).run();
 }
 

@@ -15,9 +15,9 @@ void add_stream(CLI::App& command, RunOptions& options) {
       command
           .add_option_function<std::string>("--stream", take_size,
                                             "Run on raw frames from standard input. Outputs go to DIR/<frame>, with -o "
-                                            "- to standard output, and without -o nowhere")
+                                            "- to standard output. A task's results are a line of JSON for each frame")
           ->type_name("WxH")
-          ->excludes("inputs", "--runs", "--picture")
+          ->excludes("inputs", "--runs")
           ->group(kGroup);
   const auto add_distance = [&](const char* name, const char* description, std::optional<size_t>& bytes) {
     return command.add_option_function<uint32_t>(
@@ -51,12 +51,15 @@ void add_stream(CLI::App& command, RunOptions& options) {
 
 void complete_run(const CLI::App& command, RunOptions& options) {
   options.every_npu = command.count("--npu") == 0 && options.session.npu.npu == 0;
-  const bool streams = command.count("--stream") > 0;
-  if (!streams && options.inputs.empty()) throw CLI::RequiredError("an input, or --stream,");
+  options.wants_json = command.count("--json") > 0;
+  const bool streams = options.streams();
+  if (!streams && options.inputs.empty() && options.predict.texts.empty())
+    throw CLI::RequiredError("an input, --text or --stream");
   if (options.output.empty() && (!streams || options.save_inputs)) throw CLI::RequiredError("--output");
-  if (options.to_standard_output() && (!streams || options.save_inputs || command.count("--json") > 0)) {
-    throw CLI::ValidationError("-o - takes --stream, and leaves no room for --json or --save-inputs");
-  }
+  if (options.to_standard_output() && (!streams || options.save_inputs))
+    throw CLI::ValidationError("-o - takes --stream, and leaves no room for --save-inputs");
+  if (streams && options.picture && options.wants_json && (options.output.empty() || options.to_standard_output()))
+    throw CLI::ValidationError("standard output takes a stream's pictures or its JSON; for both, give -o a folder");
 }
 
 }  // namespace
@@ -128,6 +131,18 @@ void add_native_types(CLI::App& command, NativeTypes& native) {
                    "Outputs keep the model's own types, not float32");
 }
 
+void add_texts(CLI::App& command, std::vector<std::string>& texts) {
+  add_repeated(command, "--text", "A text to embed or, beside photos, to match them with; repeat it for several",
+               [&](const std::string& text) { texts.push_back(text); })
+      ->type_name("TEXT");
+}
+
+void add_prediction(CLI::App& command, PredictOptions& options) {
+  command.add_option("--threshold", options.threshold, "The score that a box must exceed (default: 0.5; YOLO's, 0.25)")
+      ->check(CLI::Range(0.0, 1.0));
+  add_texts(command, options.texts);
+}
+
 void add_plugins(CLI::App& command, Extensions& extensions) {
   add_repeated(command, "--plugin", "A plug-in that computes custom operators on the CPU; repeat it for several",
                [&](const std::string& file) { extensions.plugins.emplace_back(file); })
@@ -167,11 +182,13 @@ void declare(CLI::App& command, RunOptions& options, Reporter& reporter) {
   add_session(command, options.session, reporter);
   add_graph_choice(command, options.session.graph);
   command.add_option("inputs", options.inputs,
-                     "Photos, .npy, .npz or .raw files, folders of them, or an input_list.txt");
+                     "Photos, .npy, .npz or .raw files, folders of them, or an input_list.txt; for an encoder of text, "
+                     "a file of lines");
   command.add_option("-o,--output", options.output, "Outputs go to DIR/<input>/<output>.npy")->type_name("DIR");
   command.add_option("--runs", options.runs, "Then run the last input this many times more, and time those runs")
       ->check(CLI::Range(0, kMaxRuns));
-  command.add_flag("--picture", options.picture, "Draw the patch features beside the photo");
+  command.add_flag("--picture", options.picture, "Draw the boxes, the mask, the depth or the patch features");
+  add_prediction(command, options.predict);
   command.add_flag("--save-inputs", options.save_inputs, "Also write the inputs, as preprocessed");
   add_native_types(command, options.session.native);
   add_stream(command, options);

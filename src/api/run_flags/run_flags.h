@@ -37,6 +37,8 @@ void add_threads(CLI::App& command, int& threads);
 void add_entry_choice(CLI::App& command, std::optional<ImageSize>& size);
 void add_graph_choice(CLI::App& command, std::string& graph);
 void add_native_types(CLI::App& command, NativeTypes& native);
+void add_texts(CLI::App& command, std::vector<std::string>& texts);
+void add_prediction(CLI::App& command, PredictOptions& options);
 void add_plugins(CLI::App& command, Extensions& extensions);
 void add_op_packages(CLI::App& command, Extensions& extensions);
 void add_generation(CLI::App& command, GenerateOptions& options);

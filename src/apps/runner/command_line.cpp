@@ -28,6 +28,7 @@ struct PlainHelp : CLI::Formatter {
 };
 
 bool print(const api::Answer& answer, bool as_json) {
+  if (answer.json.is_null()) return true;
   const std::string text =
       as_json ? answer.json.dump(2, ' ', false, api::Json::error_handler_t::replace) + "\n" : printable(answer.text);
   return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0;

@@ -60,16 +60,34 @@ class BundleWriter {
     const auto callees = builder_.CreateVector(called);
     const auto decoder =
         contents.language_model ? language_model(*contents.language_model, contents.entries.size() - 1) : 0;
+    const auto text_input = contents.text ? text_settings(*contents.text) : 0;
     const auto sections = each(sections_, [&](const SectionBuilder& item) { return section(item); });
     const auto labels = builder_.CreateVectorOfStrings(contents.labels);
-    const std::array texts = {text(contents.target),        text(contents.precision),
-                              text(contents.model),         text(contents.revision),
-                              text(contents.architecture),  text("hexport " HEXPORT_VERSION),
-                              text(name_of(contents.task)), text(contents.import_options)};
+    const std::array texts = {text(contents.target),
+                              text(contents.precision),
+                              text(contents.model),
+                              text(contents.revision),
+                              text(contents.architecture),
+                              text("hexport " HEXPORT_VERSION),
+                              text(name_of(contents.decoding.task)),
+                              text(contents.import_options)};
     const auto needs = builder_.CreateVectorOfStrings(contents.needs);
+    const bool has_answer = contents.decoding.task != Task::kTensors && !contents.language_model;
+    const auto answer = has_answer ? decoding(contents.decoding) : 0;
     return stored::CreateBundle(builder_, sections, entries, callees, state_bytes_, labels, texts[0], texts[1],
                                 texts[2], texts[3], texts[4], texts[5], contents.float_bytes, decoder, texts[6],
-                                texts[7], needs);
+                                texts[7], needs, answer, text_input);
+  }
+
+  Offset<stored::Decoding> decoding(const Decoding& given) {
+    const auto outputs = list<int32_t>(given.outputs);
+    return stored::CreateDecoding(builder_, static_cast<uint8_t>(given.layout), outputs, given.classes, given.scale,
+                                  given.bias);
+  }
+
+  Offset<stored::TextSettings> text_settings(const TextSettings& given) {
+    const auto prompt = text(given.prompt);
+    return stored::CreateTextSettings(builder_, section_of(given.tokenizer), prompt, given.lowers_case, given.padding);
   }
 
   Offset<stored::LanguageModel> language_model(const BundleLanguageModel& model, uint32_t last_entry) {
@@ -176,7 +194,7 @@ class BundleWriter {
     const auto mean = list<float>(steps.mean), deviation = list<float>(steps.std);
     return stored::CreatePreprocessing(builder_, steps.width, steps.height, steps.resize_width, steps.resize_height,
                                        steps.shortest_edge, static_cast<uint8_t>(steps.filter), steps.resize_in_float,
-                                       steps.rescale, mean, deviation, steps.crop_rounds_to_even);
+                                       steps.rescale, mean, deviation, steps.crop_rounds_to_even, steps.letterbox);
   }
 
   /// A program comes with its plan, and a quantized graph without.

@@ -68,7 +68,8 @@ struct BundleContents {
   std::string architecture;
   uint64_t float_bytes = 0;
   std::optional<BundleLanguageModel> language_model;
-  Task task = Task::kTensors;
+  Decoding decoding;
+  std::optional<TextSettings> text;
   std::string import_options = "{}";
   std::vector<std::string> needs;
 };

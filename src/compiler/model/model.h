@@ -6,10 +6,11 @@
 #include "runtime/generation/rope.h"
 #include "runtime/generation/sight.h"
 #include "runtime/sessions/plugins.h"
-#include "runtime/sessions/task.h"
 #include "support/common/custom_op.h"
 #include "support/common/obstacle.h"
+#include "tasks/predictions/decoding.h"
 #include "tasks/text/language.h"
+#include "tasks/text/text_settings.h"
 #include "tasks/text/tokenizer.h"
 
 namespace hexport {
@@ -42,11 +43,16 @@ struct Component : Origin {
   std::optional<Preprocessing> preprocessing;
   std::map<std::string, PatchGrid> grids;  ///< By output.
   std::vector<std::string> labels;
+  Decoding decoding;                             ///< Of the model's outputs, which are the tail's if it has one.
+  std::optional<TextSettings> text;              ///< If it takes text.
   std::map<std::string, std::string> operators;  ///< The source's operator, by the name of its node.
   std::vector<CustomOp> custom_ops;              ///< By their Call's callee.
 
   /// All that could not be imported, custom ops aside. With any, a stage may lack outputs and is only good to check.
   std::vector<Obstacle> obstacles;
+
+  /// The tower for texts, beside one for photos. It runs once for each label, so it stays on the CPU.
+  bool is_text_tower() const { return text && decoding.matches_texts(); }
 
   bool is_staged() const { return stages.size() > 1; }
 

@@ -1,5 +1,6 @@
 #include "compiler/ir/edges.h"
 #include "compiler/ir/tail.h"
+#include "compiler/model/import_options.h"
 #include "compiler/pipeline/audit/audited_build.h"
 #include "compiler/pipeline/build.h"
 #include "compiler/pipeline/decoder/decoder_data.h"
@@ -22,7 +23,9 @@ class WholeBuild final : public Build {
       : job_(job),
         network_(job.model.components[index]),
         fallbacks_(job.survey.fallbacks[index]),
-        goal_{job.target, precision_for(job.model, network_, job.options), job.options.min_cosine} {
+        npu_(job.npu && !network_.is_text_tower() ? &*job.npu : nullptr),
+        goal_{network_.is_text_tower() ? find_target("cpu") : job.target,
+              precision_for(job.model, network_, job.options), job.options.min_cosine} {
     if (job.model.task != Task::kGenerate && job.options.decoder != DecoderCompileOptions())
       throw UsageError(
           "--context, --max-kl, --cache-bits, --variants, --part-size and the --lora flags are for language models");
@@ -35,7 +38,7 @@ class WholeBuild final : public Build {
     const std::optional<Sight> sight = float_sight(job_.model, *job_.machine);
     data_ = sight ? calibration_tiles(DecoderData(job_.data, job_.model).photos, *sight)
                   : dataset_of(own_data(), signature_of(network_));
-    report_.calibrated_on = network_.batch() > 1 ? job_.data.size() : data_.size;
+    report_.calibrated_on = network_.batch() > 1 ? own_data().size() : data_.size;
     BundleEntry entry{.name = name(),
                       .preprocessing = network_.preprocessing,
                       .grids = network_.grids,
@@ -51,7 +54,8 @@ class WholeBuild final : public Build {
       mixed = quantize_into(entry, referee, contents);
     }
     if (network_.tail) add_tail(entry);
-    if (job_.npu) note_host_work(entry);
+    if (npu_ != nullptr) note_host_work(entry);
+    if (network_.is_text_tower()) return contents.entries.push_back(std::move(entry));
     const bool one_precision = !mixed && (contents.entries.empty() || contents.precision == entry.precision);
     contents.precision = one_precision ? entry.precision : "mixed";
     contents.entries.push_back(std::move(entry));
@@ -62,7 +66,7 @@ class WholeBuild final : public Build {
     // Even with nothing to run, it must load. For an NPU it ran as it was built.
     Session session(bundle, std::ranges::find(names, name()) - names.begin(), job_.options.threads,
                     job_.options.extensions);
-    if (job_.npu) return report_;
+    if (npu_ != nullptr) return report_;
     if (data_.size == 0) return {report_.accuracy, {.skipped = "it takes --calibrate, for inputs to compare on"}};
     const std::vector<Tensor> inputs = data_.load(data_.size - 1);
     std::vector<Tensor> actual = session.run(inputs);
@@ -78,13 +82,16 @@ class WholeBuild final : public Build {
  private:
   std::string name() const {
     const std::optional<Preprocessing>& steps = network_.preprocessing;
+    if (network_.is_text_tower()) return "text";
+    if (network_.text) return fmt::format("{}={}", kTextLength, signature_of(network_).inputs[0].type.shape[1]);
     if (!network_.shape_name.empty()) return network_.shape_name;
     return steps ? fmt::format("{}x{}", steps->width, steps->height) : "main";
   }
 
   /// One of several shapes passes over the arrays that are for the others.
   Data own_data() const {
-    Data data = job_.data;
+    constexpr size_t kMostTexts = 64;
+    Data data = job_.model.components.back().text ? data_for(network_, job_.data, kMostTexts) : job_.data;
     if (network_.shape_name.empty() || data.empty()) return data;
     std::string why;
     std::erase_if(data, [&](const Datum& datum) {
@@ -101,7 +108,7 @@ class WholeBuild final : public Build {
   void add_tail(BundleEntry& entry) const {
     entry.witnesses = network_.graph().outputs().size();
     entry.program =
-        with_tail(entry.program, job_.npu ? *network_.tail : cpu::lower(*network_.tail, cpu::Precision::kF32));
+        with_tail(entry.program, npu_ != nullptr ? *network_.tail : cpu::lower(*network_.tail, cpu::Precision::kF32));
     if (entry.quantized) entry.quantized = with_tail(*entry.quantized, *network_.tail);
   }
 
@@ -123,7 +130,7 @@ class WholeBuild final : public Build {
 
   /// Gives whether the precision is a mix.
   bool quantize_into(BundleEntry& entry, const Referee& referee, BundleContents& contents) {
-    Tuned tuned = quantize_model(referee, goal_, job_.npu ? &*job_.npu : nullptr, job_.reporter);
+    Tuned tuned = quantize_model(referee, goal_, npu_, job_.reporter);
     const bool mixed = tuned.mixed, narrowed = mixed || !tuned.narrowed.empty() || tuned.precision == htp::kW8A8.name;
     const size_t callees = contents.callees.size();
     try {
@@ -144,10 +151,10 @@ class WholeBuild final : public Build {
     entry.narrowed = std::move(tuned.narrowed);
     if (referee.has_real_data()) {  // A figure from made-up inputs would mislead.
       report_.accuracy = {
-          tuned.score, job_.npu ? "simulated" : "measured",
+          tuned.score, npu_ != nullptr ? "simulated" : "measured",
           counted(tuned.score.samples, referee.holds_some_out() ? "held-out input" : "calibration input")};
     }
-    if (!job_.npu) {
+    if (npu_ == nullptr) {
       entry.program = std::move(tuned.graph);
       return;
     }
@@ -155,12 +162,13 @@ class WholeBuild final : public Build {
                                    goal_.target.chip->arch));
     entry.quantized = std::move(tuned.graph);
     entry.guards_inputs = !is_quantized(referee.model().graph());  // Its author chose what it clips.
-    report_.check = build_audited(entry, contents, tuned.score, referee, goal_, *job_.npu, job_.options, job_.reporter);
+    report_.check = build_audited(entry, contents, tuned.score, referee, goal_, *npu_, job_.options, job_.reporter);
   }
 
   const Compilation& job_;
   const Component& network_;
   const std::vector<Obstacle>& fallbacks_;
+  const NpuBuild* npu_;
   Goal goal_;
   Dataset data_;
   ComponentReport report_;

@@ -5,13 +5,16 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/ir/outputs.h"
 #include "compiler/quant/agreement.h"
 #include "compiler/quant/masks.h"
+#include "core/kernels/kernels.h"
 #include "core/ops/by_index.h"
 #include "core/ops/choose.h"
 #include "core/ops/elementwise.h"
 #include "runtime/sessions/batches.h"
 #include "support/common/text.h"
+#include "support/platform/cpu.h"
 
 namespace hexport {
 namespace {
@@ -81,7 +84,7 @@ void summarize(std::vector<Agreement::Row> rows, size_t samples, Agreement& agre
 bool is_classifier(const Component& model) {
   const GraphOutput& first = model.graph().outputs().front();
   const Shape& shape = model.graph()[first.node].type.shape;
-  return !model.labels.empty() ||
+  return (model.decoding.task == Task::kClassify && !model.tail) ||
          (first.name == "logits" && shape.rank() == 2 && shape[0] == model.batch() && shape[1] > 1);
 }
 
@@ -121,6 +124,9 @@ std::string Score::summary() const {
   std::vector<std::string> figures;
   if (worst_agreement() != nullptr) figures.push_back(fmt::format("cosine {:.5f}", worst_agreement()->cosine));
   if (worst_error() != nullptr) figures.push_back(fmt::format("error {:.1f}%", 100 * worst_error()->part.error));
+  if (task.boxes_kept) figures.push_back(fmt::format("{:.0f}% of the boxes", 100 * *task.boxes_kept));
+  if (task.mask_iou) figures.push_back(fmt::format("IoU {:.3f}", *task.mask_iou));
+  if (task.depth_error) figures.push_back(fmt::format("depth off by {:.1f}%", 100 * *task.depth_error));
   return join(figures);
 }
 
@@ -157,10 +163,19 @@ Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, 
       if ((within >= width && within < registers_end) || !is_ordinary(values.values()[at])) counted[at] = false;
     }
   }
+  if (model.tail && model.decoding.is_spatial()) expected.inputs = inputs;
   return expected;
 }
 
-Comparison::Comparison(const Component& model) : model_(&model) {
+std::vector<Tensor> through_tail(const Component& model, std::vector<Tensor> inputs, const std::vector<Tensor>& outputs,
+                                 const Machine& machine) {
+  if (!model.tail) return outputs;
+  inputs.insert(inputs.end(), outputs.begin(), outputs.end());
+  Shortener shortener(*model.tail);
+  return shortener.shortened(interpret(*model.tail, inputs, machine, std::bind_front(&Shortener::observe, &shortener)));
+}
+
+Comparison::Comparison(const Component& model) : model_(&model), task_(model.decoding) {
   for (size_t output = 0; output < model.graph().outputs().size(); ++output) {
     const NodeId node = model.graph().outputs()[output].node;
     const Type& type = model.graph()[node].type;
@@ -182,6 +197,21 @@ void Comparison::add(const std::vector<Tensor>& actual, const Expected& expected
     for (const Counted& counted : expected.counted)
       part.counted.push_back(part_of(counted, photo, part.outputs[part.counted.size()].count()));
     add_sample(part_of_batch(actual, photo, batch), part);
+  }
+  if (model_->decoding.is_spatial() && model_->custom_ops.empty())
+    add_predictions(actual, expected, std::min(batch, most_photos));
+}
+
+void Comparison::add_predictions(const std::vector<Tensor>& actual, const Expected& expected, size_t photos) {
+  const auto is_broken = [](const Tensor& output) { return output.dtype() == DType::kF32 && has_nan(output.values()); };
+  const Machine machine{&kernels_for(best_isa())};
+  const std::vector<Tensor> ours = through_tail(*model_, expected.inputs, actual, machine),
+                            theirs = through_tail(*model_, expected.inputs, expected.outputs, machine);
+  if (std::ranges::any_of(ours, is_broken) || std::ranges::any_of(theirs, is_broken)) return;  // The errors show it.
+  const Framing framing = framing_of({}, *model_->preprocessing);
+  for (size_t photo = 0; photo < photos; ++photo) {
+    task_.add(predict(model_->decoding, part_of_batch(ours, photo, model_->batch()), framing),
+              predict(model_->decoding, part_of_batch(theirs, photo, model_->batch()), framing));
   }
 }
 
@@ -220,7 +250,7 @@ void Comparison::add_rows(size_t output, Tensor ours, Tensor theirs, const Count
 
 Score Comparison::score() const {
   const Graph& graph = model_->graph();
-  Score score{samples_};
+  Score score{.samples = samples_, .task = task_.score()};
   for (const auto& [key, rows] : rows_) {
     const auto& [name, node] = graph.outputs()[key.first];
     Agreement& agreement = score.agreements.emplace_back(Agreement{name, key.second});

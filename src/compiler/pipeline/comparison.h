@@ -5,6 +5,7 @@
 #include "compiler/ir/interpreter.h"
 #include "compiler/model/model.h"
 #include "compiler/quant/deviation.h"
+#include "tasks/classes/task_measure.h"
 
 namespace hexport {
 
@@ -47,6 +48,7 @@ struct Score {
   std::vector<Agreement> agreements;  ///< None for an output with no elements.
   std::vector<OutputError> errors;
   std::optional<double> top1;  ///< For a classifier, the share of its answers that are the float model's.
+  TaskScore task;
 
   /// The lowest telling cosine, and the largest error. Null if there is none.
   const Agreement* worst_agreement() const;
@@ -63,12 +65,17 @@ struct Score {
 struct Expected {
   std::vector<Tensor> outputs;
   std::vector<Counted> counted;
+  std::vector<Tensor> inputs;  ///< Only if a tail needs them to give the task's result.
 };
 
 /// Where a model's own choices are among its outputs, the float model is made to choose as `actual` did, unless that
 /// chose badly. The outputs after a choice can then be compared row by row.
 Expected expected_of(const Component& model, const std::vector<Tensor>& inputs, const Machine& machine,
                      const std::vector<Tensor>& actual = {});
+
+/// The model's own outputs, from those of its body.
+std::vector<Tensor> through_tail(const Component& model, std::vector<Tensor> inputs, const std::vector<Tensor>& outputs,
+                                 const Machine& machine);
 
 /// Whether `actual` makes a difference there.
 bool shows_choices(const Component& model);
@@ -97,11 +104,13 @@ class Comparison {
 
  private:
   void add_sample(const std::vector<Tensor>& actual, const Expected& expected);
+  void add_predictions(const std::vector<Tensor>& actual, const Expected& expected, size_t photos);
   void add_rows(size_t output, Tensor ours, Tensor theirs, const Counted& counted);
 
   const Component* model_;
   std::map<size_t, Deviation> deviations_;  // For each float output.
   std::map<std::pair<size_t, std::string>, std::vector<Agreement::Row>> rows_;
+  TaskMeasure task_;
   size_t samples_ = 0;
   size_t same_answers_ = 0;
 };

@@ -19,6 +19,23 @@ constexpr Gate kCpuGate{0.99, 0.14};
 // A small backbone in w8a8, which is still of use, has a cosine of 0.97 and an error of a third.
 constexpr Gate kGarbageGate{0.85, 0.6};
 
+// Texts are embedded once, so there is little time to gain, and a photo's best two may be close.
+constexpr double kTextTowerCosine = 0.9995;
+
+std::optional<std::string> task_shortfall(const TaskScore& score) {
+  constexpr size_t kLeastBoxes = 20;  // Among fewer, one lost box would fail the gate.
+  constexpr double kLeastKept = 0.95, kLeastIou = 0.9, kMostDepthError = 0.03;
+  if (score.confident_boxes >= kLeastBoxes && *score.boxes_kept < kLeastKept) {
+    return fmt::format("only {:.0f}% of the float model's {} confident boxes are kept, below {:.0f}%",
+                       100 * *score.boxes_kept, score.confident_boxes, 100 * kLeastKept);
+  }
+  if (score.mask_iou.value_or(1) < kLeastIou)
+    return fmt::format("the masks have an IoU of {:.3f} with the float model's, below {}", *score.mask_iou, kLeastIou);
+  if (score.depth_error.value_or(0) > kMostDepthError)
+    return fmt::format("the depth is off by {:.1f}%, above {:.0f}%", 100 * *score.depth_error, 100 * kMostDepthError);
+  return std::nullopt;
+}
+
 }  // namespace
 
 Gate Gate::at(double cosine) {
@@ -26,7 +43,10 @@ Gate Gate::at(double cosine) {
 }
 
 Gate Gate::usual(const Component& model, bool on_npu) {
-  return !on_npu ? kCpuGate : is_classifier(model) ? kClassifierGate : at(kFeatureCosine);
+  if (model.is_text_tower()) return at(kTextTowerCosine);
+  Gate gate = !on_npu ? kCpuGate : is_classifier(model) ? kClassifierGate : at(kFeatureCosine);
+  gate.holds_task = true;
+  return gate;
 }
 
 Gate Gate::against_garbage() { return kGarbageGate; }
@@ -50,7 +70,7 @@ std::optional<std::string> Gate::shortfall(const Score& score) const {
     return fmt::format("only {:.0f}% of the answers are the float model's, below {:.0f}%", 100 * *score.top1,
                        100 * top1);
   }
-  return std::nullopt;
+  return holds_task ? task_shortfall(score.task) : std::nullopt;
 }
 
 bool Gate::is_safely_met(const Score& score) const {

@@ -9,6 +9,7 @@ struct Gate {
   double cosine = 0;        ///< For each output's mean, the class token and the patches apart.
   double error = HUGE_VAL;  ///< For each part of each output, over how much that part varies.
   double top1 = 0;
+  bool holds_task = false;  ///< Whether boxes, masks and depths are held to their own measures too.
 
   /// As strict throughout as this cosine. At 0 it lets anything pass.
   static Gate at(double cosine);

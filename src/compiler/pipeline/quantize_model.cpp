@@ -89,8 +89,11 @@ Terms terms_for(const Component& model, const Goal& goal) {
   const Gate gate = goal.gate_for(model);
   if (!goal.narrows) return {.gate = gate, .narrows_blocks = false};
   // A classifier's near ties flip long before its gate is reached, so by default it too stops at keys and values.
-  // The same goes for a detector's ranks and thresholds.
-  const bool spares_choices = model.tail && !goal.min_cosine;
+  // The same goes for a detector's ranks and thresholds, a mask's edges, and a photo's best text.
+  const Decoding& decoding = model.decoding;
+  const bool chooses =
+      model.tail || decoding.task == Task::kDetect || decoding.task == Task::kSegment || decoding.matches_texts();
+  const bool spares_choices = chooses && !goal.min_cosine;
   const bool only_operands = goal.precision != "auto" || (is_classifier(model) && !goal.min_cosine) || spares_choices;
   return {gate, goal.min_cosine ? 0 : kFeltMicroseconds, kSpendableShare * gate.most_loss(),
           only_operands ? htp::narrowings().first(1) : htp::narrowings(), !spares_choices};
@@ -108,8 +111,10 @@ bool is_quantized(const Graph& graph) { return precision_of_source(graph) != nul
 
 void require_data(const Component& model, const Goal& goal) {
   if (goal.target.chip == nullptr || is_quantized(model.graph()) || goal.precision == htp::kFp16.name) return;
-  fail("{} needs sample inputs to choose its ranges\n  add --calibrate with a folder of a few dozen typical photos",
-       resolve_precision(goal.target, goal.precision));
+  fail("{} needs sample inputs to choose its ranges\n  add --calibrate with {}",
+       resolve_precision(goal.target, goal.precision),
+       model.text ? "a .txt file with a few dozen typical texts, one on each line"
+                  : "a folder of a few dozen typical photos");
 }
 
 Tuned quantize_model(const Referee& referee, const Goal& goal, const NpuBuild* npu, Reporter& reporter) {

@@ -1,6 +1,7 @@
 #include "compiler/pipeline/samples.h"
 
 #include "compiler/model/model.h"
+#include "runtime/sessions/text_inputs.h"
 #include "support/archives/npz.h"
 #include "tasks/vision/collage.h"
 #include "tasks/vision/image_file.h"
@@ -26,6 +27,25 @@ Data list_data(const Data& data, const FolderSearch& search) {
       listed.push_back({path, datum.pixels, datum.arrays});
   }
   return listed;
+}
+
+Data data_for(const Component& network, const Data& listed, size_t most_texts) {
+  Data own;
+  std::vector<std::pair<std::string, std::string>> lines;  // With their names.
+  for (const Datum& datum : listed) {
+    const bool is_text = !datum.is_in_memory() && is_text_file(datum.path);
+    if (!is_text && !network.is_text_tower()) own.push_back(datum);
+    if (!is_text || !network.text) continue;
+    for (size_t number = 0; std::string & text : read_texts(datum.path))
+      lines.emplace_back(fmt::format("{}[{}]", datum.path.string(), number++), std::move(text));
+  }
+  if (lines.empty()) return own;
+  const TextReader reader(*network.text, signature_of(network).inputs);
+  for (size_t index = 0, count = std::min(lines.size(), most_texts); index < count; ++index) {
+    const auto& [name, text] = lines[index * lines.size() / count];
+    own.push_back({.path = name, .arrays = reader(text).arrays});
+  }
+  return own;
 }
 
 std::vector<Path> paths_of(const Data& data) {

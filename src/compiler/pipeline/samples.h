@@ -27,6 +27,10 @@ using Data = std::vector<Datum>;
 
 /// With each folder's files in its place.
 Data list_data(const Data& data, const FolderSearch& search);
+/// What is for this network, of a model that takes text. For an encoder, each line of a file becomes arrays, up to
+/// `most_texts` from all over the files.
+Data data_for(const Component& network, const Data& listed, size_t most_texts);
+
 std::vector<Path> paths_of(const Data& data);
 
 /// What goes into the same runs: up to `batch` photos in a row, or one file of arrays.

@@ -70,6 +70,7 @@ class Surveyor {
 
  private:
   std::vector<Obstacle> what_the_target_lacks(const Component& component) const {
+    if (component.is_text_tower()) return {};
     const std::string precision =
         resolve_precision(target_, precision_for(model_, component, options_), component.is_staged());
     if (component.is_staged()) return survey_stages(model_, target_.chip, precision, driver_.get());
@@ -142,6 +143,7 @@ void try_out(const std::function<void()>& job, Obstacle obstacle, std::vector<Ob
 }
 
 std::string precision_for(const Model& model, const Component& component, const ModelOptions& options) {
+  if (component.is_text_tower() && find_target(options.target).chip != nullptr) return "auto";
   if (!model.vision || component.is_staged()) return lower_case(options.precision);
   const std::string beside = resolve_precision(find_target(options.target), options.precision, /*staged=*/true);
   return beside == "int4" ? "int8" : beside == "w4a16" ? "w8a16" : beside;

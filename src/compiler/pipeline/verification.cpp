@@ -3,7 +3,6 @@
 #include <set>
 
 #include "compiler/bundle/bundle_reader.h"
-#include "compiler/ir/outputs.h"
 #include "compiler/ir/work.h"
 #include "compiler/pipeline/samples.h"
 #include "compiler/targets/htp/legalize.h"
@@ -12,7 +11,6 @@
 #include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
-#include "tasks/classes/labels.h"
 
 namespace hexport {
 namespace {
@@ -31,18 +29,17 @@ void check_same_outputs(const BundleFile& file, uint32_t entry, const Component&
 
 /// Takes a run's outputs and witnesses, and returns the witnesses, which are the body's outputs. The tail is exact, so
 /// the model's own must make of them just what the bundle's did.
-std::vector<Tensor> witnesses_in(std::vector<Tensor> results, std::vector<Tensor> inputs, const Component& network,
-                                 const Machine& machine) {
+std::vector<Tensor> witnesses_in(std::vector<Tensor> results, const std::vector<Tensor>& inputs,
+                                 const Component& network, const Machine& machine) {
   if (!network.tail) return results;
   const Graph& tail = *network.tail;
   std::vector<Tensor> witnesses(results.begin() + std::ssize(tail.outputs()), results.end());
-  inputs.insert(inputs.end(), witnesses.begin(), witnesses.end());
-  if (!std::ranges::equal(inputs, tail.inputs(), {}, &Tensor::type, [&](NodeId id) { return tail[id].type; }))
+  std::vector<Tensor> given = inputs;
+  given.insert(given.end(), witnesses.begin(), witnesses.end());
+  if (!std::ranges::equal(given, tail.inputs(), {}, &Tensor::type, [&](NodeId id) { return tail[id].type; }))
     fail("{} makes its choices from other values than the bundle does\n  give the file that was compiled",
          network.name);
-  Shortener shortener(tail);
-  const std::vector<Tensor> expected =
-      shortener.shortened(interpret(tail, inputs, machine, std::bind_front(&Shortener::observe, &shortener)));
+  const std::vector<Tensor> expected = through_tail(network, inputs, witnesses, machine);
   for (size_t index = 0; index < expected.size(); ++index) {
     if (!are_alike(results[index], expected[index]))
       fail("from the same scores, {} chooses another '{}' than the bundle does", network.name,
@@ -82,13 +79,6 @@ Expected expected_for(const std::vector<InputFile>& files, const Component& netw
       join(collect(files, [](const InputFile& file) { return file.path().string(); }), " or "));
 }
 
-std::vector<int64_t> true_classes(const Path& labels, const Data& listed, const Component& network, int64_t classes) {
-  if (labels.empty()) return {};
-  if (!is_classifier(network))
-    throw UsageError(fmt::format("--labels is for classifiers, and {} is none", network.name));
-  return read_labels(labels, paths_of(listed), network.labels, classes);
-}
-
 void keep_example(const InputFile& input, const Component& network, const Signature& signature,
                   const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
                   std::vector<FeatureExample>& examples) {
@@ -103,17 +93,16 @@ void keep_example(const InputFile& input, const Component& network, const Signat
 }  // namespace
 
 Verification compare_outputs(const BundleFile& file, uint32_t entry, Component network, const Referee::Runner& run,
-                             const Data& listed, const Path& labels, const Machine& machine, Reporter& reporter) {
+                             const Data& listed, const Path& truth, Both<Question> questions, const Machine& machine,
+                             Reporter& reporter) {
   check_same_outputs(file, entry, network);
-  network.labels.clear();
-  for (const flatbuffers::String* label : *file->labels()) network.labels.push_back(label->str());
+  network.labels = file.labels(), network.decoding = file.decoding();
   const Signature signature = file.signature(entry);
   network.preprocessing = signature.preprocessing;  // An ONNX file has none of its own.
-  const std::vector<int64_t> classes =
-      true_classes(labels, listed, network, file.outputs(entry)[0].type.count() / network.batch());
+  TaskTrial trial(network, listed, truth, std::move(questions), reporter);
+
   Verification result;
   Comparison comparison(network);
-  Verification::Accuracy right;
   for (const Span<const Datum> batch : in_batches(listed, signature.batch())) {
     const auto first = static_cast<size_t>(batch.data() - listed.data());
     reporter.progress("comparing", first, listed.size(), Reporter::Unit::kItems);
@@ -125,6 +114,8 @@ Verification compare_outputs(const BundleFile& file, uint32_t entry, Component n
       const Expected reference = expected_for(files, network, inputs, outputs, machine);
       comparison.observe(reference);
       comparison.add(outputs, reference, parts);
+      const Both<std::vector<Tensor>> whole{through_tail(network, inputs, reference.outputs, machine),
+                                            through_tail(network, inputs, outputs, machine)};
       for (size_t part = 0; part < parts; ++part) {
         const size_t index = std::min(part, files.size() - 1);
         const std::vector<Tensor> actual = part_of_batch(outputs, part, signature.batch()),
@@ -133,9 +124,9 @@ Verification compare_outputs(const BundleFile& file, uint32_t entry, Component n
         result.samples.push_back(count * parts > files.size() ? fmt::format("{}[{}]", name, sample * parts + part)
                                                               : name);
         if (files[index].photo()) keep_example(files[index], network, signature, actual, expected, result.examples);
-        if (classes.empty()) continue;
-        right.expected += top_class(expected[0]) == classes[first + index];
-        right.actual += top_class(actual[0]) == classes[first + index];
+        trial.add(first + index, files[index],
+                  {part_of_batch(whole.expected, part, signature.batch()),
+                   part_of_batch(whole.actual, part, signature.batch())});
       }
     }
   }
@@ -143,8 +134,7 @@ Verification compare_outputs(const BundleFile& file, uint32_t entry, Component n
   result.score = comparison.score();
   result.usual_gate = Gate::usual(network, file.uses_npu());
   result.grids = network.grids;
-  const auto total = static_cast<double>(result.score.samples);
-  if (!classes.empty()) result.accuracy = {right.expected / total, right.actual / total};
+  static_cast<TaskFindings&>(result) = trial.findings();
   for (const AppliedTransform& applied : read_recipe(file, entry)) result.rewrites.push_back(applied.name);
   return result;
 }

@@ -4,6 +4,7 @@
 #include "compiler/pipeline/gate.h"
 #include "compiler/pipeline/layer_errors.h"
 #include "compiler/pipeline/samples.h"
+#include "compiler/pipeline/task_trial.h"
 #include "compiler/pipeline/tuning/referee.h"
 #include "runtime/sessions/bundle_file.h"
 
@@ -17,27 +18,22 @@ struct FeatureExample {
   Tensor expected, actual;  ///< [patches, channels]
 };
 
-struct Verification {
-  struct Accuracy {
-    double expected = 0;  ///< The float model's.
-    double actual = 0;
-  };
-
+struct Verification : TaskFindings {
   std::vector<std::string> samples;  ///< Their names.
   Score score;
   std::optional<Divergence> divergence;  ///< In place of the score, where tokens are predicted.
   Gate usual_gate;                       ///< What `compile` aims for.
   std::map<std::string, PatchGrid> grids;
-  std::optional<Accuracy> accuracy;
   std::vector<LayerError> layers;  ///< Always from the simulator or the CPU: the NPU does not show its layers.
   std::vector<std::string> rewrites;
   std::vector<FeatureExample> examples;
 };
 
 /// Compares the outputs of an entry, which `run` gives and then its witnesses, with the float network's.
-/// `labels` may name the right classes.
+/// `truth` and the questions are as for a TaskTrial.
 Verification compare_outputs(const BundleFile& file, uint32_t entry, Component network, const Referee::Runner& run,
-                             const Data& listed, const Path& labels, const Machine& machine, Reporter& reporter);
+                             const Data& listed, const Path& truth, Both<Question> questions, const Machine& machine,
+                             Reporter& reporter);
 
 /// Compares their layers. The compiler's rewrites change the basis and the scale of inner values, so the float network
 /// goes through them too. Fails if they were made for another graph, as that of an ONNX export is beside its

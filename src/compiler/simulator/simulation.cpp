@@ -14,7 +14,7 @@ Simulation::Simulation(const BundleFile& file, uint32_t entry, int threads, cons
   for (const auto& [name, id] : read_witnesses(file, entry)) graph_.add_output(name, graph_.value(id));
   if (const stored::Entry& stored = file.entry(entry); stored.quantized() != nullptr) {
     guards_ = find_range_guards(stored, *stored.quantized());
-  } else if (file.uses_npu()) {
+  } else if (!file.npu_graphs(entry).empty()) {
     fail("{} lacks the quantized graph that the simulator runs\n  use --backend htp", file.name());
   }
   machine_.call = [file, loaded = std::make_shared<Plugins>(plugins)](int64_t callee, Inputs inputs,

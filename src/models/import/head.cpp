@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "compiler/ir/build.h"
+#include "compiler/ir/outputs.h"
 #include "compiler/ir/rewrite.h"
 #include "core/ops/by_index.h"
 #include "core/ops/call.h"
@@ -100,6 +101,16 @@ Graph joined_graph(const Component& backbone, const Graph& head, const std::map<
   return joined.pruned();
 }
 
+/// A head for masks gives a row of scores for each patch.
+void gather_into_map(Component& joined, const Shape& features) {
+  Graph& graph = joined.graph();
+  const auto [name, id] = graph.outputs().front();
+  graph.set_scope(name);
+  const Value scores = transpose(reshape(graph.value(id), features.with(3, -1)), {0, 3, 1, 2});
+  graph = with_outputs(graph, {{name, scores.id()}});
+  joined.decoding = {Task::kSegment};
+}
+
 }  // namespace
 
 std::string default_feature(const Component& backbone) {
@@ -116,6 +127,17 @@ Value feature_row(Component& backbone, const std::string& output) {
     feature =
         grid->second.prefix > 0 ? slice(feature, 1, 0, 1) : add_op(Reduce{Reduce::Function::kMean, 1, 1}, {feature});
   return reshape(feature, {feature.shape()[0], feature.shape().count_after(0)});
+}
+
+Value feature_map(Component& backbone, const std::string& output) {
+  const Value feature = output_named(backbone, output);
+  if (!feature) return {};
+  backbone.graph().set_scope(output);
+  const auto grid = backbone.grids.find(output);
+  if (grid == backbone.grids.end() && (feature.rank() != 4 || feature.shape().count_after(1) == 1))
+    fail("the output '{}' of {} has no patches to learn masks from\n  name another with --feature", output,
+         backbone.name);
+  return transpose(grid == backbone.grids.end() ? feature : patches_as_image(feature, grid->second), {0, 2, 3, 1});
 }
 
 void add_layer_of(std::string_view output, ImportOptions& options) {
@@ -142,9 +164,13 @@ Component join_head(Component backbone, const ImportOptions& options, Reporter& 
   std::map<std::string, Value> features;
   const std::optional<std::string> fitted = fitted_feature(summary);
   warn_of_other_backbone(summary, backbone, reporter);
+  const Value map = fitted && summary.metadata.contains(metadata::kMasks) ? feature_map(backbone, *fitted) : Value();
+  const Shape map_shape = map ? map.shape() : Shape();
   bool complete = true;
   for (const HeadInput& input : summary.inputs) {
-    if (const Value feature = fitted ? feature_row(backbone, *fitted) : feature_for(input, backbone)) {
+    if (const Value feature = map      ? reshape(map, {map_shape.rows(), map_shape[3]})
+                              : fitted ? feature_row(backbone, *fitted)
+                                       : feature_for(input, backbone)) {
       check_feature_fits(options.head, input, feature.shape());
       pins.shapes[input.name] = feature.shape();
       features[input.name] = feature;
@@ -169,6 +195,8 @@ Component join_head(Component backbone, const ImportOptions& options, Reporter& 
   backbone.operators.merge(head.operators);
   backbone.grids.clear();
   backbone.labels = head.labels;
+  backbone.decoding = {};
+  if (map_shape.rank() > 0 && complete) gather_into_map(backbone, map_shape);
   backbone.name += " with " + head.name;
   backbone.float_bytes += head.float_bytes;
   return backbone;

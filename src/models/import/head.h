@@ -14,6 +14,9 @@ std::string default_feature(const Component& backbone);
 /// else, all of it. None if there is no such output.
 Value feature_row(Component& backbone, const std::string& output);
 
+/// An output's patches or pixels, as [batch, rows, columns, channels]. None if there is no such output.
+Value feature_map(Component& backbone, const std::string& output);
+
 /// If `output` is `layer_N`, asks for that layer.
 void add_layer_of(std::string_view output, ImportOptions& options);
 

@@ -77,6 +77,13 @@ void require_batch(const Component& network, int batch) {
                   network.name, join(types), batch));
 }
 
+/// A query or a sentence has no more tokens than this, and would otherwise take as long as the longest text.
+constexpr int64_t kShortText = 64;
+
+bool gains_by_short_entry(const Component& network) {
+  return network.text && network.graph()[network.graph().inputs()[0]].type.shape[1] >= 2 * kShortText;
+}
+
 void renumber_calls(Graph& graph, int64_t first_callee) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (const auto call = graph[id].op.as<Call>()) graph[id].op = Call{first_callee + call->callee, call->bytes};
@@ -93,21 +100,32 @@ Model read_network(const ModelOptions& options, Reporter& reporter) {
   import.infer_custom = [&](const CustomOp& op) { return model.plugins->infer(op); };
   if (options.sizes.size() > 1 && !import.more_shapes.empty())
     throw UsageError("several entries come from --size or from --shape, but not from both");
+  const auto add = [&](std::string shape_name) {
+    Component& network = model.components.emplace_back(import_model(options.model, import, reporter));
+    if (!network.text) network.shape_name = std::move(shape_name);
+    if (import.batch) require_batch(network, *import.batch);
+    renumber_calls(network.graph(), std::ssize(model.custom_ops));
+    model.custom_ops.insert(model.custom_ops.end(), network.custom_ops.begin(), network.custom_ops.end());
+    simplify(network.graph());
+  };
   for (const std::optional<ImageSize>& size : distinct_sizes(options.sizes)) {
-    for (const auto& [shapes, name] : shape_choices(options.import)) {
-      import.size = size, import.shapes = shapes;
-      Component& network = model.components.emplace_back(import_model(options.model, import, reporter));
-      network.shape_name = name;
-      if (import.batch) require_batch(network, *import.batch);
-      renumber_calls(network.graph(), std::ssize(model.custom_ops));
-      model.custom_ops.insert(model.custom_ops.end(), network.custom_ops.begin(), network.custom_ops.end());
-      simplify(network.graph());
-    }
+    for (const auto& [shapes, name] : shape_choices(options.import))
+      import.size = size, import.shapes = shapes, add(name);
   }
-  allow_padding(model.components);
+  if (!model.components[0].text) allow_padding(model.components);
+  if (import.shapes.empty() && gains_by_short_entry(model.components[0])) {
+    import.shapes[kTextLength] = {kShortText};
+    add("");
+    std::swap(model.components[0], model.components[1]);
+  }
+  if (model.components[0].decoding.matches_texts()) {
+    import = {.text_tower = true};
+    add("");
+    model.components[0].float_bytes += model.components.back().float_bytes;
+  }
   const Component& first = model.components.front();
   static_cast<Origin&>(model) = first;
-  if (!first.labels.empty()) model.task = Task::kClassify;
+  model.task = first.decoding.task;
   return model;
 }
 
@@ -125,10 +143,11 @@ Model read_model(const ModelOptions& options, Reporter& reporter) {
   }
 
   if (!options.sizes.empty() || import.batch || !import.layers.empty() || !import.head.empty() ||
-      !import.outputs.empty() || import.is_for_onnx()) {
+      !import.outputs.empty() || import.is_for_onnx() || !import.shapes.empty() || !import.resize.empty() ||
+      import.task || !import.labels.empty()) {
     throw UsageError(
         fmt::format("{} is a language model, which takes none of --size, --batch, --layers, --head, --outputs, "
-                    "--shape, --mean, --std and --resize\n  --context sets its length",
+                    "--task, --labels, --shape, --mean, --std and --resize\n  --context sets its length",
                     options.model));
   }
   if (model->vision) {

@@ -22,7 +22,8 @@ Preprocessing preprocessing_of(const stored::Preprocessing& stored) {
                       .filter = static_cast<Filter>(stored.filter()),
                       .resize_in_float = stored.resize_in_float(),
                       .rescale = stored.rescale(),
-                      .crop_rounds_to_even = stored.crop_rounds_to_even()};
+                      .crop_rounds_to_even = stored.crop_rounds_to_even(),
+                      .letterbox = stored.letterbox()};
   std::copy_n(stored.mean()->begin(), std::min(stored.mean()->size(), 3u), steps.mean.begin());
   std::copy_n(stored.std()->begin(), std::min(stored.std()->size(), 3u), steps.std.begin());
   validate(steps);
@@ -79,8 +80,18 @@ uint32_t BundleFile::version() const {
 Task BundleFile::task() const {
   if (bundle_->language_model() != nullptr) return Task::kGenerate;
   if (bundle_->task() == nullptr) return bundle_->labels()->size() > 0 ? Task::kClassify : Task::kTensors;
-  return bundle_->task()->string_view() == name_of(Task::kClassify) ? Task::kClassify : Task::kTensors;
+  const Task named = task_named(bundle_->task()->string_view()).value_or(Task::kTensors);
+  return named == Task::kGenerate ? Task::kTensors : named;
 }
+
+Decoding BundleFile::decoding() const {
+  const stored::Decoding* kept = bundle_->decoding();
+  if (kept == nullptr) return {task()};
+  const Span<const int32_t> read = span_of(kept->outputs());
+  return {task(), Layout{kept->layout()}, {read.begin(), read.end()}, kept->classes(), kept->scale(), kept->bias()};
+}
+
+std::vector<std::string> BundleFile::labels() const { return collect(*bundle_->labels(), &flatbuffers::String::str); }
 
 Settings BundleFile::import_options() const {
   const char* text = bundle_->import_options() != nullptr ? bundle_->import_options()->c_str() : "{}";

@@ -3,10 +3,10 @@
 #include <optional>
 
 #include "core/executor/bundle.h"
-#include "runtime/sessions/task.h"
 #include "support/common/custom_op.h"
 #include "support/common/failure.h"
 #include "support/platform/file.h"
+#include "tasks/predictions/decoding.h"
 #include "tasks/vision/preprocess.h"
 
 namespace hexport {
@@ -49,6 +49,8 @@ class BundleFile {
 
   /// A task that this release does not know gives just the tensors.
   Task task() const;
+  Decoding decoding() const;
+  std::vector<std::string> labels() const;
 
   /// Empty for version 1.
   Settings import_options() const;

@@ -6,6 +6,7 @@
 
 #include "runtime/sessions/input_list.h"
 #include "runtime/sessions/result_files.h"
+#include "runtime/sessions/text_inputs.h"
 #include "runtime/sessions/unpacked_archive.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
@@ -20,7 +21,6 @@ namespace fs = std::filesystem;
 
 bool is_photo_or_array(const Path& file) { return has_image_extension(file) || (holds_arrays(file) && !is_raw(file)); }
 bool is_raw_array(const Path& file) { return extension_of(file) == ".raw"; }
-bool is_prose(const Path& file) { return extension_of(file) == ".txt" || extension_of(file) == ".md"; }
 
 /// Those of NAME.jpg lie in a folder NAME, or in numbered ones below it.
 bool is_named_after(const std::set<Path>& stems, const Path& result) {
@@ -53,7 +53,7 @@ void drop_folder_of_results(const Path& results, std::vector<Path>& files) {
   std::erase_if(folders, [&](const Path& folder) { return !lies_in(folder, results); });
   std::erase_if(files, [&](const Path& file) {
     if (!folders.contains(file.parent_path().parent_path())) return false;
-    const bool has_such_name = file.extension() == ".npy" || file.filename() == ResultFiles::kPicture;
+    const bool has_such_name = file.extension() == ".npy" || ResultFiles::is_image(file.filename());
     return (has_such_name && is_named_after(stems, file)) || is_result(file);
   });
 }
@@ -74,7 +74,7 @@ void warn_of_rest(const Path& folder, const std::vector<Path>& rest, bool wants_
   warn_of(folder, rest, is_other_photo, "photo",
           fmt::format("only {} are read, under names such as .jpg and .png", kPhotoFormats), reporter);
   warn_of(folder, rest, is_raw_array, "raw file", kBesideOthers, reporter);
-  if (wants_text) warn_of(folder, rest, is_prose, "text", kBesideOthers, reporter);
+  if (wants_text) warn_of(folder, rest, is_text_file, "text", kBesideOthers, reporter);
   warn_of(folder, rest, is_broken, "link", "nothing is at the other end", reporter);
 }
 
@@ -90,7 +90,7 @@ std::vector<Path> inputs_below(const Path& folder, const FolderSearch& search) {
   };
   take(is_photo_or_array);
   take(is_raw_array);  // Beside photos or arrays they are mostly copies of those, made for qnn-net-run.
-  if (search.texts) take(is_prose);
+  if (search.texts) take(is_text_file);
   if (search.reporter != nullptr) warn_of_rest(folder, files, search.texts, *search.reporter);
   if (inputs.empty()) {
     fail("the folder {} holds {}no photos ({}) and no arrays (.npy, .npz, .raw)", folder.string(),

@@ -25,7 +25,8 @@ std::set<Path> with_listed_files(const std::vector<Path>& inputs) {
 
 /// Only a photo gets a picture.
 bool is_written_for(const Path& input, const ResultFile& file) {
-  return file.wanted && !(file.name == ResultFiles::kPicture && holds_arrays(input));
+  return file.wanted &&
+         (!holds_arrays(input) || (file.name != ResultFiles::kFeatures && file.name != ResultFiles::kPicture));
 }
 
 /// The number that a name ends in; 0 if there is none.

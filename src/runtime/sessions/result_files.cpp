@@ -3,22 +3,25 @@
 #include <map>
 
 #include "runtime/sessions/batches.h"
+#include "runtime/sessions/predictor.h"
 #include "support/arrays/npy.h"
 #include "support/common/failure.h"
 #include "support/platform/own_files.h"
 #include "tasks/vision/image_file.h"
+#include "tasks/vision/mask_file.h"
 
 namespace hexport {
 namespace {
 
 bool is_npy(const Path& path) { return path.extension() == ".npy"; }
 
-/// As write_png leaves it: RGB, with only the chunk sRGB between the header and the pixels. Few programs write that.
+/// As hexport leaves it: RGB or grey, with only the chunk sRGB between the header and the pixels. Few programs write
+/// that.
 bool is_bare_png(const Bytes& file) {
   const auto has = [&](size_t offset, std::string_view bytes) {
     return file.size() > offset && file.text().substr(offset).starts_with(bytes);
   };
-  return has(1, "PNG") && has(24, "\x08\x02") && has(37, "sRGB") && has(50, "IDAT");
+  return has(1, "PNG") && (has(24, "\x08\x02") || has(24, {"\x08\x00", 2})) && has(37, "sRGB") && has(50, "IDAT");
 }
 
 std::string file_name_of(const Port& port, bool raw, bool native) {
@@ -41,7 +44,8 @@ Path ResultFile::save(const Path& folder, const Tensor& tensor) const {
   if (name.ends_with(".npy")) {
     write_npy(path, tensor.view(), NpyMark::kResult);
   } else {
-    write_file(path, tensor.to(types.front().dtype).bytes().span());
+    name == ResultFiles::kMask ? write_mask(path, tensor)
+                               : write_file(path, tensor.to(types.front().dtype).bytes().span());
     sign_file(path);
   }
   return path;
@@ -86,29 +90,26 @@ ResultFiles::ResultFiles(const BundleFile& bundle, const ResultOptions& options,
     add_types(bundle.outputs(entry), !raw || options.native, signature.batch(), outputs);
     add_types(signature.inputs, !raw || options.native, signature.batch(), inputs);
   }
-  if (pictured_output(bundle, 0)) picture = {.name = kPicture, .wanted = options.picture};
+  if (has_picture(bundle))
+    picture = {.name = bundle.decoding().is_spatial() ? kPicture : kFeatures, .wanted = options.picture};
+  if (raw || !bundle.decoding().is_dense()) return;
+  map = {.name = bundle.task() == Task::kSegment ? kMask : "depth.npy"};
+  while (taken.contains(map->name)) map->name.insert(0, "photo_");
 }
 
 std::vector<ResultFile> ResultFiles::all() const {
   std::vector<ResultFile> files = outputs;
   files.insert(files.end(), inputs.begin(), inputs.end());
   if (picture) files.push_back(*picture);
+  if (map) files.push_back(*map);
   return files;
-}
-
-std::optional<uint32_t> pictured_output(const BundleFile& bundle, uint32_t entry) {
-  const auto& outputs = *bundle.entry(entry).program()->outputs();
-  for (uint32_t index = 0; index < outputs.size(); ++index) {
-    if (outputs.Get(index)->grid() != nullptr) return index;
-  }
-  return std::nullopt;
 }
 
 bool is_result(const Path& path) {
   if (!has_content(path)) return false;
   if (is_npy(path)) return is_marked_npy(map_file(path));
   const bool is_listed = path.extension() == ".raw" && path.parent_path().filename().string().starts_with("Result_");
-  if (!is_listed && path.filename() != ResultFiles::kPicture) return false;
+  if (!is_listed && !ResultFiles::is_image(path.filename())) return false;
   const Signed signature = signature_on(path);
   return signature == Signed::kCannotBe ? is_listed || is_bare_png(map_file(path)) : signature == Signed::kYes;
 }

@@ -14,8 +14,9 @@ struct ResultOptions {
 /// One of the files in a sample's folder.
 struct ResultFile {
   std::string name;
-  std::vector<Type> types;  ///< Of its tensor as it is stored, for each of the bundle's entries. None for a picture.
-  bool wanted = true;       ///< Whether this run writes it.
+  std::vector<Type>
+      types;  ///< Of its tensor as it is stored, for each of the bundle's entries. None for a picture or a map.
+  bool wanted = true;  ///< Whether this run writes it.
 
   /// Each returns the file's path.
   Path save(const Path& folder, const Tensor& tensor) const;
@@ -27,7 +28,9 @@ struct ResultFile {
 
 /// All that a model's runs may put into a sample's folder: .npy files or, if `raw`, bare ones.
 struct ResultFiles {
-  static constexpr const char* kPicture = "features.png";
+  static constexpr const char *kFeatures = "features.png", *kPicture = "picture.png", *kMask = "mask.png";
+
+  static bool is_image(const Path& name) { return name == kFeatures || name == kPicture || name == kMask; }
 
   /// Fails if two outputs would be written to one file, as `a/b` and `a_b` would. An input whose file's name is taken
   /// has `_input` added to it.
@@ -37,10 +40,8 @@ struct ResultFiles {
 
   std::vector<ResultFile> outputs, inputs;
   std::optional<ResultFile> picture;
+  std::optional<ResultFile> map;  ///< A mask or a depth, at the photo's size.
 };
-
-/// The first of an entry's outputs whose tokens are patches.
-std::optional<uint32_t> pictured_output(const BundleFile& bundle, uint32_t entry);
 
 /// Whether a run wrote this file, by its mark or signature. Where it can have neither, its name and format decide.
 bool is_result(const Path& path);

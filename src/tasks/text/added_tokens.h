@@ -17,7 +17,13 @@ class AddedTokens {
   using OnText = std::function<void(std::string_view)>;
   using OnToken = std::function<void(Token)>;
 
-  void add(std::string_view content, Token token, bool control);
+  struct Added {
+    Token token = kNoToken;
+    bool control = false;
+    bool strips_left = false, strips_right = false;  ///< Whether it takes the white space on that side with it.
+  };
+
+  void add(std::string_view content, const Added& added);
 
   /// Hands over, in order, the tokens in `text` and the text between them. Of tokens that overlap, the leftmost wins,
   /// and then the longest.
@@ -26,12 +32,11 @@ class AddedTokens {
  private:
   struct Node {
     std::map<char, size_t> children;
-    std::optional<Token> token;
-    bool control = false;
+    std::optional<Added> added;
   };
 
   struct Match {
-    Token token;
+    Added added;
     size_t size;
   };
 

@@ -3,6 +3,7 @@
 #include <queue>
 
 #include "support/json/json.h"
+#include "tasks/text/tokenizer_steps.h"
 #include "tasks/text/unicode.h"
 
 namespace hexport {
@@ -63,57 +64,44 @@ std::optional<std::pair<std::string, std::string>> halves_of(const Json& merge) 
 }
 
 void require_plain_bpe(const Settings& model) {
-  const auto refuse = [&](std::string_view what) {
-    fail("{}: {} is not supported, only byte-level BPE", model.source(), what);
-  };
-  if (const auto type = model.get<std::string>("type", "BPE"); type != "BPE") refuse(type);
-  if (model.get("byte_fallback", false)) refuse("SentencePiece's byte_fallback");
-  if (model.get("dropout", 0.0) != 0) refuse("dropout");
-  for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!model.get<std::string>(affix, "").empty()) refuse(affix);
-  }
+  if (model.get("byte_fallback", false)) refuse_step(model, "SentencePiece's byte_fallback");
+  if (model.get("dropout", 0.0) != 0) refuse_step(model, "dropout");
+  if (!model.get<std::string>("continuing_subword_prefix", "").empty()) refuse_step(model, "continuing_subword_prefix");
 }
 
 }  // namespace
 
 BytePairs::BytePairs(const Settings& model) : whole_words_first_(model.get("ignore_merges", false)) {
   require_plain_bpe(model);
-  read_vocabulary(model);
+  read_ids(model);
+  read_bytes(model);
   read_merges(model);
 }
 
-void BytePairs::read_vocabulary(const Settings& model) {
-  if (!model.has("vocab") || !model.json()["vocab"].is_object())
-    fail("{}: \"vocab\" must be an object", model.source());
-  for (const auto& [spelling, id] : model.json()["vocab"].get_ref<const Json::object_t&>()) {
-    if (!id.is_number_unsigned() || id.get<uint64_t>() > kMaxToken) {
-      fail("{}: the id of \"{}\" must be an integer from 0 to {}", model.source(), spelling, kMaxToken);
-    }
-    vocabulary_.emplace(spelling, id.get<Token>());
-  }
+void BytePairs::read_bytes(const Settings& model) {
+  const auto ending = model.get<std::string>("end_of_word_suffix", "");
   for (size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
-    const auto found = vocabulary_.find(byte_alphabet().letters[byte]);
-    byte_tokens_[byte] = found == vocabulary_.end() ? kNoToken : found->second;
+    byte_tokens_[byte] = id_of(byte_alphabet().letters[byte]);
+    last_byte_tokens_[byte] = id_of(byte_alphabet().letters[byte] + ending);
   }
-  if (model.has("unk_token") && std::ranges::count(byte_tokens_, kNoToken) > 0) {
-    fail("{}: an unk_token in place of bytes is not supported, only byte-level BPE", model.source());
-  }
+  if (model.has("unk_token") &&
+      std::ranges::count(byte_tokens_, kNoToken) + std::ranges::count(last_byte_tokens_, kNoToken) > 0)
+    refuse_step(model, "an unk_token in place of bytes");
 }
 
 void BytePairs::read_merges(const Settings& model) {
   if (!model.has("merges") || !model.json()["merges"].is_array()) fail("{}: \"merges\" must be a list", model.source());
   uint32_t rank = 0;
-  const auto id_of = [&](const std::string& spelling) {
-    const auto found = vocabulary_.find(spelling);
-    if (found == vocabulary_.end())
-      fail("{}: merge {} needs \"{}\", which is no token", model.source(), rank, spelling);
-    return found->second;
+  const auto known = [&](const std::string& spelling) {
+    const Token token = id_of(spelling);
+    if (token == kNoToken) fail("{}: merge {} needs \"{}\", which is no token", model.source(), rank, spelling);
+    return token;
   };
   for (const Json& merge : model.json()["merges"]) {
     const auto halves = halves_of(merge);
     if (!halves) fail("{}: merge {} is not a pair of tokens", model.source(), rank);
     const auto& [left, right] = *halves;
-    merges_[pair_key(id_of(left), id_of(right))] = {rank, id_of(left + right)};
+    merges_[pair_key(known(left), known(right))] = {rank, known(left + right)};
     ++rank;
   }
 }
@@ -156,25 +144,19 @@ void BytePairs::merge_all(std::vector<Token>& symbols) const {
 }
 
 void BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const {
-  if (whole_words_first_) {
-    if (const auto found = vocabulary_.find(spell(word)); found != vocabulary_.end()) {
-      tokens.push_back(found->second);
-      return;
-    }
-  }
+  if (const Token whole = whole_words_first_ ? id_of(spell(word)) : kNoToken; whole != kNoToken)
+    return tokens.push_back(whole);
   std::vector<Token> symbols;
   for (const char byte : word) symbols.push_back(byte_tokens_[static_cast<uint8_t>(byte)]);
+  if (!word.empty()) symbols.back() = last_byte_tokens_[static_cast<uint8_t>(word.back())];
   std::erase(symbols, kNoToken);  // SmolLM2 has no tokens for some control characters, and was trained without them.
   merge_all(symbols);
   std::ranges::remove_copy(symbols, std::back_inserter(tokens), kNoToken);
 }
 
 std::vector<std::string> BytePairs::pieces() const {
-  std::vector<std::string> pieces;
-  for (const auto& [spelling, token] : vocabulary_) {
-    if (token >= std::ssize(pieces)) pieces.resize(token + 1);
-    pieces[token] = unspell(spelling);
-  }
+  std::vector<std::string> pieces = Vocabulary::pieces();
+  for (std::string& piece : pieces) piece = unspell(piece);
   return pieces;
 }
 

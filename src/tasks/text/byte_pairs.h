@@ -3,25 +3,18 @@
 #include <array>
 #include <unordered_map>
 
-#include "tasks/text/sequence.h"
+#include "tasks/text/vocabulary.h"
 
 namespace hexport {
 
-class Settings;
-
-/// Four times the largest vocabulary in use.
-constexpr Token kMaxToken = (1 << 20) - 1;
-
 /// Byte-level byte-pair encoding: a word starts as its bytes, and neighbours merge in the order that training found.
-class BytePairs {
+class BytePairs final : public Vocabulary {
  public:
-  /// From the "model" of a tokenizer.json.
   explicit BytePairs(const Settings& model);
 
-  void encode(std::string_view word, std::vector<Token>& tokens) const;
+  void encode(std::string_view word, std::vector<Token>& tokens) const override;
 
-  /// The bytes of each token.
-  std::vector<std::string> pieces() const;
+  std::vector<std::string> pieces() const override;
 
  private:
   struct Merge {
@@ -29,14 +22,13 @@ class BytePairs {
     Token result;
   };
 
-  void read_vocabulary(const Settings& model);
+  void read_bytes(const Settings& model);
   void read_merges(const Settings& model);
   const Merge* merge_of(Token left, Token right) const;
   void merge_all(std::vector<Token>& symbols) const;
 
-  std::unordered_map<std::string, Token> vocabulary_;  // By the file's spelling.
   std::unordered_map<uint64_t, Merge> merges_;
-  std::array<Token, 256> byte_tokens_{};
+  std::array<Token, 256> byte_tokens_{}, last_byte_tokens_{};  // CLIP marks the last byte of a word.
   bool whole_words_first_;
 };
 

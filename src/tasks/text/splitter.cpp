@@ -7,6 +7,8 @@
 #include <array>
 
 #include "support/common/failure.h"
+#include "support/json/json.h"
+#include "tasks/text/unicode.h"
 
 namespace hexport {
 namespace {
@@ -21,6 +23,14 @@ std::string pcre2_message(int error) {
   std::array<PCRE2_UCHAR, 256> message{};
   pcre2_get_error_message(error, message.data(), message.size());
   return reinterpret_cast<const char*>(message.data());
+}
+
+std::string expression_of(const Settings& pattern) {
+  if (pattern.has("Regex")) return pattern.get<std::string>("Regex");
+  std::string escaped;
+  for (const char32_t code : codes_of(pattern.get<std::string>("String")))
+    escaped += fmt::format("\\x{{{:X}}}", uint32_t{code});
+  return escaped;
 }
 
 }  // namespace
@@ -38,29 +48,28 @@ Splitter::Splitter(std::string_view pattern, std::string source, UnicodeVersion 
   if (matches_nothing != 0) fail("{}: a pattern that matches empty text is not supported", source_);
 }
 
-std::vector<std::string_view> Splitter::split(const std::vector<std::string_view>& pieces) const {
-  const std::shared_ptr<pcre2_match_data> match(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
-  const std::shared_ptr<pcre2_match_context> limits(pcre2_match_context_create(nullptr), pcre2_match_context_free);
+Splitter::Splitter(const Settings& step) : Splitter(expression_of(step.section("pattern")), step.source()) {}
+
+void Splitter::scan(std::string_view text, const std::function<void(std::string_view, bool)>& take) const {
+  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(pcre2_match_data_create(1, nullptr),
+                                                                             pcre2_match_data_free);
+  const std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> limits(pcre2_match_context_create(nullptr),
+                                                                                    pcre2_match_context_free);
   if (!match || !limits) throw std::bad_alloc();
   const size_t* const found = pcre2_get_ovector_pointer(match.get());
-
-  std::vector<std::string_view> parts;
-  for (const std::string_view piece : pieces) {
-    pcre2_set_match_limit(limits.get(), step_limit(piece.size()));
-    const std::string subject = with_stand_ins(piece, unicode_);
-    size_t at = 0;
-    while (at < piece.size()) {
-      const int result = pcre2_match(code_.get(), units_of(subject), subject.size(), at,
-                                     PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), limits.get());
-      if (result == PCRE2_ERROR_NOMATCH) break;
-      if (result < 0) fail("{}: the pattern fails on this text: {}", source_, pcre2_message(result));
-      if (found[0] > at) parts.push_back(piece.substr(at, found[0] - at));
-      parts.push_back(piece.substr(found[0], found[1] - found[0]));
-      at = found[1];
-    }
-    if (at < piece.size()) parts.push_back(piece.substr(at));
+  pcre2_set_match_limit(limits.get(), step_limit(text.size()));
+  const std::string subject = with_stand_ins(text, unicode_);
+  size_t at = 0;
+  while (at < text.size()) {
+    const int result = pcre2_match(code_.get(), units_of(subject), subject.size(), at,
+                                   PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), limits.get());
+    if (result == PCRE2_ERROR_NOMATCH) break;
+    if (result < 0) fail("{}: the pattern fails on this text: {}", source_, pcre2_message(result));
+    if (found[0] > at) take(text.substr(at, found[0] - at), false);
+    take(text.substr(found[0], found[1] - found[0]), true);
+    at = found[1];
   }
-  return parts;
+  if (at < text.size()) take(text.substr(at), false);
 }
 
 }  // namespace hexport

@@ -4,110 +4,85 @@
 
 #include "support/json/integers.h"
 #include "support/json/json.h"
+#include "tasks/text/byte_pairs.h"
+#include "tasks/text/tokenizer_steps.h"
 #include "tasks/text/unicode.h"
 
 namespace hexport {
 namespace {
 
-/// GPT-2's words, which a ByteLevel pre-tokenizer implies.
-constexpr std::string_view kByteLevelWords =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-
 /// Each byte of text may start a search this deep. Real added tokens have under 50 bytes.
 constexpr size_t kMaxAddedTokenBytes = 1024;
 
-[[noreturn]] void refuse_step(const Settings& step, std::string_view what) {
-  fail("{}: {} is not supported, only byte-level BPE as SmolLM2, Llama 3 and Qwen have it", step.source(), what);
+/// Early files do not name the kind.
+std::string kind_of(const Settings& model) {
+  const bool has_scores = model.has("vocab") && model.json()["vocab"].is_array();
+  const char* likely = has_scores ? "Unigram" : model.has("max_input_chars_per_word") ? "WordPiece" : "BPE";
+  return model.get<std::string>("type", likely);
 }
 
-std::string step_type(const Settings& step) { return step.get<std::string>("type"); }
-
-std::vector<Settings> objects_in(const Settings& parent, const std::string& key) {
-  std::vector<Settings> objects;
-  for (Json& object : parent.get<std::vector<Json>>(key, {})) {
-    objects.emplace_back(std::move(object), fmt::format("{}: \"{}\"[{}]", parent.source(), key, objects.size()));
-  }
-  return objects;
+std::unique_ptr<Vocabulary> read_vocabulary(const Settings& model, bool byte_level, Tokenizer::Use use) {
+  const std::string kind = kind_of(model);
+  const bool marks_words = kind != "BPE" || !model.get<std::string>("end_of_word_suffix", "").empty();
+  if (marks_words && use == Tokenizer::Use::kGenerating)
+    refuse_step(model, fmt::format("for generating text, {}", kind != "BPE" ? kind : "end_of_word_suffix"));
+  if (!model.has("vocab")) fail("{}: \"vocab\" is missing", model.source());
+  std::unique_ptr<Vocabulary> vocabulary = kind == "BPE"         ? std::make_unique<BytePairs>(model)
+                                           : kind == "WordPiece" ? read_word_pieces(model)
+                                           : kind == "Unigram"   ? read_unigrams(model)
+                                                                 : nullptr;
+  if (!vocabulary) refuse_step(model, kind);
+  if (byte_level != (kind == "BPE"))
+    refuse_step(model, fmt::format("{} {} the pre_tokenizer ByteLevel", kind, byte_level ? "with" : "without"));
+  return vocabulary;
 }
 
-/// A stage of the file is absent, one step, or a Sequence with steps under `list`.
-std::vector<Settings> steps_of(const Settings& file, const std::string& stage, const std::string& list) {
-  if (!file.has(stage)) return {};
-  const Settings step = file.section(stage);
-  return step_type(step) == "Sequence" ? objects_in(step, list) : std::vector{step};
-}
-
-bool read_normalizer(const Settings& file) {
-  const std::vector<Settings> steps = steps_of(file, "normalizer", "normalizers");
-  for (const Settings& step : steps) {
-    if (step_type(step) != "NFC") refuse_step(step, step_type(step));
-  }
-  return !steps.empty();
-}
-
-Splitter splitter_of(const Settings& step) {
-  const std::string type = step_type(step);
-  if (type == "Digits") {
-    return {step.get("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)", step.source(), UnicodeVersion::k17};
-  }
-  if (type != "Split") refuse_step(step, type);
-  if (const auto behavior = step.get<std::string>("behavior"); behavior != "Isolated") refuse_step(step, behavior);
-  if (!step.section("pattern").has("Regex")) refuse_step(step, "a pattern that is no Regex");
-  return {step.section("pattern").get<std::string>("Regex"), step.source()};
-}
-
-std::vector<Splitter> read_pre_tokenizer(const Settings& file) {
-  const std::vector<Settings> steps = steps_of(file, "pre_tokenizer", "pretokenizers");
-  if (steps.empty()) refuse_step(file, "BPE without a pre_tokenizer");
-  std::vector<Splitter> splitters;
-  for (const Settings& step : Span<const Settings>(steps).first(steps.size() - 1)) {
-    splitters.push_back(splitter_of(step));
-  }
-  const Settings& last = steps.back();
-  if (step_type(last) != "ByteLevel") refuse_step(last, step_type(last) + " as the last step");
-  if (last.get("add_prefix_space", false)) refuse_step(last, "add_prefix_space");
-  if (last.get("use_regex", true)) splitters.emplace_back(kByteLevelWords, last.source());
-  return splitters;
-}
-
-std::vector<Token> read_prefix(const Settings& file) {
-  constexpr int kMostPrefixItems = 16;  // Models have one. Each may repeat a list as long as the file.
-  std::vector<Token> prefix;
-  int items = 0;
-  for (const Settings& step : steps_of(file, "post_processor", "processors")) {
-    if (step_type(step) == "ByteLevel") continue;  // It only moves offsets.
-    if (step_type(step) != "TemplateProcessing") refuse_step(step, step_type(step));
-    for (const Settings& item : objects_in(step, "single")) {
-      if (item.has("Sequence")) break;
-      if (++items > kMostPrefixItems)
-        fail("{} exceeds the limit of {} special tokens before a text", item.source(), kMostPrefixItems);
-      const auto name = item.section("SpecialToken").get<std::string>("id");
-      const auto ids = integers_under(step.section("special_tokens").section(name), "ids");
-      prefix.insert(prefix.end(), ids.begin(), ids.end());
-    }
-  }
-  return prefix;
+Token token_of_pair(const Settings& step, const std::string& key) {
+  const auto pair = step.get<std::vector<Json>>(key);
+  if (pair.size() != 2) fail("{}: \"{}\" must be a token and its id", step.source(), key);
+  return Settings(Json::object({{key, pair[1]}}), step.source()).get<Token>(key);
 }
 
 }  // namespace
 
-Tokenizer::Tokenizer(std::string_view json, const std::string& source)
-    : Tokenizer(Settings(parse_json(json, source), source)) {}
+Tokenizer::Tokenizer(std::string_view json, const std::string& source, Use use)
+    : Tokenizer(Settings(parse_json(json, source), source), use) {}
 
-Tokenizer::Tokenizer(const Settings& file)
-    : byte_pairs_(file.section("model")),
-      nfc_(read_normalizer(file)),
-      splitters_(read_pre_tokenizer(file)),
-      prefix_(read_prefix(file)),
-      pieces_(byte_pairs_.pieces()) {
+Tokenizer::Tokenizer(const Settings& file, Use use)
+    : normalize_(file),
+      cut_(file),
+      vocabulary_(read_vocabulary(file.section("model"), cut_.is_byte_level(), use)),
+      pieces_(vocabulary_->pieces()) {
+  for (const Settings& step : steps_of(file, "post_processor", "processors")) read_post_processor(step);
   for (const Settings& entry : objects_in(file, "added_tokens")) read_added_token(entry);
   std::ranges::sort(controls_);
 }
 
-void Tokenizer::read_added_token(const Settings& entry) {
-  for (const char* option : {"single_word", "lstrip", "rstrip"}) {
-    if (entry.get(option, false)) refuse_step(entry, option);
+void Tokenizer::read_post_processor(const Settings& step) {
+  constexpr size_t kMostAround = 16;  // Models have one on each side. Each item may repeat a list as long as the file.
+  const std::string type = step_type(step);
+  if (type == "ByteLevel") return;  // It only moves offsets.
+  if (type == "BertProcessing" || type == "RobertaProcessing") {
+    prefix_.push_back(token_of_pair(step, "cls"));
+    return suffix_.push_back(token_of_pair(step, "sep"));
   }
+  if (type != "TemplateProcessing") refuse_step(step, type);
+  std::vector<Token>* side = &prefix_;
+  for (size_t items = 0; const Settings& item : objects_in(step, "single")) {
+    if (item.has("Sequence")) {
+      side = &suffix_, items = 0;
+      continue;
+    }
+    if (++items > kMostAround)
+      fail("{} exceeds the limit of {} special tokens before a text, or after it", item.source(), kMostAround);
+    const auto name = item.section("SpecialToken").get<std::string>("id");
+    const auto ids = integers_under(step.section("special_tokens").section(name), "ids");
+    side->insert(side->end(), ids.begin(), ids.end());
+  }
+}
+
+void Tokenizer::read_added_token(const Settings& entry) {
+  if (entry.get("single_word", false)) refuse_step(entry, "single_word");
   const auto token = entry.get<Token>("id");
   if (token < 0 || token > kMaxToken) fail("{}: \"id\" must be from 0 to {}", entry.source(), kMaxToken);
   const auto content = entry.get<std::string>("content");
@@ -115,11 +90,9 @@ void Tokenizer::read_added_token(const Settings& entry) {
     fail("{} exceeds the limit of {} bytes", entry.source(), kMaxAddedTokenBytes);
 
   const bool control = entry.get("special", false);
-  if (entry.get("normalized", false)) {
-    added_after_normalizing_.add(nfc_ ? to_nfc(content) : content, token, control);
-  } else {
-    added_.add(content, token, control);
-  }
+  const AddedTokens::Added added{token, control, entry.get("lstrip", false), entry.get("rstrip", false)};
+  entry.get("normalized", false) ? added_after_normalizing_.add(normalize_(content), added)
+                                 : added_.add(content, added);
   if (control) controls_.push_back(token);
   if (token >= size()) pieces_.resize(token + 1);
   pieces_[token] = content;
@@ -128,16 +101,14 @@ void Tokenizer::read_added_token(const Settings& entry) {
 void Tokenizer::find_added(std::string_view text, Controls controls, const AddedTokens::OnText& on_text,
                            const AddedTokens::OnToken& on_token) const {
   const auto normalize = [&](std::string_view between) {
-    added_after_normalizing_.split(nfc_ ? to_nfc(between) : std::string(between), controls, on_text, on_token);
+    added_after_normalizing_.split(normalize_(between), controls, on_text, on_token);
   };
   added_.split(text, controls, normalize, on_token);
 }
 
 void Tokenizer::append_encoded(std::string_view text, Controls controls, std::vector<Token>& tokens) const {
   const auto encode_words = [&](std::string_view between) {
-    std::vector<std::string_view> words{between};
-    for (const Splitter& splitter : splitters_) words = splitter.split(words);
-    for (const std::string_view word : words) byte_pairs_.encode(word, tokens);
+    for (const std::string& word : cut_(between, tokens.empty())) vocabulary_->encode(word, tokens);
   };
   find_added(text, controls, encode_words, [&](Token token) { tokens.push_back(token); });
 }

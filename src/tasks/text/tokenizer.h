@@ -1,9 +1,10 @@
 #pragma once
 
 #include "tasks/text/added_tokens.h"
-#include "tasks/text/byte_pairs.h"
+#include "tasks/text/normalizer.h"
 #include "tasks/text/sequence.h"
-#include "tasks/text/splitter.h"
+#include "tasks/text/vocabulary.h"
+#include "tasks/text/word_cutter.h"
 
 namespace hexport {
 
@@ -14,11 +15,14 @@ struct Passage {
   Sequence embedded;  ///< Follows the text.
 };
 
-/// Byte-level BPE, as SmolLM2, Llama 3 and Qwen have it, with the ids that the `tokenizers` library gives.
+/// A normalizer, a cutter of words and a vocabulary, which give the ids that the `tokenizers` library does.
 class Tokenizer {
  public:
-  /// From the text of a tokenizer.json, which errors call `source`. Other kinds of tokenizer are refused by name.
-  Tokenizer(std::string_view json, const std::string& source);
+  /// A language model's tokens must lead back to its text, which only those of byte-level BPE do here.
+  enum class Use : uint8_t { kGenerating, kEncoding };
+
+  /// From the text of a tokenizer.json, which errors call `source`. Parts that it lacks are refused by name.
+  Tokenizer(std::string_view json, const std::string& source, Use use = Use::kGenerating);
 
   /// The tokens of `text`, without `prefix()`. Control tokens that it spells become those tokens. Errors call it
   /// `subject`.
@@ -29,6 +33,9 @@ class Tokenizer {
 
   /// What the model expects before a text: its BOS, or nothing.
   const std::vector<Token>& prefix() const { return prefix_; }
+
+  /// What an encoder expects after one.
+  const std::vector<Token>& suffix() const { return suffix_; }
 
   /// The bytes of a token, which may be part of a character. Models pad their vocabularies with tokens that have none.
   std::string_view decode(Token token) const;
@@ -42,16 +49,17 @@ class Tokenizer {
  private:
   using Controls = AddedTokens::Controls;
 
-  explicit Tokenizer(const Settings& file);
+  Tokenizer(const Settings& file, Use use);
+  void read_post_processor(const Settings& step);
   void read_added_token(const Settings& entry);
   void find_added(std::string_view text, Controls controls, const AddedTokens::OnText& on_text,
                   const AddedTokens::OnToken& on_token) const;
   void append_encoded(std::string_view text, Controls controls, std::vector<Token>& tokens) const;
 
-  BytePairs byte_pairs_;
-  bool nfc_;
-  std::vector<Splitter> splitters_;
-  std::vector<Token> prefix_;
+  Normalizer normalize_;
+  WordCutter cut_;
+  std::shared_ptr<const Vocabulary> vocabulary_;
+  std::vector<Token> prefix_, suffix_;
   std::vector<std::string> pieces_;
   std::vector<Token> controls_;  // Sorted.
   AddedTokens added_, added_after_normalizing_;

@@ -36,14 +36,41 @@ void order_marks(Codes& codes) {
   }
 }
 
-void append_composed(Codes codes, std::string& text) {
+void append_normal(Codes codes, bool composes, std::string& text) {
   order_marks(codes);
-  codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), kCanonical));
+  if (composes) codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), kCanonical));
   for (const utf8proc_int32_t code : codes) text += to_utf8(code);
 }
 
 /// utf8proc 2.8 takes this vowel for an empty final consonant, and drops it after a syllable.
 constexpr char32_t kHangulOYae = 0x11A7;
+
+std::string normal_form(std::string_view text, bool composes) {
+  std::string normal;
+  Codes codes;
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    if (character.code == kHangulOYae || is_too_new_to_normalize(character.code)) {
+      append_normal(std::exchange(codes, {}), composes, normal);
+      normal += text.substr(0, character.size);
+    } else {
+      append_decomposed(character.code, codes);
+    }
+    text.remove_prefix(character.size);
+  }
+  append_normal(std::move(codes), composes, normal);
+  return normal;
+}
+
+std::string_view stripped(std::string_view text, bool left, bool right, bool (*is_blank)(char32_t)) {
+  size_t start = left ? text.size() : 0, end = right ? 0 : text.size();
+  for (size_t at = 0; at < text.size();) {
+    const Character character = first_character(text.substr(at));
+    if (!is_blank(character.code)) start = std::min(start, at), end = std::max(end, at + character.size);
+    at += character.size;
+  }
+  return start < end ? text.substr(start, end - start) : std::string_view();
+}
 
 constexpr std::string_view kReplacement = "\uFFFD";
 
@@ -96,32 +123,36 @@ void require_utf8(std::string_view text, std::string_view subject) {
   }
 }
 
-std::string to_nfc(std::string_view text) {
-  std::string normal;
-  Codes codes;
-  while (!text.empty()) {
-    const Character character = first_character(text);
-    if (character.code == kHangulOYae || is_too_new_to_normalize(character.code)) {
-      append_composed(std::exchange(codes, {}), normal);
-      normal += text.substr(0, character.size);
-    } else {
-      append_decomposed(character.code, codes);
-    }
-    text.remove_prefix(character.size);
-  }
-  append_composed(std::move(codes), normal);
-  return normal;
+std::string to_nfc(std::string_view text) { return normal_form(text, true); }
+std::string to_nfd(std::string_view text) { return normal_form(text, false); }
+
+std::string to_lower_case(std::string_view text) {
+  constexpr char32_t kDottedI = 0x130;  // The one capital whose small form is two characters.
+  std::string lower;
+  for (const char32_t code : codes_of(text))
+    lower += code == kDottedI ? "i\u0307" : to_utf8(utf8proc_tolower(static_cast<utf8proc_int32_t>(code)));
+  return lower;
 }
 
-std::string_view strip_space(std::string_view text) {
-  size_t start = text.size(), end = 0;
-  for (size_t at = 0; at < text.size();) {
-    const Character character = first_character(text.substr(at));
-    if (!is_space(character.code)) start = std::min(start, at), end = at + character.size;
-    at += character.size;
+std::vector<std::string_view> graphemes_of(std::string_view text) {
+  std::vector<std::string_view> graphemes;
+  for (utf8proc_int32_t previous = 0, state = 0; !text.empty();) {
+    const auto [code, size] = first_character(text);
+    if (graphemes.empty() || utf8proc_grapheme_break_stateful(previous, static_cast<utf8proc_int32_t>(code), &state))
+      graphemes.push_back(text.substr(0, 0));
+    graphemes.back() = {graphemes.back().data(), graphemes.back().size() + size};
+    previous = static_cast<utf8proc_int32_t>(code);
+    text.remove_prefix(size);
   }
-  return start < end ? text.substr(start, end - start) : std::string_view();
+  return graphemes;
 }
+
+std::string_view strip_white_space(std::string_view text, bool left, bool right) {
+  // Python alone counts ASCII's four separators.
+  return stripped(text, left, right, [](char32_t code) { return is_space(code) && (code < 0x1C || code > 0x1F); });
+}
+
+std::string_view strip_space(std::string_view text) { return stripped(text, true, true, is_space); }
 
 std::string Utf8Stream::push(std::string_view bytes) {
   std::string whole;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace hexport {
 
@@ -28,6 +29,17 @@ void require_utf8(std::string_view text, std::string_view subject);
 
 /// Normalization form C of valid UTF-8, as the `tokenizers` library computes it.
 std::string to_nfc(std::string_view text);
+
+std::string to_nfd(std::string_view text);
+
+/// Each character by itself, so a sigma at a word's end is like any other.
+std::string to_lower_case(std::string_view text);
+
+/// What a reader takes for the characters of valid UTF-8.
+std::vector<std::string_view> graphemes_of(std::string_view text);
+
+/// Valid UTF-8 without what Unicode calls white space, at either end or both.
+std::string_view strip_white_space(std::string_view text, bool left, bool right);
 
 /// Valid UTF-8 without the white space at its ends, as Python's `strip` leaves it.
 std::string_view strip_space(std::string_view text);

@@ -8,7 +8,7 @@
 
 namespace hexport {
 
-enum class UnicodeVersion : uint8_t { k16, k17 };
+enum class UnicodeVersion : uint8_t { k8, k16, k17 };
 
 /// Valid UTF-8 with each letter, mark, number or space that PCRE2 would misjudge replaced by an older character of the
 /// same class and length.

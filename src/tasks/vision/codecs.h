@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/span.h"
+#include "support/common/tensor.h"
 #include "tasks/vision/orientation.h"
 
 namespace hexport {
@@ -14,6 +15,13 @@ StoredImage decode_webp(ByteSpan file);
 StoredImage decode_tiff(ByteSpan file);
 StoredImage decode_bmp(ByteSpan file);
 StoredImage decode_pnm(std::string_view file);
+/// A PNG's numbers as they are stored: no palette is looked up, and no level is scaled. With 16 bits, which the flag
+/// tells, red and green are the two bytes of a grey level.
+std::pair<StoredImage, bool> decode_png_indices(ByteSpan file);
+
 std::vector<std::byte> encode_png(const Image& image);
+
+/// Of u16 [height, width].
+std::vector<std::byte> encode_grey_png(const Tensor& levels);
 
 }  // namespace hexport

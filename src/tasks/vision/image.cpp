@@ -20,4 +20,13 @@ void check_image(const Image& image) {
   }
 }
 
+Image side_by_side(const Image& left, const Image& right) {
+  Image both = Image::black(left.width + right.width, left.height);
+  for (int y = 0; y < both.height; ++y) {
+    std::copy(left.pixel(0, y), left.pixel(left.width, y), both.pixel(0, y));
+    std::copy(right.pixel(0, y), right.pixel(right.width, y), both.pixel(left.width, y));
+  }
+  return both;
+}
+
 }  // namespace hexport

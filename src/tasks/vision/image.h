@@ -30,6 +30,8 @@ struct Image {
     return {width, height, std::vector<uint8_t>(int64_t{width} * height * kChannels)};
   }
 
+  ImageSize size() const { return {width, height}; }
+
   const uint8_t* pixel(int64_t x, int64_t y) const { return rgb.data() + (y * width + x) * kChannels; }
   uint8_t* pixel(int64_t x, int64_t y) { return rgb.data() + (y * width + x) * kChannels; }
 };
@@ -39,5 +41,8 @@ void check_image_size(int64_t width, int64_t height);
 
 /// Fails unless the image has an allowed size, and the bytes for it.
 void check_image(const Image& image);
+
+/// Of two images of one height.
+Image side_by_side(const Image& left, const Image& right);
 
 }  // namespace hexport

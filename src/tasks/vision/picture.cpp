@@ -92,15 +92,6 @@ Range robust_range(Vector scores) {
   return {scores[skipped], scores[scores.size() - 1 - skipped] - scores[skipped]};
 }
 
-Image side_by_side(const Image& left, const Image& right) {
-  Image both = Image::black(left.width + right.width, left.height);
-  for (int y = 0; y < both.height; ++y) {
-    std::copy(left.pixel(0, y), left.pixel(left.width, y), both.pixel(0, y));
-    std::copy(right.pixel(0, y), right.pixel(right.width, y), both.pixel(left.width, y));
-  }
-  return both;
-}
-
 }  // namespace
 
 Image component_colours(Span<const float> patches, int rows, int columns) {

@@ -21,13 +21,15 @@ class PngDecoder {
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  StoredImage decode() {
+  StoredImage decode(bool as_indices = false) {
     if (info_ == nullptr) throw std::bad_alloc();
     if (setjmp(png_jmpbuf(png_)) != 0) fail("the PNG is {}", truncated_ ? "truncated" : "damaged (" + error_ + ")");
     png_set_read_fn(png_, this, read);
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Ours are lower, and have a better message.
     png_read_info(png_, info_);
     check_image_size(png_get_image_width(png_, info_), png_get_image_height(png_, info_));
+    const bool has_one_channel = png_get_channels(png_, info_) == 1;
+    as_indices&& has_one_channel ? png_set_packing(png_) : convert_to_rgb();
     read_pixels();
     png_read_end(png_, info_);  // Metadata may follow the pixels.
     keep_metadata();
@@ -48,11 +50,14 @@ class PngDecoder {
     self.unread_ = self.unread_.subspan(size);
   }
 
-  void read_pixels() {
+  void convert_to_rgb() {
     png_set_expand(png_);
     png_set_strip_16(png_);
     png_set_strip_alpha(png_);
     png_set_gray_to_rgb(png_);
+  }
+
+  void read_pixels() {
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
 
@@ -64,7 +69,7 @@ class PngDecoder {
     for (int pass = 0; pass < passes; ++pass) {
       for (int y = 0; y < image.height; ++y) {
         if (pass == 0) image.rgb.resize(row_size * (y + 1));
-        png_read_row(png_, image.pixel(0, y), nullptr);
+        png_read_row(png_, &image.rgb[y * row_size], nullptr);
       }
     }
   }
@@ -88,22 +93,41 @@ class PngDecoder {
   StoredImage stored_;
 };
 
+std::vector<std::byte> encoded(int64_t width, int64_t height, png_uint_32 format, const void* pixels) {
+  png_image png = {.version = PNG_IMAGE_VERSION,
+                   .width = static_cast<png_uint_32>(width),
+                   .height = static_cast<png_uint_32>(height),
+                   .format = format};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
+  std::vector<std::byte> file(size);
+  if (png_image_write_to_memory(&png, file.data(), &size, 0, pixels, 0, nullptr) == 0)
+    fail("cannot encode a PNG: {}", png.message);
+  file.resize(size);
+  return file;
+}
+
 }  // namespace
 
 StoredImage decode_png(ByteSpan file) { return PngDecoder(file).decode(); }
 
+std::pair<StoredImage, bool> decode_png_indices(ByteSpan file) {
+  StoredImage stored = PngDecoder(file).decode(/*as_indices=*/true);
+  const std::vector<uint8_t> given = std::move(stored.image.rgb);
+  stored.image = Image::black(stored.image.width, stored.image.height);
+  const size_t bytes = given.size() * Image::kChannels / stored.image.rgb.size();  // Of a pixel.
+  for (size_t at = 0; at < stored.image.rgb.size(); ++at)
+    stored.image.rgb[at] = given[at / Image::kChannels * bytes + at % Image::kChannels % bytes];
+  return {std::move(stored), bytes == 2};
+}
+
 std::vector<std::byte> encode_png(const Image& image) {
-  png_image png = {.version = PNG_IMAGE_VERSION,
-                   .width = static_cast<png_uint_32>(image.width),
-                   .height = static_cast<png_uint_32>(image.height),
-                   .format = PNG_FORMAT_RGB};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-  std::vector<std::byte> file(size);
-  if (png_image_write_to_memory(&png, file.data(), &size, 0, image.rgb.data(), 0, nullptr) == 0) {
-    fail("cannot encode a PNG: {}", png.message);
-  }
-  file.resize(size);
-  return file;
+  return encoded(image.width, image.height, PNG_FORMAT_RGB, image.rgb.data());
+}
+
+std::vector<std::byte> encode_grey_png(const Tensor& levels) {
+  const bool is_wide = std::ranges::max(levels.values<uint16_t>()) > UINT8_MAX;
+  return encoded(levels.shape()[1], levels.shape()[0], is_wide ? PNG_FORMAT_LINEAR_Y : PNG_FORMAT_GRAY,
+                 (is_wide ? levels : levels.to(DType::kU8)).bytes().data());
 }
 
 }  // namespace hexport

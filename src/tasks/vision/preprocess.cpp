@@ -14,10 +14,11 @@ void check_side(const char* name, int side, int least) {
   }
 }
 
-std::pair<AxisPlan, AxisPlan> plan_axes(const Image& photo, const Preprocessing& steps) {
-  check_image(photo);
+std::pair<AxisPlan, AxisPlan> plan_axes(ImageSize photo, const Preprocessing& steps) {
   validate(steps);
+  const double fit = std::min(1.0 * steps.width / photo.width, 1.0 * steps.height / photo.height);
   const auto resized = [&](int64_t side, int exact) -> int64_t {
+    if (steps.letterbox) return std::max<int64_t>(std::llrint(static_cast<double>(side) * fit), 1);
     if (exact != 0) return exact;
     return steps.shortest_edge == 0 ? side : side * steps.shortest_edge / std::min(photo.width, photo.height);
   };
@@ -74,19 +75,40 @@ Preprocessing stretched_to(Preprocessing steps, int width, int height) {
   steps.width = steps.resize_width = width;
   steps.height = steps.resize_height = height;
   steps.shortest_edge = 0;
+  steps.letterbox = false;
   return steps;
 }
 
+Preprocessing letterboxed(Preprocessing steps) {
+  steps.resize_width = steps.resize_height = steps.shortest_edge = 0;
+  steps.filter = Filter::kBilinear;
+  steps.letterbox = true;
+  return steps;
+}
+
+Framing framing_of(std::optional<ImageSize> photo, const Preprocessing& steps) {
+  if (!photo) return {{steps.width, steps.width}, {steps.height, steps.height}};
+  const auto axis = [](int side, const AxisPlan& plan) {
+    const double start = static_cast<double>(-plan.offset()) / plan.kept;
+    return Framing::Axis{side, plan.kept, start, start + static_cast<double>(plan.resized) / plan.kept};
+  };
+  const auto [x, y] = plan_axes(*photo, steps);
+  return {axis(photo->width, x), axis(photo->height, y)};
+}
+
 Tensor preprocess(const Image& photo, const Preprocessing& steps) {
-  const auto [x, y] = plan_axes(photo, steps);
+  check_image(photo);
+  const auto [x, y] = plan_axes(photo.size(), steps);
+  if (steps.letterbox) return normalized(letterbox(photo, x, y).rgb, steps);
   if (x.leaves_alone(photo.width) && y.leaves_alone(photo.height)) return normalized(photo.rgb, steps);
   const Levels levels = steps.resize_in_float ? Levels::kFractional : Levels::kWhole;
   return normalized(resample(photo, x, y, steps.filter, levels), steps);
 }
 
 Image network_view(const Image& photo, const Preprocessing& steps) {
-  const auto [x, y] = plan_axes(photo, steps);
-  return resize(photo, x, y, steps.filter);
+  check_image(photo);
+  const auto [x, y] = plan_axes(photo.size(), steps);
+  return steps.letterbox ? letterbox(photo, x, y) : resize(photo, x, y, steps.filter);
 }
 
 }  // namespace hexport

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "support/common/tensor.h"
 #include "tasks/vision/image.h"
@@ -38,6 +39,9 @@ struct Preprocessing {
   /// A crop whose margin ends in half a pixel: Transformers rounds it down, and timm, by torchvision, to even.
   bool crop_rounds_to_even = false;
 
+  /// In place of any other resizing, the whole photo is fitted into the input, between bars of grey.
+  bool letterbox = false;
+
   friend bool operator==(const Preprocessing&, const Preprocessing&) = default;
 };
 
@@ -46,6 +50,25 @@ void validate(const Preprocessing& steps);
 
 /// The same steps for a network of another size, which sees the whole photo, uncropped.
 Preprocessing stretched_to(Preprocessing steps, int width, int height);
+
+/// The same with the photo's proportions kept.
+Preprocessing letterboxed(Preprocessing steps);
+
+/// Where a photo lies in a network's input.
+struct Framing {
+  struct Axis {
+    int photo = 1, input = 1;   ///< In pixels.
+    double start = 0, end = 1;  ///< The photo's edges, as shares of the input. A crop leaves them outside it.
+
+    double to_photo(double share) const { return (share - start) / (end - start) * photo; }
+    double to_share(double pixel) const { return start + pixel / photo * (end - start); }
+  };
+
+  Axis x, y;
+};
+
+/// With no photo, the input stands for one.
+Framing framing_of(std::optional<ImageSize> photo, const Preprocessing& steps);
 
 /// The network's input, f32[1, 3, height, width].
 Tensor preprocess(const Image& photo, const Preprocessing& steps);

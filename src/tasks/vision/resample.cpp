@@ -78,8 +78,7 @@ double fixed_point_scale(double largest_weight) {
 
 /// The windows of the pixels that are kept and are not padding, in order.
 std::vector<Window> windows_along(int source, AxisPlan plan, Filter filter, Levels levels) {
-  const int64_t excess = plan.resized - plan.kept;  // Negative when padding.
-  const int64_t offset = excess / 2 + (plan.rounds_to_even && excess % 4 == 3 ? 1 : 0);
+  const int64_t offset = plan.offset();
   // The border's window counts even if it is cropped away: being cut short, it has the largest weights.
   double largest = std::ranges::max(window_of(0, source, plan.resized, filter).exact);
   std::vector<Window> windows;

@@ -13,6 +13,9 @@ struct AxisPlan {
   int kept = 0;
   bool rounds_to_even = false;  ///< What becomes of a margin of half a pixel. Otherwise it is dropped.
 
+  /// The resized pixel that is the first to be kept. It is negative when padding.
+  int64_t offset() const { return (resized - kept) / 2 + (rounds_to_even && (resized - kept) % 4 == 3 ? 1 : 0); }
+
   bool leaves_alone(int side) const { return resized == side && kept == side; }
 };
 
@@ -26,6 +29,9 @@ enum class Levels : uint8_t {
 std::vector<float> resample(const Image& image, AxisPlan x, AxisPlan y, Filter filter, Levels levels);
 
 Image resize(const Image& image, AxisPlan x, AxisPlan y, Filter filter);
+
+/// As YOLO is trained: resized as by OpenCV, bilinearly and without antialiasing, and padded with grey.
+Image letterbox(const Image& image, AxisPlan x, AxisPlan y);
 
 /// Resizes as Pillow 13 does, whose finer weights now and then give another level than torchvision's.
 Image resize_as_pillow(const Image& image, ImageSize size, Filter filter);

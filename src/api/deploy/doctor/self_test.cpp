@@ -7,6 +7,7 @@
 #include "api/jobs/compile.h"
 #include "runtime/qnn/sdk.h"
 #include "support/arrays/npy.h"
+#include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
@@ -125,7 +126,9 @@ class SelfTest {
     describe_estimate(host.file(), 0, expected);
     expected_ = expected.json;
     expects_host_ = true;
-    model_.emplace(device_, host.file(), run.session, pack_inputs(host, list_input_files(run.inputs)));
+    const std::vector<RunInput> inputs =
+        collect(list_input_files(run.inputs), [](const Path& path) { return RunInput{path}; });
+    model_.emplace(device_, host.file(), run.session, pack_inputs(host, inputs));
     return "compiled and sent";
   }
 

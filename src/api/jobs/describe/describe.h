@@ -25,6 +25,9 @@ report::Facts facts_of(const VerifyReport& report);
 Json to_json(const Score& score);
 std::string describe_error(const OutputError& error);
 
+/// A name and a finding for what was measured.
+std::vector<std::pair<std::string, std::string>> describe_task_score(const TaskScore& score);
+
 /// Adds rows under the label, the first of which starts with `entry`.
 Json describe_check(const Check& check, const std::string& label, const std::string& entry, Answer& answer);
 

@@ -13,6 +13,7 @@ Json describe_score(const Check& check, std::vector<std::string>& rows) {
   for (const Agreement& each : score.agreements) rows.push_back(fmt::format("{:.5f} {}", each.cosine, each.label()));
   for (const OutputError& error : score.errors) rows.push_back("off by " + describe_error(error));
   if (score.top1) rows.push_back(fmt::format("{:.0f}% of the answers are the same", 100 * *score.top1));
+  for (const auto& [name, finding] : describe_task_score(score.task)) rows.push_back(finding);
   return to_json(score);
 }
 
@@ -42,7 +43,23 @@ Json to_json(const Score& score) {
   for (const auto& [output, part] : score.errors)
     json["errors"].push_back({{"output", output}, {"part", part.name}, {"relative_error", part.error}});
   if (score.top1) json["top1_agreement"] = *score.top1;
+  const TaskScore& task = score.task;
+  if (task.boxes_kept) json.update({{"boxes_kept", *task.boxes_kept}, {"confident_boxes", task.confident_boxes}});
+  if (task.mask_iou) json.update({{"mask_iou", *task.mask_iou}, {"mean_iou", *task.mean_iou}});
+  if (task.depth_error) json["depth_relative_error"] = *task.depth_error;
   return json;
+}
+
+std::vector<std::pair<std::string, std::string>> describe_task_score(const TaskScore& score) {
+  if (score.boxes_kept)
+    return {{"boxes", fmt::format("{:.1f}% of the float model's {} confident boxes are kept", 100 * *score.boxes_kept,
+                                  score.confident_boxes)}};
+  if (score.mask_iou)
+    return {{"masks", fmt::format("IoU {:.3f} with the float model's masks by area, and {:.3f} by class",
+                                  *score.mask_iou, *score.mean_iou)}};
+  if (score.depth_error)
+    return {{"depth", fmt::format("a relative error of {:.2f}% in the depth", 100 * *score.depth_error)}};
+  return {};
 }
 
 std::string describe_error(const OutputError& error) {

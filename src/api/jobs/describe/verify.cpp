@@ -56,10 +56,28 @@ class Findings {
     for (const OutputError& error : found_.score.errors) fact("error", describe_error(error));
     if (found_.score.top1)
       fact("top-1", fmt::format("{:.1f}% of the answers are the float model's", 100 * *found_.score.top1));
-    if (const auto& accuracy = found_.accuracy) {
-      answer.json["accuracy"] = {{"float", accuracy->expected}, {"compiled", accuracy->actual}};
-      fact("accuracy",
-           fmt::format("{:.1f}%, against {:.1f}% in float", 100 * accuracy->actual, 100 * accuracy->expected));
+    for (const auto& [name, finding] : describe_task_score(found_.score.task)) fact(name, finding);
+    if (found_.same_matches) {
+      answer.json["top1_agreement"] = *found_.same_matches;
+      fact("top-1",
+           fmt::format("{:.1f}% of the photos match the text that they do in float", 100 * *found_.same_matches));
+    }
+    if (found_.accuracy) add_accuracy();
+  }
+
+  void add_accuracy() {
+    const auto to_json = [](Both<double> both) { return Json{{"float", both.expected}, {"compiled", both.actual}}; };
+    const auto in_words = [](Both<double> both) {
+      return fmt::format("{:.1f}%, against {:.1f}% in float", 100 * both.actual, 100 * both.expected);
+    };
+    const Task task = found_.bundle.task();
+    answer.json[task == Task::kDetect    ? "map"
+                : task == Task::kSegment ? "iou"
+                                         : "accuracy"] = to_json(*found_.accuracy);
+    fact(task == Task::kDetect ? "mAP" : task == Task::kSegment ? "mean IoU" : "accuracy", in_words(*found_.accuracy));
+    for (const auto& [label, overlap] : found_.class_overlaps) {
+      answer.json["iou"]["classes"].emplace_back(to_json(overlap))["label"] = label;
+      fact("", fmt::format("{}: {}", label, in_words(overlap)));
     }
   }
 

@@ -1,5 +1,7 @@
 #include "models/import/checkpoint/image_processor.h"
 
+#include <cmath>
+
 #include "support/json/integers.h"
 #include "tasks/vision/pixel_units.h"
 
@@ -13,17 +15,28 @@ struct Defaults {
   Filter filter;
   Channels mean, std;
   bool keeps_proportions;  ///< Whether a size of one number is the shortest edge. Such a processor also crops.
+  int size = 224;
+  bool normalizes = true;
 };
 
-constexpr int kDefaultSize = 224;
 constexpr Channels kImageNetMean = {0.485f, 0.456f, 0.406f}, kImageNetStd = {0.229f, 0.224f, 0.225f};
+
+constexpr Channels kClipMean = {0.48145466f, 0.4578275f, 0.40821073f},
+                   kClipStd = {0.26862954f, 0.26130258f, 0.27577711f};
+constexpr Channels kHalves = {0.5f, 0.5f, 0.5f};
 
 // In the order of ImageProcessor.
 constexpr Defaults kDefaults[] = {
-    {"ViT", Filter::kBilinear, {0.5f, 0.5f, 0.5f}, {0.5f, 0.5f, 0.5f}, false},
-    {"Bit", Filter::kBicubic, {0.48145466f, 0.4578275f, 0.40821073f}, {0.26862954f, 0.26130258f, 0.27577711f}, true},
+    {"ViT", Filter::kBilinear, kHalves, kHalves, false},
+    {"Bit", Filter::kBicubic, kClipMean, kClipStd, true},
     {"DINOv3ViT", Filter::kBilinear, kImageNetMean, kImageNetStd, false},
-    {"ConvNext", Filter::kBicubic, {0.5f, 0.5f, 0.5f}, {0.5f, 0.5f, 0.5f}, true},
+    {"ConvNext", Filter::kBicubic, kHalves, kHalves, true},
+    {"CLIP", Filter::kBicubic, kClipMean, kClipStd, true},
+    {"Siglip", Filter::kBicubic, kHalves, kHalves, false},
+    {"Detr", Filter::kBilinear, kImageNetMean, kImageNetStd, false, 800},
+    {"RTDetr", Filter::kBilinear, kImageNetMean, kImageNetStd, false, 640, false},
+    {"DPT", Filter::kBicubic, kHalves, kHalves, false, 384},
+    {"Segformer", Filter::kBilinear, kImageNetMean, kImageNetStd, false, 512},
 };
 
 ImageProcessor processor_of(const Settings& file, ImageProcessor usual) {
@@ -40,9 +53,8 @@ int side(const Settings& settings, const std::string& key, int fallback = 0) {
 }
 
 /// A size is one number, [height, width], or an object.
-ImageSize size_under(const Settings& file, const std::string& key) {
-  if (!file.has(key) || file.json()[key].is_number())
-    return {side(file, key, kDefaultSize), side(file, key, kDefaultSize)};
+ImageSize size_under(const Settings& file, const std::string& key, int usual) {
+  if (!file.has(key) || file.json()[key].is_number()) return {side(file, key, usual), side(file, key, usual)};
   if (file.json()[key].is_array()) {
     const std::vector<int32_t> sides = integers_under(file, key, 2);
     return {sides[1], sides[0]};
@@ -53,11 +65,12 @@ ImageSize size_under(const Settings& file, const std::string& key) {
 
 int shortest_edge_of(const Settings& file, const Defaults& defaults) {
   if (file.has("size") && file.json()["size"].is_object()) {
-    if (file.section("size").has("longest_edge")) fail("{}: hexport cannot resize by the longest edge", file.source());
+    if (file.section("size").has("longest_edge") && defaults.family != "Detr")
+      fail("{}: hexport cannot resize by the longest edge", file.source());
     return side(file.section("size"), "shortest_edge");
   }
   const bool one_number = !file.has("size") || file.json()["size"].is_number();
-  return one_number && defaults.keeps_proportions ? side(file, "size", kDefaultSize) : 0;
+  return one_number && defaults.keeps_proportions ? side(file, "size", defaults.size) : 0;
 }
 
 Channels channels_under(const Settings& file, const std::string& key, const Channels& fallback) {
@@ -92,7 +105,7 @@ Filter filter_of(const Settings& file, const Defaults& defaults) {
 Preprocessing steps_without_sizes(const Settings& file, const Defaults& defaults) {
   Preprocessing steps{.filter = filter_of(file, defaults),
                       .rescale = file.get("do_rescale", true) ? file.get("rescale_factor", 1 / 255.f) : 1};
-  if (file.get("do_normalize", true)) {
+  if (file.get("do_normalize", defaults.normalizes)) {
     steps.mean = channels_under(file, "image_mean", defaults.mean);
     steps.std = channels_under(file, "image_std", defaults.std);
   }
@@ -108,9 +121,15 @@ Preprocessing steps_of(const Settings& file, ImageProcessor usual) {
   // Shapes are static, so a processor that leaves the size open gets a square from the centre.
   const int edge = shortest_edge_of(file, defaults);
   if (processor == ImageProcessor::kConvNext && edge != 0) return with_convnext_sizes(steps, file, edge);
-  const ImageSize resized = edge != 0 ? ImageSize{edge, edge} : size_under(file, "size");
+  const ImageSize resized = edge != 0 ? ImageSize{edge, edge} : size_under(file, "size", defaults.size);
+  if (processor >= ImageProcessor::kDetr) {  // These see the whole photo, so it is stretched to that square.
+    const int multiple =
+        side(file, "ensure_multiple_of", 1) * (file.get("do_pad", false) ? side(file, "size_divisor", 1) : 1);
+    const auto rounded = [&](int length) { return static_cast<int>(std::lrint(1.0 * length / multiple) * multiple); };
+    return stretched_to(steps, rounded(resized.width), rounded(resized.height));
+  }
   const ImageSize input =
-      file.get("do_center_crop", defaults.keeps_proportions) ? size_under(file, "crop_size") : resized;
+      file.get("do_center_crop", defaults.keeps_proportions) ? size_under(file, "crop_size", defaults.size) : resized;
   steps.width = input.width;
   steps.height = input.height;
   if (file.get("do_resize", true)) {
@@ -121,11 +140,23 @@ Preprocessing steps_of(const Settings& file, ImageProcessor usual) {
   return steps;
 }
 
+/// Transformers 5 saves an image processor within the processor that it is part of, and looks there first.
+std::optional<Settings> saved_settings(Checkpoint& checkpoint) {
+  if (const std::optional<Path> path = checkpoint.find("processor_config.json")) {
+    if (const Settings whole(*path); whole.has("image_processor")) return whole.section("image_processor");
+  }
+  const std::optional<Path> path = checkpoint.find("preprocessor_config.json");
+  return path ? std::optional(Settings(*path)) : std::nullopt;
+}
+
 Settings find_settings(Checkpoint& checkpoint, ImageProcessor usual) {
-  if (const std::optional<Path> path = checkpoint.find("preprocessor_config.json")) return Settings(*path);
-  Json guess = {{"size", checkpoint.config().json().value("image_size", Json(kDefaultSize))},
+  if (std::optional<Settings> saved = saved_settings(checkpoint)) return std::move(*saved);
+  const Settings& whole = checkpoint.config();
+  const Settings config = whole.has("vision_config") ? whole.section("vision_config") : whole;
+  Json guess = {{"size", config.json().value("image_size", Json(kDefaults[static_cast<size_t>(usual)].size))},
                 {"do_center_crop", false}};
-  if (usual != ImageProcessor::kVit) guess.update({{"image_mean", kImageNetMean}, {"image_std", kImageNetStd}});
+  if (usual != ImageProcessor::kVit && usual < ImageProcessor::kClip)
+    guess.update({{"image_mean", kImageNetMean}, {"image_std", kImageNetStd}});
   checkpoint.reporter().warn(fmt::format(
       "{} has no preprocessor_config.json, so photos get the size in config.json and the architecture's usual mean and "
       "deviation\n  if it was trained otherwise, save its image processor into the same folder",
@@ -170,14 +201,10 @@ Steps validated_steps(Steps steps, const Settings& file) {
   return steps;
 }
 
-constexpr Defaults kTilingDefaults = {"Idefics3", Filter::kLanczos, {0.5f, 0.5f, 0.5f}, {0.5f, 0.5f, 0.5f}, true};
+constexpr Defaults kTilingDefaults = {"Idefics3", Filter::kLanczos, kHalves, kHalves, true};
 
-/// Transformers 5 saves an image processor within the processor that it is part of, and looks there first.
 Settings find_tiling_settings(Checkpoint& checkpoint) {
-  if (const std::optional<Path> path = checkpoint.find("processor_config.json")) {
-    if (const Settings whole(*path); whole.has("image_processor")) return whole.section("image_processor");
-  }
-  if (const std::optional<Path> path = checkpoint.find("preprocessor_config.json")) return Settings(*path);
+  if (std::optional<Settings> saved = saved_settings(checkpoint)) return std::move(*saved);
   fail(
       "{} has no preprocessor_config.json to say how photos are cut into tiles\n  save its processor into the same "
       "folder",

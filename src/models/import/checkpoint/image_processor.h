@@ -7,7 +7,18 @@
 namespace hexport {
 
 /// Transformers' image processors. A checkpoint's file states only what differs from its processor's defaults.
-enum class ImageProcessor : uint8_t { kVit, kBit, kDinov3, kConvNext };
+enum class ImageProcessor : uint8_t {
+  kVit,
+  kBit,
+  kDinov3,
+  kConvNext,
+  kClip,
+  kSiglip,
+  kDetr,
+  kRtDetr,
+  kDpt,
+  kSegformer
+};
 
 /// The checkpoint's own preprocessing, or that at the size which the options ask for. `usual` is the architecture's
 /// processor, for a file that names none.

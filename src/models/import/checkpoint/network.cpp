@@ -24,7 +24,8 @@ std::map<std::string, std::string> read_labels(const Settings& config) {
 
 }  // namespace
 
-Network::Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing, std::optional<int> batch)
+Network::Network(Checkpoint& checkpoint, const Renames& renames, std::optional<Preprocessing> preprocessing,
+                 std::optional<int> batch)
     : checkpoint_(checkpoint), batch_(batch.value_or(1)), model_{{checkpoint.name(), checkpoint.revision()}} {
   model_.preprocessing = preprocessing;
   for (auto& [stored_name, tensor] : checkpoint.read_weights()) {
@@ -122,6 +123,24 @@ Value Network::convolve(Value x, const std::string& layer, const Conv& conv, boo
   return add_op(conv, {x, weights, has_bias ? weight(layer + ".bias") : Value()});
 }
 
+Value Network::convolve_padded(Value x, const std::string& layer, int64_t stride) {
+  const Shape kernel = shape_of(layer + ".weight", 4);
+  const Dims pads{kernel[2] / 2, kernel[3] / 2};
+  const Window window{.strides = {stride, stride}, .pads_before = pads, .pads_after = pads};
+  return convolve(x, layer, {window, x.shape()[3] / kernel[1]}, has(layer + ".bias"));
+}
+
+std::pair<Value, Value> Network::batch_norm_factors(const std::string& layer, float epsilon) {
+  const Value variance = weight(layer + ".running_var");
+  const Value gain = weight(layer + ".weight") / unary(Unary::Function::kSqrt, variance + scalar(variance, epsilon));
+  return {gain, weight(layer + ".bias") - weight(layer + ".running_mean") * gain};
+}
+
+Value Network::batch_norm(Value x, const std::string& layer, float epsilon) {
+  const auto [gain, shift] = batch_norm_factors(layer, epsilon);
+  return x * gain + shift;
+}
+
 Unary::Function activation_in(const Settings& config, const std::string& key, const std::string& fallback) {
   using enum Unary::Function;
   static const std::map<std::string, Unary::Function> functions = {
@@ -135,8 +154,12 @@ Unary::Function activation_in(const Settings& config, const std::string& key, co
 void Network::classify(Value features, const std::string& layer) {
   const Value logits = linear(features, layer);
   graph().add_output("logits", logits);
+  name_classes(logits.shape()[-1]);
+}
+
+void Network::name_classes(int64_t count) {
   const auto names = read_labels(config());
-  for (int64_t index = 0; index < logits.shape()[-1]; ++index) {
+  for (int64_t index = 0; index < count; ++index) {
     const auto name = names.find(std::to_string(index));
     model_.labels.push_back(name != names.end() ? name->second : fmt::format("LABEL_{}", index));
   }

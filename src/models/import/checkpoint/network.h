@@ -18,7 +18,8 @@ class Network {
   /// Parts of weights' names, and what they become, in order: checkpoints name one layer in several ways.
   using Renames = std::vector<std::pair<std::string_view, std::string_view>>;
 
-  Network(Checkpoint& checkpoint, const Renames& renames, Preprocessing preprocessing, std::optional<int> batch);
+  Network(Checkpoint& checkpoint, const Renames& renames, std::optional<Preprocessing> preprocessing,
+          std::optional<int> batch);
 
   const Settings& config() const { return checkpoint_.config(); }
   Graph& graph() { return model_.graph(); }
@@ -27,7 +28,7 @@ class Network {
   /// The input `pixel_values`, turned channel-last.
   Value pixels();
 
-  bool has(const std::string& name) const { return weights_.contains(name); }
+  bool has(const std::string& name) const { return weights_.contains(name) && weights_.at(name).tensor.count() > 0; }
   Value weight(const std::string& name);
 
   /// The shape of a weight, which must have this rank.
@@ -47,12 +48,22 @@ class Network {
   Value layer_norm(Value x, const std::string& layer, float epsilon);
   Value convolve(Value x, const std::string& layer, const Conv& conv, bool has_bias = true);
 
+  /// A convolution that is padded by half of its kernel, with the groups and any bias that its weights show.
+  Value convolve_padded(Value x, const std::string& layer, int64_t stride = 1);
+
+  /// A BatchNorm2d as its gain and its shift, and applied.
+  std::pair<Value, Value> batch_norm_factors(const std::string& layer, float epsilon);
+  Value batch_norm(Value x, const std::string& layer, float epsilon = 1e-5f);
+
   Unary::Function activation(const std::string& key, const std::string& fallback) const {
     return activation_in(config(), key, fallback);
   }
 
   /// Adds the output `logits`, and the configuration's labels for it.
   void classify(Value features, const std::string& layer);
+
+  /// Takes that many labels from the configuration.
+  void name_classes(int64_t count);
 
   /// Adds the outputs of these stages of a convolutional network, channel-first, as `layer_N`.
   void output_stages(const std::vector<Value>& stages, const std::vector<int>& layers);

@@ -6,22 +6,62 @@
 #include "core/ops/gather.h"
 #include "core/ops/layout.h"
 #include "core/ops/reduce.h"
+#include "models/import/checkpoint/layers.h"
 #include "support/common/fuzzing.h"
 #include "support/common/text.h"
 
 namespace hexport {
+namespace {
+
+Value attend_to_itself(Network& network, const VitSettings& settings, const std::string& layer, Value x,
+                       const RopeTables& rope, Value mask) {
+  const auto project = [&](const char* name, bool has_bias, bool turns) {
+    const Value y = network.linear(x, layer + name, has_bias);
+    return turns && rope.cos ? add_op(Rope{}, {y, rope.cos, rope.sin}) : y;
+  };
+  const Value queries = project(".q_proj", settings.query_bias, true);
+  const Value keys = project(".k_proj", settings.key_bias, true);
+  const Value values = project(".v_proj", settings.value_bias, false);
+  network.graph().set_scope(layer);
+  return network.linear(attention(settings.heads, queries, keys, values, mask), layer + ".o_proj",
+                        settings.projection_bias);
+}
+
+Value mlp(Network& network, const VitSettings& settings, const std::string& layer, Value x) {
+  const Value gate = settings.gated ? network.linear(x, layer + ".gate_proj", settings.mlp_bias) : Value();
+  const Value up = network.linear(x, layer + ".up_proj", settings.mlp_bias);
+  network.graph().set_scope(layer + ".activation");
+  const auto scaled = [](Value y, float factor) { return factor == 1 ? y : y * scalar(y, factor); };
+  const Value active = scaled(unary(settings.activation, scaled(gate ? gate : up, settings.activation_scale)),
+                              1 / settings.activation_scale);
+  return network.linear(gate ? active * up : active, layer + ".down_proj", settings.mlp_bias);
+}
+
+}  // namespace
+
+Value transformer_block(Network& network, const VitSettings& settings, int64_t index, Value tokens,
+                        const RopeTables& rope, Value mask) {
+  const std::string block = fmt::format("layer.{}", index);
+  for (const int half : {1, 2}) {
+    const Value normed = network.layer_norm(tokens, fmt::format("{}.norm{}", block, half), settings.epsilon);
+    Value branch = half == 1 ? attend_to_itself(network, settings, block + ".attention", normed, rope, mask)
+                             : mlp(network, settings, block + ".mlp", normed);
+    const std::string layer_scale = fmt::format("{}.layer_scale{}.lambda1", block, half);
+    if (network.has(layer_scale)) branch = branch * network.weight(layer_scale);
+    network.graph().set_scope(fmt::format("{}.residual{}", block, half));
+    tokens = branch + tokens;
+  }
+  return tokens;
+}
 
 VisionTransformer::VisionTransformer(Network& network, VitSettings settings) : network_(network), settings_(settings) {
   Value tokens = assemble_tokens(embed_patches());
-  if (settings_.rope) rope_ = add_rope_tables(network_, *settings_.rope, grid_, tokens.shape()[2], settings_.heads);
-  for (int64_t index = 0; index < settings_.blocks; ++index) {
-    const std::string block = fmt::format("layer.{}", index);
-    Value normed = network_.layer_norm(tokens, block + ".norm1", settings_.epsilon);
-    tokens = add_branch(tokens, attend(normed, block + ".attention"), block, 1);
-    normed = network_.layer_norm(tokens, block + ".norm2", settings_.epsilon);
-    tokens = add_branch(tokens, feed_forward(normed, block + ".mlp"), block, 2);
-    block_outputs_.push_back(tokens);
-  }
+  if (network_.has("pre_norm.weight")) tokens = network_.layer_norm(tokens, "pre_norm", settings_.epsilon);
+  const RopeTables rope = settings_.rope
+                              ? add_rope_tables(network_, *settings_.rope, grid_, tokens.shape()[2], settings_.heads)
+                              : RopeTables();
+  for (int64_t index = 0; index < settings_.blocks; ++index)
+    tokens = block_outputs_.emplace_back(transformer_block(network_, settings_, index, tokens, rope));
   tokens_ = final_norm(tokens);
 }
 
@@ -34,7 +74,8 @@ Value VisionTransformer::embed_patches() {
   if (pixels.shape()[1] < kernel[2] || pixels.shape()[2] < kernel[3]) {
     fail("{}x{} is smaller than one patch of {}x{}", pixels.shape()[2], pixels.shape()[1], kernel[3], kernel[2]);
   }
-  const Value patches = network_.convolve(pixels, layer, {.window = {.strides = kernel.part(2, 4)}});
+  const Value patches =
+      network_.convolve(pixels, layer, {.window = {.strides = kernel.part(2, 4)}}, settings_.patch_bias);
   const Shape shape = patches.shape();
   constexpr int64_t kMostPatches = work_limit(1 << 20);  // Those of 16x16 in the largest input.
   if (shape.rows() > kMostPatches) fail("{}x{} patches exceed the limit of {}", shape[2], shape[1], kMostPatches);
@@ -85,37 +126,14 @@ Value VisionTransformer::bucket_positions(Value positions, int64_t side) const {
   return add_op(Gather{1}, {positions, network_.graph().add_constant(cells)});
 }
 
-Value VisionTransformer::attend(Value x, const std::string& layer) {
-  const auto project = [&](const char* name, bool has_bias, bool turns) {
-    const Value y = network_.linear(x, layer + name, has_bias);
-    return turns && settings_.rope ? add_op(Rope{}, {y, rope_.cos, rope_.sin}) : y;
-  };
-  const Value queries = project(".q_proj", settings_.query_bias, true);
-  const Value keys = project(".k_proj", settings_.key_bias, true);
-  const Value values = project(".v_proj", settings_.value_bias, false);
-  network_.graph().set_scope(layer);
-  const auto scale = static_cast<float>(std::sqrt(static_cast<double>(settings_.heads) / queries.shape()[-1]));
-  const Value mixed = add_op(Attention{settings_.heads, scale}, {queries, keys, values});
-  return network_.linear(mixed, layer + ".o_proj", settings_.projection_bias);
-}
-
-Value VisionTransformer::feed_forward(Value x, const std::string& layer) {
-  const Value gate = settings_.gated ? network_.linear(x, layer + ".gate_proj", settings_.mlp_bias) : Value();
-  const Value up = network_.linear(x, layer + ".up_proj", settings_.mlp_bias);
-  network_.graph().set_scope(layer + ".activation");
-  const Value hidden = gate ? unary(settings_.activation, gate) * up : unary(settings_.activation, up);
-  return network_.linear(hidden, layer + ".down_proj", settings_.mlp_bias);
-}
-
-Value VisionTransformer::add_branch(Value stream, Value branch, const std::string& block, int number) {
-  const std::string layer_scale = fmt::format("{}.layer_scale{}.lambda1", block, number);
-  if (network_.has(layer_scale)) branch = branch * network_.weight(layer_scale);
-  network_.graph().set_scope(fmt::format("{}.residual{}", block, number));
-  return branch + stream;
-}
-
 Value VisionTransformer::final_norm(Value tokens) {
   return settings_.final_norm ? network_.layer_norm(tokens, "norm", settings_.epsilon) : tokens;
+}
+
+Value VisionTransformer::tokens_after(int64_t block, bool normed) {
+  if (block < 0 || block >= std::ssize(block_outputs_))
+    fail("{} asks for the output of block {}, of {}", network_.config().source(), block + 1, block_outputs_.size());
+  return normed ? final_norm(block_outputs_[block]) : block_outputs_[block];
 }
 
 Value VisionTransformer::patches_of(Value tokens) const {

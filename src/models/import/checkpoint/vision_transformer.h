@@ -17,8 +17,10 @@ struct VitSettings {
   int64_t heads = 0;
   float epsilon = 0;
   Unary::Function activation = Unary::Function::kGelu;
+  float activation_scale = 1;  ///< The function is of the input times this, and is divided by it.
   bool gated = false;
   bool query_bias = true, key_bias = true, value_bias = true, projection_bias = true, mlp_bias = true;
+  bool patch_bias = true;
   bool final_norm = true;
   bool class_token = true;
   std::optional<PatchRope> rope;
@@ -30,6 +32,10 @@ struct VitSettings {
   bool buckets_positions = false;
 };
 
+/// The block `layer.N`, which normalizes before its attention and before its MLP.
+Value transformer_block(Network& network, const VitSettings& settings, int64_t index, Value tokens,
+                        const RopeTables& rope = {}, Value mask = {});
+
 class VisionTransformer {
  public:
   /// Adds the embeddings, the pre-norm blocks and the final norm to the network's graph, but no outputs.
@@ -38,6 +44,10 @@ class VisionTransformer {
   /// The last tokens, [1, tokens, channels], and which of them are patches.
   Value tokens() const { return tokens_; }
   const PatchGrid& grid() const { return grid_; }
+
+  /// The tokens after a block, with or without the final norm.
+  Value tokens_after(int64_t block, bool normed);
+  Value patches_of(Value tokens) const;
 
   /// The last tokens, pooled to [1, channels].
   Value class_token() const;
@@ -55,17 +65,12 @@ class VisionTransformer {
   Value assemble_tokens(Value patches);
   Value resample_positions(Value positions) const;
   Value bucket_positions(Value positions, int64_t side) const;
-  Value attend(Value x, const std::string& layer);
-  Value feed_forward(Value x, const std::string& layer);
-  Value add_branch(Value stream, Value branch, const std::string& block, int number);
   Value final_norm(Value tokens);
-  Value patches_of(Value tokens) const;
   Value pool_patches(Reduce::Function function) const;
 
   Network& network_;
   VitSettings settings_;
   PatchGrid grid_;
-  RopeTables rope_;
   std::vector<Value> block_outputs_;
   Value tokens_;
 };

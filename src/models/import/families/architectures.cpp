@@ -4,6 +4,7 @@
 
 #include "models/import/hub_onnx.h"
 #include "support/common/text.h"
+#include "support/json/integers.h"
 
 namespace hexport {
 namespace {
@@ -14,10 +15,27 @@ struct Architecture {
 };
 
 constexpr Architecture kTransformersArchitectures[] = {
-    {"dinov3_vit", import_dinov3}, {"dinov3_convnext", import_dinov3_convnext},
-    {"dinov2", import_dinov2},     {"dinov2_with_registers", import_dinov2},
-    {"vit", import_vit},           {"resnet", import_resnet},
-    {"idefics3", import_idefics3}, {"smolvlm", import_idefics3},
+    {"dinov3_vit", import_dinov3},
+    {"dinov3_convnext", import_dinov3_convnext},
+    {"dinov2", import_dinov2},
+    {"dinov2_with_registers", import_dinov2},
+    {"vit", import_vit},
+    {"resnet", import_resnet},
+    {"idefics3", import_idefics3},
+    {"smolvlm", import_idefics3},
+    {"detr", import_detr},
+    {"rt_detr", import_rt_detr},
+    {"rt_detr_v2", import_rt_detr},
+    {"depth_anything", import_dpt},
+    {"dpt", import_dpt},
+    {"segformer", import_segformer},
+    {"clip", import_clip},
+    {"siglip", import_clip},
+    {"bert", import_bert},
+    {"distilbert", import_bert},
+    {"roberta", import_bert},
+    {"xlm-roberta", import_bert},
+    {"mpnet", import_bert},
 };
 
 // Other letters in a ResNet's name, as in resnet50d, stand for other stems and shortcuts.
@@ -60,6 +78,23 @@ Component import_checkpoint(Checkpoint& checkpoint, const ImportOptions& options
   Component model = find_architecture(checkpoint).import(checkpoint, options);
   model.architecture = architecture_name(checkpoint);
   return model;
+}
+
+void refuse_variant(const Settings& config, std::string_view known) {
+  throw UnknownCheckpoint(fmt::format(
+      "{}: hexport knows {}\n  export this model to ONNX, as `optimum-cli export onnx` does, and compile that",
+      config.source(), known));
+}
+
+void refuse_layers(const Checkpoint& checkpoint, const ImportOptions& options) {
+  if (!options.layers.empty())
+    throw UsageError(fmt::format("--layers is for backbones, and {} is none", checkpoint.name()));
+}
+
+std::vector<int32_t> backbone_outputs(const Settings& config) {
+  std::vector<int32_t> stages = integers_under(config, "out_indices");
+  if (stages.empty()) fail("{}: \"out_indices\" is empty", config.source());
+  return stages;
 }
 
 DecoderFamily find_decoder_family(const std::string& type) {

@@ -26,14 +26,29 @@ Value llama_block(Block& block, Value x);
 Value qwen2_block(Block& block, Value x);
 Value qwen3_block(Block& block, Value x);
 
+/// For a checkpoint of a known family that hexport cannot follow. `known` says what it can.
+[[noreturn]] void refuse_variant(const Settings& config, std::string_view known);
+
+/// For a family that has no `--layers`.
+void refuse_layers(const Checkpoint& checkpoint, const ImportOptions& options);
+
+/// The stages, from 1, that the configuration of one of Transformers' backbones gives out.
+std::vector<int32_t> backbone_outputs(const Settings& config);
+
+Component import_bert(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_clip(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_detr(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_dinov2(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_dinov3(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_dinov3_convnext(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_dpt(Checkpoint& checkpoint, const ImportOptions& options);
 
 /// The encoder and the connector of Idefics3 or SmolVLM: one tile in, and its embeddings for the decoder out.
 Component import_idefics3(Checkpoint& checkpoint, const ImportOptions& options);
 
 Component import_resnet(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_rt_detr(Checkpoint& checkpoint, const ImportOptions& options);
+Component import_segformer(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_timm_dinov3(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_vit(Checkpoint& checkpoint, const ImportOptions& options);

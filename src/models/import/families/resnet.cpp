@@ -1,3 +1,5 @@
+#include "models/import/families/resnet.h"
+
 #include "core/ops/pool.h"
 #include "core/ops/reduce.h"
 #include "models/import/checkpoint/image_processor.h"
@@ -19,22 +21,13 @@ struct ResNetSettings {
   std::string (*block)(int stage, int block);
   ConvAndNorm (*layer)(const std::string& block, int layer);
   ConvAndNorm (*shortcut)(const std::string& block);
-  std::string classifier;
-  Shape pooled;  ///< That of `pooler_output`.
   Unary::Function activation = Unary::Function::kRelu;
   bool first_stage_halves = false;
   bool bottleneck_halves_first = false;  ///< As in the paper. Nearly all checkpoints stride in the 3x3 instead.
 };
 
 Value convolve_and_norm(Network& network, Value x, const ConvAndNorm& names, int64_t stride) {
-  constexpr float kEpsilon = 1e-5f;  // PyTorch's default, which both libraries leave alone.
-  const Shape kernel = network.shape_of(names.conv + ".weight", 4);
-  const Dims pads{kernel[2] / 2, kernel[3] / 2};
-  const Window window{.strides = {stride, stride}, .pads_before = pads, .pads_after = pads};
-  const Value y = network.convolve(x, names.conv, {window, x.shape()[3] / kernel[1]}, false);
-  const auto norm = [&](const char* part) { return network.weight(names.norm + part); };
-  const Value gain = norm(".weight") / unary(Unary::Function::kSqrt, norm(".running_var") + scalar(y, kEpsilon));
-  return y * gain + (norm(".bias") - norm(".running_mean") * gain);
+  return network.batch_norm(network.convolve_padded(x, names.conv, stride), names.norm);
 }
 
 Value resnet_block(Network& network, const ResNetSettings& settings, Value x, const std::string& block,
@@ -52,7 +45,7 @@ Value resnet_block(Network& network, const ResNetSettings& settings, Value x, co
   return unary(settings.activation, y + x);
 }
 
-Component build_resnet(Network& network, const ResNetSettings& settings, const ImportOptions& options) {
+std::vector<Value> build_stages(Network& network, const ResNetSettings& settings) {
   Value x = unary(settings.activation, convolve_and_norm(network, network.pixels(), settings.stem, 2));
   network.graph().set_scope("maxpool");
   x = add_op(Pool{.kernel = {3, 3}, .window = {.strides = {2, 2}, .pads_before = {1, 1}, .pads_after = {1, 1}}}, {x});
@@ -69,14 +62,21 @@ Component build_resnet(Network& network, const ResNetSettings& settings, const I
     stages[stage] = x;
   }
 
+  if (stages.empty()) network.weight(first_weight(0, 0));  // It fails, and names what is missing.
+  return stages;
+}
+
+/// `pooled` is the shape of `pooler_output`.
+Component finish_resnet(Network& network, const std::vector<Value>& stages, const std::string& classifier,
+                        const Shape& pooled, const ImportOptions& options) {
+  const Value x = stages.back();
   network.graph().set_scope("pool");
   const Value mean = add_op(Reduce{Reduce::Function::kMean, 1, 2}, {x});
-  if (network.has(settings.classifier + ".weight")) {
-    network.classify(reshape(mean, {x.shape()[0], x.shape()[3]}), settings.classifier);
+  if (network.has(classifier + ".weight")) {
+    network.classify(reshape(mean, {x.shape()[0], x.shape()[3]}), classifier);
   } else {
     network.graph().add_output("last_hidden_state", channel_first(x));
-    network.graph().add_output("pooler_output",
-                               reshape(mean, settings.pooled.with(0, x.shape()[0]).with(1, x.shape()[3])));
+    network.graph().add_output("pooler_output", reshape(mean, pooled.with(0, x.shape()[0]).with(1, x.shape()[3])));
   }
   network.output_stages(stages, options.layers);
   return network.finish();
@@ -86,21 +86,35 @@ ConvAndNorm transformers_layer(const std::string& name) { return {name + ".convo
 
 }  // namespace
 
+std::vector<Value> resnet_stages(Network& network, const Settings& config) {
+  return build_stages(
+      network, {.stem = transformers_layer("embedder.embedder"),
+                .block = [](int stage, int block) { return fmt::format("encoder.stages.{}.layers.{}", stage, block); },
+                .layer = [](const std::string& block,
+                            int layer) { return transformers_layer(fmt::format("{}.layer.{}", block, layer)); },
+                .shortcut = [](const std::string& block) { return transformers_layer(block + ".shortcut"); },
+                .activation = activation_in(config, "hidden_act", "relu"),
+                .first_stage_halves = config.get("downsample_in_first_stage", false),
+                .bottleneck_halves_first = config.get("downsample_in_bottleneck", false)});
+}
+
+std::vector<Value> timm_resnet_stages(Network& network) {
+  return build_stages(
+      network,
+      {.stem = {"conv1", "bn1"},
+       .block = [](int stage, int block) { return fmt::format("layer{}.{}", stage + 1, block); },
+       .layer =
+           [](const std::string& block, int layer) {
+             return ConvAndNorm{fmt::format("{}.conv{}", block, layer + 1), fmt::format("{}.bn{}", block, layer + 1)};
+           },
+       .shortcut =
+           [](const std::string& block) { return ConvAndNorm{block + ".downsample.0", block + ".downsample.1"}; }});
+}
+
 Component import_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
   Network network(checkpoint, {{"resnet.", ""}}, read_preprocessing(checkpoint, ImageProcessor::kConvNext, options),
                   options.batch);
-  const ResNetSettings settings{
-      .stem = transformers_layer("embedder.embedder"),
-      .block = [](int stage, int block) { return fmt::format("encoder.stages.{}.layers.{}", stage, block); },
-      .layer = [](const std::string& block,
-                  int layer) { return transformers_layer(fmt::format("{}.layer.{}", block, layer)); },
-      .shortcut = [](const std::string& block) { return transformers_layer(block + ".shortcut"); },
-      .classifier = "classifier.1",
-      .pooled = {1, -1, 1, 1},
-      .activation = network.activation("hidden_act", "relu"),
-      .first_stage_halves = checkpoint.config().get("downsample_in_first_stage", false),
-      .bottleneck_halves_first = checkpoint.config().get("downsample_in_bottleneck", false)};
-  return build_resnet(network, settings, options);
+  return finish_resnet(network, resnet_stages(network, checkpoint.config()), "classifier.1", {1, -1, 1, 1}, options);
 }
 
 Component import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& options) {
@@ -111,18 +125,7 @@ Component import_timm_resnet(Checkpoint& checkpoint, const ImportOptions& option
     refuse_timm_setting(config, "global_pool", pooling);
   }
   Network network(checkpoint, {}, read_timm_preprocessing(config, options), options.batch);
-  const ResNetSettings settings{
-      .stem = {"conv1", "bn1"},
-      .block = [](int stage, int block) { return fmt::format("layer{}.{}", stage + 1, block); },
-      .layer =
-          [](const std::string& block, int layer) {
-            return ConvAndNorm{fmt::format("{}.conv{}", block, layer + 1), fmt::format("{}.bn{}", block, layer + 1)};
-          },
-      .shortcut =
-          [](const std::string& block) { return ConvAndNorm{block + ".downsample.0", block + ".downsample.1"}; },
-      .classifier = "fc",
-      .pooled = {1, -1}};
-  return build_resnet(network, settings, options);
+  return finish_resnet(network, timm_resnet_stages(network), "fc", {1, -1}, options);
 }
 
 }  // namespace hexport

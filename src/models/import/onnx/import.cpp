@@ -5,6 +5,7 @@
 #include "models/import/onnx/order.h"
 #include "models/import/onnx/photos.h"
 #include "models/import/onnx/translator.h"
+#include "models/import/onnx/ultralytics.h"
 #include "support/common/failure.h"
 #include "support/onnx/metadata.h"
 
@@ -37,12 +38,11 @@ void translate_model(const onnx::Model& model, const ImportOptions& options, Com
   }
 }
 
-/// The names that `fit` gave the classes, if the first output is still a score for each.
-std::vector<std::string> fitted_labels(const onnx::Model& model, const Graph& graph) {
+/// The names that `fit` gave the classes.
+std::vector<std::string> fitted_labels(const onnx::Model& model) {
   std::vector<std::string> labels;
   while (model.metadata.contains(metadata::label_key(labels.size())))
     labels.push_back(model.metadata.at(metadata::label_key(labels.size())));
-  if (graph.outputs().empty() || graph[graph.outputs()[0].node].type.count() != std::ssize(labels)) return {};
   return labels;
 }
 
@@ -66,7 +66,8 @@ Component import_onnx(const Path& path, const ImportOptions& options, Reporter& 
   }
   result.graph() = result.graph().pruned();
   result.grids = onnx::find_patch_grids(result.graph());
-  result.labels = fitted_labels(model, result.graph());
+  result.labels = fitted_labels(model);
+  onnx::read_ultralytics_metadata(model, options, result);
   return result;
 }
 

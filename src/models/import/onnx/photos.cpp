@@ -39,7 +39,7 @@ int shortest_edge_of(std::string_view rule, const Preprocessing& steps) {
   const int least = std::max(steps.width, steps.height);
   if (rule == "crop") return least;
   const int edge = rule.starts_with(kCropTo) ? parse_number<int>(rule.substr(kCropTo.size())).value_or(0) : 0;
-  if (edge < 1) throw UsageError(fmt::format("--resize takes stretch, crop or crop:N, not '{}'", rule));
+  if (edge < 1) throw UsageError(fmt::format("--resize takes stretch, letterbox, crop or crop:N, not '{}'", rule));
   return edge;
 }
 
@@ -80,6 +80,8 @@ std::optional<Preprocessing> preprocessing_for(const std::vector<Type>& inputs, 
       {.width = static_cast<int>(shape[height + 1]), .height = static_cast<int>(shape[height])}, options);
   if (options.resize.empty() || options.resize == "stretch") {
     steps = stretched_to(steps, steps.width, steps.height);
+  } else if (options.resize == "letterbox") {
+    steps = letterboxed(steps);
   } else {
     steps.shortest_edge = shortest_edge_of(options.resize, steps);
   }
