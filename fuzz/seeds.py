@@ -63,7 +63,19 @@ def tokenizer() -> Iterator[bytes]:
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Digits"}, split, level]},
         "post_processor": {"type": "Sequence", "processors": [level, template]},
     }
-    yield from (json.dumps(file, ensure_ascii=False).encode() for file in (plain, full))
+    pieces = {
+        "model": {"type": "WordPiece", "unk_token": "a", "vocab": model["vocab"]},
+        "normalizer": {"type": "BertNormalizer"},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "cls": ["a", 0], "sep": ["b", 1]},
+    }
+    steps = [{"type": "Precompiled", "precompiled_charsmap": "CAAAAAAEAABhAQAAYgA="}, {"type": "Strip"}]
+    unigrams = {
+        "model": {"type": "Unigram", "unk_id": 0, "vocab": [[word, -len(word)] for word in words]},
+        "normalizer": {"type": "Sequence", "normalizers": steps},
+        "pre_tokenizer": {"type": "Metaspace", "replacement": "Ġ"},
+    }
+    yield from (json.dumps(file, ensure_ascii=False).encode() for file in (plain, full, pieces, unigrams))
 
 
 def onnx_files() -> Iterator[bytes]:

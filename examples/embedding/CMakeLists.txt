@@ -8,7 +8,7 @@ set(CMAKE_CXX_STANDARD 17)
 
 find_package(hexport 0.1 REQUIRED)
 
-foreach(source classify.c int8.c frame_loop.cpp chat.cpp)
+foreach(source classify.c predict.c int8.c frame_loop.cpp chat.cpp)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE hexport::hexport)

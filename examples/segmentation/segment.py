@@ -1,13 +1,10 @@
 #!/usr/bin/env python3
-"""Exports a segmentation head for a DINO backbone, and colours what `hexport run` makes of a photo with it."""
+"""Exports a segmentation head for a DINO backbone."""
 
 import argparse
-import colorsys
 from pathlib import Path
 
-import numpy as np
 import torch
-from PIL import Image, ImageOps
 from torch import nn
 
 CLASSES = 8
@@ -45,31 +42,14 @@ def export(path: Path, channels: int, layers: list[int], weights: Path | None) -
     )
 
 
-def colour(photo_path: Path, scores_path: Path, picture_path: Path) -> None:
-    photo = ImageOps.exif_transpose(Image.open(photo_path)).convert("RGB")
-    scores = torch.from_numpy(np.load(scores_path))
-    classes = nn.functional.interpolate(scores, (photo.height, photo.width), mode="bilinear")[0].argmax(dim=0)
-    count = scores.shape[1]
-    palette = np.array([colorsys.hsv_to_rgb(index / count, 0.9, 255) for index in range(count)], dtype=np.uint8)
-    Image.blend(photo, Image.fromarray(palette[classes.numpy()]), 0.5).save(picture_path)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    exporter = commands.add_parser("export", help="write the head as an ONNX file")
-    exporter.add_argument("head", type=Path)
-    exporter.add_argument("--channels", type=int, default=384, help="the backbone's width")
-    exporter.add_argument("--layers", type=int, nargs="+", default=[2, 5, 8, 11], help="the blocks to read")
-    exporter.add_argument("--weights", type=Path, help="the state_dict of a trained Head (default: random)")
-    painter = commands.add_parser("colour", help="lay the likeliest class of each pixel over the photo")
-    for name in ("photo", "scores", "picture"):
-        painter.add_argument(name, type=Path)
+    parser.add_argument("head", type=Path, help="the ONNX file to write")
+    parser.add_argument("--channels", type=int, default=384, help="the backbone's width")
+    parser.add_argument("--layers", type=int, nargs="+", default=[2, 5, 8, 11], help="the blocks to read")
+    parser.add_argument("--weights", type=Path, help="the state_dict of a trained Head (default: random)")
     args = parser.parse_args()
-    if args.command == "export":
-        export(args.head, args.channels, args.layers, args.weights)
-    else:
-        colour(args.photo, args.scores, args.picture)
+    export(args.head, args.channels, args.layers, args.weights)
 
 
 if __name__ == "__main__":

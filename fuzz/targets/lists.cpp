@@ -1,9 +1,11 @@
-// The input is read as an input list, and as a table of labels.
+// The input is read as an input list, as a table of labels, as the names of classes, and as a table for `fit`.
 
 #include "fuzz/scratch.h"
 #include "fuzz/targets.h"
 #include "runtime/sessions/input_file.h"
+#include "tasks/classes/label_names.h"
 #include "tasks/classes/labels.h"
+#include "tasks/classes/table.h"
 
 namespace hexport::fuzz {
 namespace {
@@ -30,6 +32,9 @@ void try_lists(std::string_view input) {
   static const ListedFolder folder;
   const Path file = folder.write("list.txt", input);
   attempt([&] { read_labels(file, folder.files, {"cat", "dog", "cat, wild"}, 3); });
+  attempt([&] { read_label_names(file); });
+  attempt([&] { read_table(file, ""); });
+  label_names_in_dictionary(input);
   if (may_leave_folder(input)) return;
 
   const Port floats{"x", {DType::kF32, {2, 3}}}, integers{"token.ids", {DType::kI16, {2, 3}}};

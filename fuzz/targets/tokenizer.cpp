@@ -8,7 +8,7 @@
 namespace hexport::fuzz {
 
 void try_tokenizer(std::string_view input) {
-  const Tokenizer tokenizer(input, "tokenizer.json");
+  const Tokenizer tokenizer(input, "tokenizer.json", Tokenizer::Use::kEncoding);
   const std::string text = std::string(input) + " It's 1234  cafe\u0301s\r\n\n\u1112\u1161\u11A7 \U0001F600\U00016D70";
   Utf8Stream stream;
   std::string decoded;

@@ -110,7 +110,9 @@ def raw_image(photo: object) -> RawImage:
         return RawImage(None, bytes_in(photo))
     if not isinstance(photo, Nv12 | Frame):
         found = f"{photo.dtype}{list(photo.shape)}" if isinstance(photo, np.ndarray) else type(photo).__name__
-        raise TypeError(f"a photo is a path, bytes, uint8[height, width, 3], an Nv12, a Frame or a PIL image: not {found}")
+        raise TypeError(
+            f"a photo is a path, bytes, uint8[height, width, 3], an Nv12, a Frame or a PIL image: not {found}"
+        )
     if photo.colours not in _COLOURS:
         raise UsageError(f"a frame's colours are one of {', '.join(_COLOURS)}: not {photo.colours!r}")
     layout, offset = (_NV12, photo.chroma_offset) if isinstance(photo, Nv12) else (_PACKED.get(photo.format), 0)

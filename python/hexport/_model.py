@@ -76,7 +76,9 @@ class Model(Loaded[_native.Model]):
         """`entry` is one of a bundle's sizes, or of a context binary's graphs. By default it is the first."""
         super().__init__(_native.Model, bundle, extents((entry, entry) if isinstance(entry, int) else entry), options)
         with self._handle() as model:
-            self.target, backend, self.emulated, inputs, outputs, self.labels, width, height, self.task = model.describe()
+            self.target, backend, self.emulated, inputs, outputs, self.labels, width, height, self.task = (
+                model.describe()
+            )
         self.backend = BACKENDS[backend]
         self.inputs, self.outputs = _ports(inputs), _ports(outputs)
         self.image_size = (width, height) if width else None

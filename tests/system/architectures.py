@@ -47,7 +47,9 @@ def write(name, folder):
     network, side = network_of(name)
     for layer in network.modules():  # Some start as zeros, or so small that the signal fades.
         if isinstance(layer, nn.Conv2d) or (isinstance(layer, nn.Linear) and not layer.weight.any()):
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu" if name in ("alexnet", "squeezenet1_1") else "linear")
+            nn.init.kaiming_normal_(
+                layer.weight, nonlinearity="relu" if name in ("alexnet", "squeezenet1_1") else "linear"
+            )
     for parameter in network.parameters():
         if parameter.shape.numel() == max(parameter.shape, default=1):  # Gains, biases, and scales that start tiny.
             parameter.add_(torch.randn_like(parameter) / 20)

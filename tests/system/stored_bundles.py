@@ -21,10 +21,12 @@ import peft
 import tokenizers
 import torch
 import transformers
+from PIL import Image
 
 import onnx_graphs
 import plugins
 import references
+import task_models
 from conftest import PROGRAM, ROOT
 from onnx_graphs import node, noise
 
@@ -286,7 +288,55 @@ def custom_op(stored):
     stored.expect_outputs(["x.npy"], {"y": x + np.sin(1.5 * x) ** 2 / 1.5}, "f32", plugin=True)
 
 
-KINDS = [operators, convolutions, attention, classifier, two_sizes, custom_op, npu]
+def choices(stored):
+    """The ops that choose, index, sample and transform, and a tail whose length varies."""
+    nodes = [
+        node("Conv", "x w", "h"),
+        node("TopK", "h two", "a places"),
+        node("ScatterElements", "x places a", "b", axis=3),
+        node("Transpose", "a", "grid", perm=[0, 2, 1, 3]),
+        node("GridSample", "x grid", "c"),
+        node("RoiAlign", "x regions first", "d"),
+        node("InstanceNormalization", "x gain gain", "e"),
+        node("DFT", "a", "f"),
+        node("Reshape", "h rows", "boxes"),
+        node("Slice", "boxes first one two", "column"),
+        node("Transpose", "column", "scores", perm=[0, 2, 1]),
+        node("NonMaxSuppression", "boxes scores nine", "kept"),
+        node("Cast", "kept", "g", to=onnx.TensorProto.FLOAT),
+        node("Relu", "h", "positive"),
+        node("NonZero", "positive", "where"),
+        node("Cast", "where", "i", to=onnx.TensorProto.FLOAT),
+    ]
+    numbers = {"first": [0], "one": [1], "two": [2], "nine": [9], "rows": [1, 16, 4], "regions": [[0.5, 0.0, 3.0, 2.5]]}
+    body = onnx_graphs.graph(nodes, {"x": [1, 4, 4, 4]}, " ".join("abcdefgi"), w=noise(4, 4, 1, 1) / 2, gain=noise(4), **numbers)
+    stored.expect_outputs(*store_graph(stored, body, "f32"))
+
+
+def detector(stored):
+    """A letterbox, and a row for each box. Its one box is the middle half of the input, which is all of the photo's height."""
+    nodes = [node("ReduceMean", "x axes", "mean", keepdims=0), node("Mul", "mean only", "score"), node("Add", "score row")]
+    numbers = {"axes": [1, 2, 3], "only": [[[0.0, 0, 0, 0, 1, 0]]], "row": [[[6.0, 6, 18, 18, 0, 1]]]}
+    (stored.work / "names.txt").write_text("ant\nbee\n")
+    model = onnx_graphs.save(stored.work, onnx_graphs.graph(nodes, {"x": [1, 3, 24, 24]}, **numbers))
+    stored.compile(model, "f32", "--task", "detect", "--labels", stored.work / "names.txt", "--resize", "letterbox")
+    pixels = np.pad(np.array(Image.open(save_photo(stored))), [(6, 6), (0, 0), (0, 0)], constant_values=114)
+    outputs = onnx_graphs.runtime_outputs(model, {"x": pixels.transpose(2, 0, 1)[None].astype("f") / 255})
+    stored.expect_outputs(["photo.png"], outputs, "f32", detection=["bee", [6, 0, 18, 12]])
+
+
+def texts(stored):
+    """An encoder with its WordPiece tokenizer."""
+    sizes = {"hidden_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1, "intermediate_size": 8}
+    model = references.randomize(transformers.BertModel(transformers.BertConfig(vocab_size=90, max_position_embeddings=24, **sizes)))
+    tokenizer, text = task_models.tokenizer_of("bert"), task_models.TEXTS[0]
+    model.save_pretrained(stored.work), tokenizer.save_pretrained(stored.work)
+    stored.compile(stored.work, "f32")
+    tokens = task_models.tokens_of(model, tokenizer, text, 24)[None]
+    stored.expect_outputs(["--text", text], {"embedding": tokens.mean(1), "last_hidden_state": tokens}, "f32")
+
+
+KINDS = [choices, detector, texts, operators, convolutions, attention, classifier, two_sizes, custom_op, npu]
 KINDS += [language_model_int4, language_model_int8, language_model_npu, vision_and_adapters]
 
 if __name__ == "__main__":

@@ -32,21 +32,35 @@ def photos_of_each_shape(folder):
 
 def detr(backbone=None):
     sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 48, "decoder_ffn_dim": 48}
-    backbone = backbone or t.ResNetConfig(embedding_size=8, hidden_sizes=[16, 32], depths=[1, 1], out_features=["stage2"])
+    backbone = backbone or t.ResNetConfig(
+        embedding_size=8, hidden_sizes=[16, 32], depths=[1, 1], out_features=["stage2"]
+    )
     config = t.DetrConfig(backbone_config=backbone, num_queries=30, id2label=LABELS, **sizes)
     return t.DetrForObjectDetection(config), t.DetrImageProcessor(size=SIZE)
 
 
 def rt_detr(layer_type="basic", config=t.RTDetrConfig, kind=t.RTDetrForObjectDetection, **more):
     widths = {"embedding_size": 8, "hidden_sizes": [8, 16, 24, 32], "depths": [1, 2, 1, 1], "out_indices": [2, 3, 4]}
-    sizes = {"d_model": 32, "encoder_hidden_dim": 32, "decoder_in_channels": [32] * 3, "encoder_in_channels": [16, 24, 32]}
+    sizes = {
+        "d_model": 32,
+        "encoder_hidden_dim": 32,
+        "decoder_in_channels": [32] * 3,
+        "encoder_in_channels": [16, 24, 32],
+    }
     sizes |= {"encoder_ffn_dim": 48, "decoder_ffn_dim": 48, "decoder_layers": 2, "decoder_attention_heads": 2}
     backbone = t.RTDetrResNetConfig(layer_type=layer_type, **widths)
-    return kind(config(backbone_config=backbone, num_queries=20, id2label=LABELS, **sizes, **more)), t.RTDetrImageProcessor(size=SIZE)
+    return kind(
+        config(backbone_config=backbone, num_queries=20, id2label=LABELS, **sizes, **more)
+    ), t.RTDetrImageProcessor(size=SIZE)
 
 
 def dino(version):
-    sizes = TOWER | {"num_hidden_layers": 5, "out_indices": [1, 2, 4, 5], "reshape_hidden_states": False, "patch_size": 8}
+    sizes = TOWER | {
+        "num_hidden_layers": 5,
+        "out_indices": [1, 2, 4, 5],
+        "reshape_hidden_states": False,
+        "patch_size": 8,
+    }
     return t.Dinov2Config(image_size=32, **sizes) if version == 2 else t.DINOv3ViTConfig(num_register_tokens=4, **sizes)
 
 
@@ -54,8 +68,12 @@ NECK = {"neck_hidden_sizes": [8, 16, 24, 32], "fusion_hidden_size": 16}
 
 
 def depth_anything(version=2, **more):
-    config = t.DepthAnythingConfig(backbone_config=dino(version), reassemble_hidden_size=32, patch_size=8, **NECK, **more)
-    return t.DepthAnythingForDepthEstimation(config), t.DPTImageProcessor(size={"height": 54, "width": 74}, ensure_multiple_of=8)
+    config = t.DepthAnythingConfig(
+        backbone_config=dino(version), reassemble_hidden_size=32, patch_size=8, **NECK, **more
+    )
+    return t.DepthAnythingForDepthEstimation(config), t.DPTImageProcessor(
+        size={"height": 54, "width": 74}, ensure_multiple_of=8
+    )
 
 
 def dpt(version=2, **more):
@@ -65,14 +83,18 @@ def dpt(version=2, **more):
 
 def segformer(kind=t.SegformerForSemanticSegmentation):
     sizes = {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 2, 1, 1], "num_attention_heads": [1, 2, 3, 4]}
-    return kind(t.SegformerConfig(decoder_hidden_size=24, id2label=LABELS, **sizes)), t.SegformerImageProcessor(size=SIZE)
+    return kind(t.SegformerConfig(decoder_hidden_size=24, id2label=LABELS, **sizes)), t.SegformerImageProcessor(
+        size=SIZE
+    )
 
 
 VISION = {
     "detr": detr,
     "detr on timm": lambda: detr(t.TimmBackboneConfig(backbone="resnet18", out_indices=[1, 2, 3, 4])),
     "rt-detr": lambda: rt_detr(hidden_expansion=0.5),
-    "rt-detr v2": lambda: rt_detr("bottleneck", t.RTDetrV2Config, t.RTDetrV2ForObjectDetection, decoder_offset_scale=0.3),
+    "rt-detr v2": lambda: rt_detr(
+        "bottleneck", t.RTDetrV2Config, t.RTDetrV2ForObjectDetection, decoder_offset_scale=0.3
+    ),
     "depth anything": depth_anything,
     "metric depth on dinov3": lambda: depth_anything(3, depth_estimation_type="metric", max_depth=20),
     "dpt": lambda: dpt(use_batch_norm_in_fusion_residual=True),
@@ -88,7 +110,9 @@ def with_class_tokens(model):
     backbone.forward_with_filtered_kwargs = lambda pixels, **_: with_first(backbone(pixels))
 
     def with_first(result):
-        result.feature_maps = [torch.cat([c[:, None], p], 1) for c, p in zip(result.cls_tokens, result.feature_maps, strict=True)]
+        result.feature_maps = [
+            torch.cat([c[:, None], p], 1) for c, p in zip(result.cls_tokens, result.feature_maps, strict=True)
+        ]
         return result
 
 
@@ -151,17 +175,25 @@ def tokenizer_of(kind):
     first, last, unknown = special = ["<s>", "</s>", "<unk>"]
     options = {"vocab_size": 600 if kind == "clip" else 90, "special_tokens": special, "show_progress": False}
     if kind == "bert":
-        tokenizer, trainer = tokenizers.Tokenizer(models.WordPiece(unk_token=unknown)), trainers.WordPieceTrainer(**options)
+        tokenizer, trainer = (
+            tokenizers.Tokenizer(models.WordPiece(unk_token=unknown)),
+            trainers.WordPieceTrainer(**options),
+        )
         tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
     elif kind == "siglip":
-        tokenizer, trainer = tokenizers.Tokenizer(models.Unigram()), trainers.UnigramTrainer(unk_token=unknown, **options)
+        tokenizer, trainer = (
+            tokenizers.Tokenizer(models.Unigram()),
+            trainers.UnigramTrainer(unk_token=unknown, **options),
+        )
         tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.Metaspace()
     else:
         tokenizer = t.CLIPTokenizer().backend_tokenizer
         letters = sorted(pre_tokenizers.ByteLevel.alphabet())
         words = [*special, *letters, *(letter + "</w>" for letter in letters), "th", "the</w>", "at</w>"]
         merges = [("t", "h"), ("th", "e</w>"), ("a", "t</w>")]
-        tokenizer.model = models.BPE({word: index for index, word in enumerate(words)}, merges, end_of_word_suffix="</w>")
+        tokenizer.model = models.BPE(
+            {word: index for index, word in enumerate(words)}, merges, end_of_word_suffix="</w>"
+        )
         tokenizer = tokenizers.Tokenizer.from_str(json.dumps(json.loads(tokenizer.to_str()) | {"added_tokens": []}))
     if kind != "clip":
         tokenizer.train_from_iterator([decoders.made_up_text(400), *TEXTS[:1]], trainer)
@@ -171,13 +203,18 @@ def tokenizer_of(kind):
 
 
 def save_towers(kind, folder):
-    sizes = {"text_config": TOWER | {"vocab_size": 600, "max_position_embeddings": 16, "bos_token_id": 0, "eos_token_id": 1}}
+    sizes = {
+        "text_config": TOWER | {"vocab_size": 600, "max_position_embeddings": 16, "bos_token_id": 0, "eos_token_id": 1}
+    }
     sizes["vision_config"] = TOWER | {"image_size": 32, "patch_size": 8}
     if kind == "clip":
         model = t.CLIPModel(t.CLIPConfig(projection_dim=24, **sizes))
         processor = t.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
     else:
-        model, processor = t.SiglipModel(t.SiglipConfig(**sizes)), t.SiglipImageProcessor(size={"height": 32, "width": 32})
+        model, processor = (
+            t.SiglipModel(t.SiglipConfig(**sizes)),
+            t.SiglipImageProcessor(size={"height": 32, "width": 32}),
+        )
     parts = randomize(model), processor, tokenizer_of(kind)
     model.logit_scale.data.fill_(2)
     for part in parts:
@@ -198,8 +235,12 @@ def matches_of(model, processor, tokenizer, photos, texts):
 WORDS = TOWER | {"vocab_size": 90, "max_position_embeddings": 142}
 ENCODERS = {
     "bert": lambda: t.BertForMaskedLM(t.BertConfig(**WORDS)),
-    "distilbert": lambda: t.DistilBertModel(t.DistilBertConfig(dim=32, n_heads=2, n_layers=2, hidden_dim=48, vocab_size=90, max_position_embeddings=140)),
-    "xlm-roberta": lambda: t.XLMRobertaModel(t.XLMRobertaConfig(pad_token_id=89, **WORDS | {"max_position_embeddings": 230})),
+    "distilbert": lambda: t.DistilBertModel(
+        t.DistilBertConfig(dim=32, n_heads=2, n_layers=2, hidden_dim=48, vocab_size=90, max_position_embeddings=140)
+    ),
+    "xlm-roberta": lambda: t.XLMRobertaModel(
+        t.XLMRobertaConfig(pad_token_id=89, **WORDS | {"max_position_embeddings": 230})
+    ),
     "mpnet": lambda: t.MPNetModel(t.MPNetConfig(**WORDS)),
 }
 

@@ -11,6 +11,7 @@ from torch.nn import functional
 import embedding
 import onnx_graphs
 import references
+import task_models
 from c_api import BUFFER_TOO_SMALL, FAILED, HEADER, INVALID_ARGUMENT, NULL, call, ffi, handle, lib, result, sized
 from onnx_graphs import noise
 
@@ -138,7 +139,7 @@ def test_structs_of_older_and_newer_headers_are_understood(classifier):
     assert "install a newer library" in refusal
 
 
-def test_every_pointer_that_is_needed_is_refused_as_null(classifier, talker, photos, tmp_path):
+def test_every_pointer_that_is_needed_is_refused_as_null(hexport, classifier, talker, photos, tmp_path):
     class Optional:
         def __init__(self, value):
             self.value = value
@@ -151,7 +152,9 @@ def test_every_pointer_that_is_needed_is_refused_as_null(classifier, talker, pho
     dense = handle("Dense", "dense_create", x, NULL, 2, 2, 0)
     examples, classes = array(noise(4, 2)), array(np.array([0, 1, 0, 1]))
     chat, language_file = handle("Chat", "chat_load", bytes(talker.bundle), NULL), np.fromfile(talker.bundle, np.uint8)
-    options = Optional(NULL)
+    task_models.save_encoder("bert", tmp_path / "bert")
+    hexport("compile", tmp_path / "bert", "--target", "cpu", "--precision", "f32", "-o", tmp_path / "bert.hxp")
+    encoder, options = load(tmp_path / "bert.hxp"), Optional(NULL)
     image = sized("HexportImage", path=bytes(photos / "photo0.png"))
     images = ffi.new("HexportImage*[]", [image])
     calls = {
@@ -165,6 +168,8 @@ def test_every_pointer_that_is_needed_is_refused_as_null(classifier, talker, pho
         "model_set_images": [model, images, 1],
         "model_run": [model],
         "model_result": [model, b"logits", place("HexportPort*")],
+        "model_predict": [model, image, options, place("HexportPrediction*")],
+        "model_embed_text": [encoder, b"a", place("HexportPrediction*")],
         "model_timings": [model, place("HexportTimings*")],
         "chat_load": [bytes(talker.bundle), options, place("HexportChat*")],
         "chat_load_memory": [language_file, language_file.size, options, place("HexportChat*")],

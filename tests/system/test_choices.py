@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from expressions import run_hexport, run_onnx
-from onnx_graphs import compile_f32, graph, node, noise, runtime_outputs, save
+from onnx_graphs import assert_matches_runtime, compile_f32, graph, node, noise, runtime_outputs, save
 
 NPU = "--target", "iq-9075"
 WEIGHTS = torch.from_numpy(noise(6, 6))
@@ -66,7 +66,9 @@ VARYING = {
     "added": lambda x: torch.zeros(6).scatter_add(0, kept(x).argmax(1), kept(x)[:, 0]),
     "suppressed": lambda x: x[torchvision.ops.nms(corners(x), x[:, 0], 0.3)],
     "by class": lambda x: torchvision.ops.batched_nms(corners(kept(x)), kept(x)[:, 0], kept(x).argmax(1), 0.3),
-    "regions": lambda x: torchvision.ops.roi_align(PHOTO, functional.pad(corners(kept(x)) * 3, (1, 0)), 2, aligned=True),
+    "regions": lambda x: torchvision.ops.roi_align(
+        PHOTO, functional.pad(corners(kept(x)) * 3, (1, 0)), 2, aligned=True
+    ),
 }
 
 
@@ -124,10 +126,14 @@ def deformable(x):
     tokens = (x @ layer(16, 64))[None]
     where = (tokens @ layer(64, 3)).amax(-1).topk(8).indices
     queries = tokens.gather(1, where[..., None].repeat(1, 1, 64))
-    grid = (queries @ layer(64, 24)).view(1, 8, 2, 2, 3, 2) * 0.02 + (queries @ layer(64, 2)).view(1, 8, 1, 1, 1, 2) * 0.02
+    grid = (queries @ layer(64, 24)).view(1, 8, 2, 2, 3, 2) * 0.02 + (queries @ layer(64, 2)).view(
+        1, 8, 1, 1, 1, 2
+    ) * 0.02
     weights = (queries @ layer(64, 12, seed=1)).view(1, 8, 2, 6).softmax(-1).transpose(1, 2).reshape(2, 1, 8, 6)
     levels = (tokens @ layer(64, 64)).view(1, 80, 2, 32).split([64, 16], 1)
-    images = [level.flatten(2).transpose(1, 2).reshape(2, 32, side, side) for level, side in zip(levels, (8, 4), strict=True)]
+    images = [
+        level.flatten(2).transpose(1, 2).reshape(2, 32, side, side) for level, side in zip(levels, (8, 4), strict=True)
+    ]
     samples = [
         functional.grid_sample(image, grid[:, :, :, level].transpose(1, 2).flatten(0, 1), align_corners=False)
         for level, image in enumerate(images)
@@ -173,7 +179,9 @@ def test_a_tail_is_the_same_in_every_form(hexport, compiled, hx, tmp_path):
     np.testing.assert_allclose(run_onnx(tmp_path / "qdq.onnx", x)["y"], actual, atol=0.01, strict=True)
 
     other = export(lambda x: detector(x, 0.6), noise(80, 16), tmp_path, output_names=["y"])
-    assert "chooses another 'y'" in hexport("verify", bundle, tmp_path / "data.npy", "--against", other, status=1).stderr
+    assert (
+        "chooses another 'y'" in hexport("verify", bundle, tmp_path / "data.npy", "--against", other, status=1).stderr
+    )
 
 
 def test_results_that_vary_are_not_stacked(hx, tmp_path):
@@ -184,7 +192,11 @@ def test_results_that_vary_are_not_stacked(hx, tmp_path):
 
 def test_what_the_npu_lacks_at_either_end_needs_no_flag(compiled):
     report, actual, expected = compiled(lambda x: ((x * 4).floor() @ layer(16, 8)).atan() * 2 + 1, *NPU)
-    assert (report["npu"]["graph_count"], report["on_host"]["head"][-1], report["on_host"]["tail"][0]) == (1, "Floor", "Atan")
+    assert (report["npu"]["graph_count"], report["on_host"]["head"][-1], report["on_host"]["tail"][0]) == (
+        1,
+        "Floor",
+        "Atan",
+    )
     np.testing.assert_allclose(actual, expected, atol=0.1)
 
 
@@ -201,3 +213,11 @@ def test_a_split_in_the_middle_takes_the_fewest_pieces(hexport, compiled, tmp_pa
     lines = hexport("check", tmp_path / "m.onnx", status=1).stdout.splitlines()
     assert lines[1] == "  Atan '/Atan', '/Atan_1', '/Atan_2' and 2 more: the NPU lacks this operator"
     assert len(lines) == 3
+
+
+def test_an_assignment_to_a_run_of_rows_needs_no_gather(hexport, tmp_path):
+    nodes = [node("Neg", "x", "all"), node("Slice", "all first two", "some"), node("ScatterND", "x rows some")]
+    model = save(tmp_path, graph(nodes, {"x": [5, 3]}, first=[0], two=[2], rows=[[2], [3]]))
+    assert_matches_runtime(hexport, model, tmp_path, {"x": noise(5, 3)})
+    hexport("compile", model, "--target", "cpu", "-o", tmp_path / "m.hxp")
+    assert "Gather" not in hexport("inspect", tmp_path / "m.hxp", "--json").json["steps"]

@@ -33,6 +33,8 @@ def test_a_stored_bundle_gives_the_answer_of_its_reference(hexport, folder, case
         assert relative_error(np.load(path), expected[name]) < case["tolerance"], name
     if "label" in case:
         assert result["top"][0]["label"] == case["label"]
+    if "detection" in case:
+        assert [[each["label"], each["box"]] for each in result["detections"]] == [case["detection"]]
 
 
 def test_the_version_that_is_written_has_stored_bundles(hexport, classifier):

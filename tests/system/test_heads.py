@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from PIL import Image
 
 import references
 from conftest import ROOT
@@ -41,9 +40,6 @@ def test_segmentation_example_matches_pytorch(run_f32, segmentation_head, photos
         expected = head(*(x[:, 5:].transpose(1, 2).reshape(1, 64, 3, 5) for x in (model.norm(states[1]), last)))
     assert references.relative_error(actual["scores"], expected.numpy()) < 1e-4
 
-    example["colour"](photo, tmp_path / "out/photo0/scores.npy", tmp_path / "picture.png")
-    assert Image.open(tmp_path / "picture.png").size == Image.open(photo).size
-
 
 def test_backbone_and_head_are_one_npu_graph(hexport, sdk, tiny_checkpoint, segmentation_head, photos, tmp_path):
     flags = ["--head", segmentation_head, "--target", "iq-9075", "--precision", "w8a16", "--calibrate", photos]
@@ -77,7 +73,7 @@ def test_backbone_may_be_an_onnx_file(run_f32, tmp_path):
         ("float[1, 32] pooler_output", "y = Relu(pooler_output)", ["as 1x32, but the backbone gives 1x64"]),
         ("int64[1, 64] pooler_output", "y = Cast<to=1>(pooler_output)", ["as i64[1x64]"]),
         ("float[1, 36, 64] layer_2", "y = ReduceMax<axes=[1], keepdims=0>(layer_2)", ["no layer_2", "2 blocks"]),
-        ("float[1, 64] pooler_output", "i = NonZero(pooler_output) y = Cast<to=1>(i)", ["NonZero"]),
+        ("float[1, 64] pooler_output", "y = Det(pooler_output)", ["Det"]),
     ],
 )
 def test_a_head_that_does_not_fit_is_explained(hexport, tiny_checkpoint, tmp_path, inputs, body, messages):

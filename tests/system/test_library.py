@@ -3,11 +3,13 @@
 import os
 import re
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import embedding
+import task_models
 from conftest import ROOT
 from embedding import EXAMPLES, HEADER, LIBRARY, run
 
@@ -47,6 +49,34 @@ def test_the_c_example_gives_transformers_labels(examples, classifier, photos):
     printed = run(examples / "classify", classifier[1], *files).stdout
     assert printed.splitlines() == [f"{file}: {label}" for file, label in zip(files, labels, strict=True)]
     assert "cannot read missing.png" in run(examples / "classify", classifier[1], "missing.png", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["detr", "segformer", "depth anything", "siglip", "bert"])
+def test_the_examples_in_c_and_python_give_each_tasks_answer(hexport, examples, site, photos, tmp_path, name):
+    photo, texts, folder = photos / "photo0.png", task_models.TEXTS[:2], tmp_path / "model"
+    arguments = {"siglip": [photo, *texts], "bert": ["--text", texts[0]]}.get(name, [photo])
+    if name == "bert":
+        wanted = f"from {task_models.tokens_of(*task_models.save_encoder(name, folder), texts[0], 64).mean(0)[0]:.3f}"
+    elif name == "siglip":
+        wanted = (
+            f"{texts[1]}: {task_models.matches_of(*task_models.save_towers(name, folder), [photo], texts)[1][0, 1]:.2f}"
+        )
+    else:
+        model, processor = task_models.save_vision(name, folder)
+        if name == "detr":
+            model.class_labels_classifier.bias.data[2] += 5
+            model.save_pretrained(folder)
+        result = task_models.result_of(model, processor, photo)
+        wanted = (
+            "cat: {:.2f} at {:.0f}".format(*result[0, 1:3])
+            if name == "detr"
+            else f"centre: {result[30, 40]:.3f}".removesuffix(".000")
+        )
+    hexport("compile", folder, "--target", "cpu", "--precision", "f32", "-o", tmp_path / "m.hxp")
+    printed = run(examples / "predict", tmp_path / "m.hxp", *arguments).stdout
+    assert wanted in printed
+    script = sys.executable, embedding.EXAMPLES / "predict.py", tmp_path / "m.hxp", *arguments
+    assert run(*script, env=os.environ | {"PYTHONPATH": str(site)}).stdout == printed
 
 
 def test_the_library_finds_its_worker_and_runs_on_the_emulator(hexport, sdk, examples, classifier, photos, tmp_path):

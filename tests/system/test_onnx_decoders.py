@@ -149,7 +149,7 @@ def test_the_config_of_another_model_is_refused(hexport, editable, changes, caus
     [
         ("Sigmoid", "", "Tanh", "its block 0 has no SiLU"),
         ("Neg", "", "Identity", "its logits differ"),
-        ("Sigmoid", "com.microsoft", "MatMulNBits", "operators that hexport lacks: com.microsoft.MatMulNBits"),
+        ("Sigmoid", "com.microsoft", "MoE", "operators that hexport lacks: com.microsoft.MoE"),
     ],
 )
 def test_another_kind_of_graph_is_refused(hexport, editable, op_type, domain, replacement, cause):

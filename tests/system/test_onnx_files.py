@@ -113,7 +113,7 @@ def test_shapes_are_pinned_by_symbol_or_by_input(hexport, tmp_path, flag, shape)
     [
         (["--shape", "sqe=5"], "x [2, 3]"),
         (["--shape", "x=2x4"], "axis 1 cannot be 4"),
-        (["--shape", "x=2x3", "--shape", "x=1x3"], "gives 'x' both 2x3 and 1x3"),
+        (["--shape", "x=2x3", "--shape", "x=1x3"], "axis 0 cannot be 1"),
         (["--size", "32x32"], "an image input"),
         (["--mean", "0.5"], "a float image"),
         (["--layers", "1"], "is for checkpoints"),

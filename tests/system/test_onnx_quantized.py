@@ -112,7 +112,9 @@ class Encoder(nn.Module):
     def __init__(self):
         super().__init__()
         sizes = {"hidden_size": 64, "num_attention_heads": 2, "intermediate_size": 96, "num_hidden_layers": 1}
-        self.bert = hf.BertModel(hf.BertConfig(vocab_size=50, initializer_range=0.1, attn_implementation="eager", **sizes))
+        self.bert = hf.BertModel(
+            hf.BertConfig(vocab_size=50, initializer_range=0.1, attn_implementation="eager", **sizes)
+        )
 
     def forward(self, ids, mask, types):
         return self.bert(ids, mask, types).last_hidden_state[:, :5]
@@ -166,7 +168,14 @@ def test_weights_and_activations_of_four_bits(check_on, tmp_path, kind, low):
         return save(tmp_path, body)
 
     nodes = [node("DequantizeLinear", "w s z", "weights", axis=0, block_size=32), node("MatMul", "x weights")]
-    check_on(with_nibbles(graph(nodes, {"x": [1, 8, 80]}, s=scales(3, 33))), ROWS, runtime_outputs, f32=1e-5, cpu=0.02, npu=0.02)
+    check_on(
+        with_nibbles(graph(nodes, {"x": [1, 8, 80]}, s=scales(3, 33))),
+        ROWS,
+        runtime_outputs,
+        f32=1e-5,
+        cpu=0.02,
+        npu=0.02,
+    )
     nodes = [node("QuantizeLinear", "x s half", "q"), node("DequantizeLinear", "q s half")]
     check_on(with_nibbles(graph(nodes, {"x": [1, 8, 80]}, s=0.1)), ROWS, runtime_outputs, f32=1e-6)
 
@@ -185,7 +194,12 @@ FUSED = [
     ("MultiHeadAttention", [X, noise(2, 5, 16, seed=1), noise(2, 5, 24), noise(56), MASK], HEADS, 1),
     ("MultiHeadAttention", [X, X, X, None, None, None, noise(2, 2, 3, 8), noise(2, 2, 3, 8, seed=1)], HEADS, 3),
     ("MultiHeadAttention", [X, noise(2, 2, 7, 8), noise(2, 2, 7, 8, seed=1)], HEADS, 1),
-    ("QAttention", [codes(2, 5, 16), codes(16, 48), noise(48), 0.01, 0.002, MASK, np.uint8(120), np.uint8(130)], HEADS, 1),
+    (
+        "QAttention",
+        [codes(2, 5, 16), codes(16, 48), noise(48), 0.01, 0.002, MASK, np.uint8(120), np.uint8(130)],
+        HEADS,
+        1,
+    ),
     ("EmbedLayerNormalization", [IDS, IDS % 2, noise(9, 8), noise(7, 8), noise(2, 8), noise(8), noise(8), MASK], {}, 3),
     ("RotaryEmbedding", [X, np.array([2]), np.cos(ANGLES), np.sin(ANGLES)], {}, 1),
     ("RotaryEmbedding", [X, IDS.astype(int), np.cos(ANGLES), np.sin(ANGLES)], {"interleaved": 1}, 1),

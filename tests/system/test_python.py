@@ -32,6 +32,20 @@ def test_the_example_trains_compiles_verifies_and_runs(site, tmp_path):
     assert float(printed.rpartition("right: ")[2].rstrip("%\n")) > 95
 
 
+def test_the_search_example_finds_a_photo_and_its_patches(hx, site, tiny_checkpoint, photos, tmp_path):
+    hx.compile(tiny_checkpoint, tmp_path / "m.hxp", target="cpu", size=(48, 32))
+    Image.open(photos / "photo5.png").resize((160, 120)).save(tmp_path / "larger.jpg")
+    search = embedding.EXAMPLES.parent / "search/search.py", tmp_path / "m.hxp", "--patch", "8"
+    assert (
+        python(site, *search, "similar", tmp_path / "larger.jpg", photos).stdout.splitlines()[0].endswith("photo5.png")
+    )
+    printed = python(
+        site, *search, "match", tmp_path / "larger.jpg", photos / "photo5.png", tmp_path / "pairs.png"
+    ).stdout
+    assert printed == "24 of 24 patches match\n"
+    assert Image.open(tmp_path / "pairs.png").size == (1280, 480)
+
+
 def test_the_command_is_the_program(hx, site):
     assert python(site, "-m", "hexport", "--version").stdout == f"hexport {hx.__version__}\n"
     assert "see `hexport run --help`" in python(site, "-m", "hexport", "run", status=2).stderr

@@ -39,7 +39,9 @@ def test_an_input_takes_the_smallest_entry_that_fits(hexport, sdk, tmp_path, tar
     model, bundle = mixer(tmp_path, masked=True), tmp_path / "m.hxp"
     for seed in range(32):
         sample(tmp_path / "data", 3 + seed % 16, seed)
-    report = hexport("compile", model, "--target", target, *LENGTHS, "--calibrate", tmp_path / "data", "-o", bundle, "--json")
+    report = hexport(
+        "compile", model, "--target", target, *LENGTHS, "--calibrate", tmp_path / "data", "-o", bundle, "--json"
+    )
     assert [(entry["name"], entry["pads"]) for entry in report.json["entries"]] == [("seq=8", True), ("seq=16", True)]
     for length, entry in (5, "seq=8"), (8, "seq=8"), (9, "seq=16"):
         path, arrays = sample(tmp_path, length)

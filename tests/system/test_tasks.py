@@ -37,7 +37,9 @@ def test_a_family_gives_transformers_results(hexport, shapes, tmp_path, name):
     results = hexport("run", tmp_path / "m.hxp", *shapes, *flags_for(name), "-o", tmp_path, "--json").json["results"]
     for photo, result in zip(shapes, results, strict=True):
         assert_same_result(ours(result), result_of(model, processor, photo, THRESHOLD))
-        assert all(each["label"] == LABELS[each["index"]] for each in result.get("detections", result.get("classes", [])))
+        assert all(
+            each["label"] == LABELS[each["index"]] for each in result.get("detections", result.get("classes", []))
+        )
 
 
 def test_segformer_as_a_classifier(run_f32, shapes, tmp_path):
@@ -63,7 +65,10 @@ def compiled(hexport, tmp_path_factory, request):
     """The name, its folder with model/ and m.hxp, and the reference for a photo."""
     folder = tmp_path_factory.mktemp("compiled")
     model, processor = task_models.save_vision(request.param, folder / "model")
-    assert hexport("compile", folder / "model", *F32, "-o", folder / "m.hxp", "--json").json["task"] == TASKS[request.param]
+    assert (
+        hexport("compile", folder / "model", *F32, "-o", folder / "m.hxp", "--json").json["task"]
+        == TASKS[request.param]
+    )
     return request.param, folder, lambda photo, threshold=THRESHOLD: result_of(model, processor, photo, threshold)
 
 
@@ -71,7 +76,16 @@ def test_a_picture_is_of_the_upright_photo_and_is_no_input(hexport, compiled, tm
     name, folder, _ = compiled
     photos = task_models.photos_of_each_shape(tmp_path / "data")
     for _ in range(2):
-        command = "run", folder / "m.hxp", tmp_path / "data", *flags_for(name), "--picture", "-o", tmp_path / "data", "--json"
+        command = (
+            "run",
+            folder / "m.hxp",
+            tmp_path / "data",
+            *flags_for(name),
+            "--picture",
+            "-o",
+            tmp_path / "data",
+            "--json",
+        )
         results = hexport(*command).json["results"]
         assert len(results) == len(photos)
     for photo, result in zip(photos, results, strict=True):
@@ -87,14 +101,21 @@ def test_a_stream_gives_lines_or_pictures(program, hexport, compiled, shapes, tm
 
     def stream(*flags):
         command = [program, "run", folder / "m.hxp", "--stream", "{}x{}".format(*frame.size), *flags_for(name), *flags]
-        return subprocess.run(list(map(str, command)), input=frame.tobytes() * 2, capture_output=True, check=True).stdout
+        return subprocess.run(
+            list(map(str, command)), input=frame.tobytes() * 2, capture_output=True, check=True
+        ).stdout
 
     lines = list(map(json.loads, stream("-o", tmp_path).splitlines()))
     assert [line["frame"] for line in lines] == [0, 1]
     assert_same_result(ours(lines[1]), reference(shapes[-1]))
     assert json.loads(stream("--json").splitlines()[0]).keys() == lines[0].keys() - {"outputs", "mask", "depth"}
 
-    shown = subprocess.run(["ffmpeg", "-i", "-", "-f", "apng", "-"], input=stream("--picture"), capture_output=True, check=True)
+    shown = subprocess.run(
+        ["ffmpeg", "-i", "-", "-frames:v", "1", "-c:v", "png", "-f", "image2pipe", "-"],
+        input=stream("--picture"),
+        capture_output=True,
+        check=True,
+    )
     hexport("run", folder / "m.hxp", shapes[-1], *flags_for(name), "--picture", "-o", tmp_path)
     assert Image.open(io.BytesIO(shown.stdout)).tobytes() == Image.open(tmp_path / "wide/picture.png").tobytes()
 
@@ -140,10 +161,14 @@ def test_verify_reports_in_the_tasks_terms(hexport, compiled, shapes, tmp_path):
         pairs.append(np.array([ours(result) for result in results]))
     actual, expected = pairs
     if name == "segformer":
-        overlaps = [((actual == c) & (expected == c)).sum() / ((actual == c) | (expected == c)).sum() for c in np.unique(pairs)]
+        overlaps = [
+            ((actual == c) & (expected == c)).sum() / ((actual == c) | (expected == c)).sum() for c in np.unique(pairs)
+        ]
         assert report["mean_iou"] == pytest.approx(np.mean(overlaps))
     else:
-        assert report["depth_relative_error"] == pytest.approx(np.abs(actual - expected).mean() / np.abs(expected).mean(), 1e-3)
+        assert report["depth_relative_error"] == pytest.approx(
+            np.abs(actual - expected).mean() / np.abs(expected).mean(), 1e-3
+        )
 
 
 def test_the_map_is_that_of_pycocotools(hexport, photos, tmp_path):
@@ -156,7 +181,10 @@ def test_the_map_is_that_of_pycocotools(hexport, photos, tmp_path):
             found.append({"image_id": index, "category_id": 7 + int(label), "bbox": box.tolist(), "score": score})
             if random.random() < 0.4:
                 moved = box + random.normal(0, 0.05, 4) * box[[2, 3, 2, 3]]
-                truths.append(found[-1] | {"id": len(truths) + 1, "bbox": moved.tolist(), "area": 1, "iscrowd": int(random.random() < 0.2)})
+                truths.append(
+                    found[-1]
+                    | {"id": len(truths) + 1, "bbox": moved.tolist(), "area": 1, "iscrowd": int(random.random() < 0.2)}
+                )
     categories = [{"id": 7 + index, "name": name.upper()} for index, name in LABELS.items()]
     (tmp_path / "coco.json").write_text(json.dumps({"images": images, "annotations": truths, "categories": categories}))
     hexport("compile", tmp_path / "model", *F32, "-o", tmp_path / "m.hxp")

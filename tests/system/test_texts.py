@@ -34,7 +34,11 @@ def unit(x):
 POOLINGS = {
     "bert": (None, False, lambda x: x.mean(0)),
     "distilbert": ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, True, lambda x: unit(x[0])),
-    "xlm-roberta": ({"pooling_mode": ["max", "mean_sqrt_len_tokens"]}, False, lambda x: np.r_[x.max(0), x.sum(0) / len(x) ** 0.5]),
+    "xlm-roberta": (
+        {"pooling_mode": ["max", "mean_sqrt_len_tokens"]},
+        False,
+        lambda x: np.r_[x.max(0), x.sum(0) / len(x) ** 0.5],
+    ),
     "mpnet": ({"pooling_mode": "mean"}, True, lambda x: unit(x.mean(0))),
 }
 
@@ -67,7 +71,16 @@ def deploy(hexport, tmp_path, request):
 
 def test_files_of_text_calibrate_verify_and_run_on_a_board(hexport, sdk, deploy, tmp_path):
     model, tokenizer = task_models.save_encoder("bert", tmp_path / "model")
-    compile_it = "compile", tmp_path / "model", "--target", "iq-9075", "--shape", "sequence_length=32", "-o", tmp_path / "m.hxp"
+    compile_it = (
+        "compile",
+        tmp_path / "model",
+        "--target",
+        "iq-9075",
+        "--shape",
+        "sequence_length=32",
+        "-o",
+        tmp_path / "m.hxp",
+    )
     assert "one on each line" in hexport(*compile_it, status=1).stderr
     lines = [decoders.made_up_text(2 + seed % 9, seed).replace("\n", " ") for seed in range(32)]
     (tmp_path / "typical.txt").write_text("\n".join(lines))
@@ -119,7 +132,21 @@ def hard_texts():
     draw = random.Random(0)
     starts = [0x20, 0x41, 0x61, 0xA0, 0x100, 0x300, 0x380, 0x400, 0x600, 0x900, 0xE00, 0x1100, 0x1E00, 0x2000, 0x2100]
     starts += [0x2460, 0x3000, 0x3040, 0x4E00, 0xAC00, 0xFB00, 0xFF00, 0x1D400, 0x1F600]
-    words = ["the", "unbelievable", "İstanbul", "ΟΔΟΣ", "e\u0301", "<mask>", "[SEP]", "</s>", "a" * 120, "\t", "  ", "1,234.5", "\x7f"]
+    words = [
+        "the",
+        "unbelievable",
+        "İstanbul",
+        "ΟΔΟΣ",
+        "e\u0301",
+        "<mask>",
+        "[SEP]",
+        "</s>",
+        "a" * 120,
+        "\t",
+        "  ",
+        "1,234.5",
+        "\x7f",
+    ]
 
     def piece():
         start = draw.choice(starts)
@@ -146,9 +173,21 @@ def test_ids_are_those_of_the_tokenizers_library(hexport, tmp_path, name):
     reference.no_padding(), reference.no_truncation()
     task_models.save_stub_encoder(tmp_path / "model", reference.get_vocab_size())
     shutil.copy(path, tmp_path / "model/tokenizer.json")
-    hexport("compile", tmp_path / "model", *F32, "--shape", "sequence_length=512", "--outputs", "embedding", "-o", tmp_path / "m.hxp")
+    hexport(
+        "compile",
+        tmp_path / "model",
+        *F32,
+        "--shape",
+        "sequence_length=512",
+        "--outputs",
+        "embedding",
+        "-o",
+        tmp_path / "m.hxp",
+    )
     (tmp_path / "texts.txt").write_text("\n".join(texts))
-    results = hexport("run", tmp_path / "m.hxp", tmp_path / "texts.txt", "--save-inputs", "-o", tmp_path, "--json").json["results"]
+    results = hexport(
+        "run", tmp_path / "m.hxp", tmp_path / "texts.txt", "--save-inputs", "-o", tmp_path, "--json"
+    ).json["results"]
     for text, result in zip(texts, results, strict=True):
         ids, mask = (np.load(result["inputs"][port])[0] for port in ("input_ids", "attention_mask"))
         assert ids[mask == 1].tolist() == reference.encode(text).ids[:512], json.dumps(text)

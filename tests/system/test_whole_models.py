@@ -70,7 +70,9 @@ def test_a_quantized_file_from_the_hub(hexport, sdk, shared, tmp_path):
         ids = tokenizer(text, padding="max_length", truncation=True, max_length=64, return_tensors="np")
         np.savez(tmp_path / (f"calibration/{index}.npz" if index != 8 else "test.npz"), **ids)
     for target, tolerance in {"f32": 0.1, "cpu": 0.2, "npu": 0.2}.items():
-        actual, inputs = compile_and_run(hexport, f"{repository}/{file}", tmp_path, target, "--shape", "sequence_length=64")
+        actual, inputs = compile_and_run(
+            hexport, f"{repository}/{file}", tmp_path, target, "--shape", "sequence_length=64"
+        )
         assert error_of(actual, runtime_outputs(hf_hub_download(repository, file), inputs)) < tolerance, target
 
 

@@ -156,7 +156,9 @@ def clip_text():
 
 
 def clip_vision():
-    return picked(hf.CLIPVisionModelWithProjection(hf.CLIPVisionConfig(num_hidden_layers=4)), photos(224), "image_embeds")
+    return picked(
+        hf.CLIPVisionModelWithProjection(hf.CLIPVisionConfig(num_hidden_layers=4)), photos(224), "image_embeds"
+    )
 
 
 def sounds(length):

@@ -9,6 +9,11 @@ set_target_properties(hexport_shared PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports} LINKER_LANGUAGE CXX)
 target_link_libraries(hexport_shared PRIVATE ${target})
 target_link_options(hexport_shared PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed,--gc-sections,-O2)
+# The kernels of AVX2 and of AVX-VNNI have much code in common, which only some linkers keep once.
+include(CheckLinkerFlag)
+set(folding -fuse-ld=gold LINKER:--icf=safe,--exclude-libs,ALL)
+check_linker_flag(CXX "${folding}" HEXPORT_LINKER_FOLDS)
+target_link_options(hexport_shared PRIVATE "$<$<AND:$<CONFIG:Release>,$<BOOL:${HEXPORT_LINKER_FOLDS}>>:${folding}>")
 target_include_directories(hexport_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 add_dependencies(hexport_shared hexport-qnn-worker)
 
@@ -16,7 +21,7 @@ add_dependencies(hexport_shared hexport-qnn-worker)
 # wait are built to be small, but for the files of theirs that say otherwise.
 set(small executor platform qnn arrays json onnx sessions text generation c ir decoder bundle simulator htp passes
           vision predictions train)
-foreach(layer ${small} ops steps toolkit common quant)
+foreach(layer ${small} kernels ops steps toolkit common quant)
   if(TARGET hexport_${layer})
     target_compile_options(hexport_${layer} PRIVATE -ffunction-sections -fdata-sections
                            "$<$<AND:$<CONFIG:Release>,$<IN_LIST:${layer},${small}>>:-Os>")

@@ -13,6 +13,7 @@
 #include "support/onnx/metadata.h"
 #include "support/platform/file.h"
 #include "tasks/classes/table.h"
+#include "tasks/text/unicode.h"
 
 namespace hexport::api {
 namespace {
@@ -50,12 +51,22 @@ Loss loss_for(const Table& table, const std::set<double>& numbers) {
                   table.predicted));
 }
 
+/// Without what is likelier a slip than another class: capitals, letters of full width, and a full stop.
+std::string plainly_spelled(std::string_view name) {
+  constexpr char32_t kFirstWide = 0xFF01, kLastWide = 0xFF5E;
+  const std::string valid = Utf8Stream().push(name.substr(0, name.find_last_not_of('.') + 1));
+  std::string plain;
+  for (const char32_t code : codes_of(valid))
+    plain += to_utf8(code >= kFirstWide && code <= kLastWide ? code - kFirstWide + '!' : code);
+  return to_lower_case(plain);
+}
+
 /// Names the classes, in order, unless the user has.
 Tensor classes_by_name(const Table& table, std::vector<std::string>& labels) {
   const std::set<std::string> names(table.answers.begin(), table.answers.end());
   std::map<std::string, std::string> spellings;
   for (const std::string& name : names) {
-    if (const auto [other, added] = spellings.emplace(lower_case(name), name); !added)
+    if (const auto [other, added] = spellings.emplace(plainly_spelled(name), name); !added)
       fail("the column '{}' has both '{}' and '{}'\n  spell each class in one way", table.predicted, other->second,
            name);
   }

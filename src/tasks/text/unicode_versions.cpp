@@ -52,6 +52,19 @@ constexpr CodeRange kNormalizedBy10To15[] = {
     {0x1E2AE, 0x1E2AE}, {0x1E2EC, 0x1E2EF}, {0x1E4EC, 0x1E4EF},
 };
 
+/// Punctuation, marks and format characters that came after Unicode 8, or whole blocks that did.
+constexpr CodeRange kUnknownTo8[] = {
+    {0x61D, 0x61D},     {0x7FD, 0x7FD},     {0x890, 0x8E2},     {0x9FD, 0x9FE},     {0xA76, 0xA76},
+    {0xAFA, 0xAFF},     {0xB55, 0xB55},     {0xC04, 0xC04},     {0xC3C, 0xC3C},     {0xC77, 0xC77},
+    {0xC84, 0xC84},     {0xD00, 0xD00},     {0xD3B, 0xD3C},     {0xD81, 0xD81},     {0xEBA, 0xEBA},
+    {0x180F, 0x180F},   {0x1885, 0x1886},   {0x1ABF, 0x1ACE},   {0x1B7D, 0x1B7E},   {0x1DF6, 0x1DFB},
+    {0x2E43, 0x2E5D},   {0xA82C, 0xA82C},   {0xA8C5, 0xA8C5},   {0xA8FF, 0xA8FF},   {0xA9BD, 0xA9BD},
+    {0x10D00, 0x10FFF}, {0x11070, 0x11074}, {0x110C2, 0x110CD}, {0x111CF, 0x111CF}, {0x1123E, 0x1123E},
+    {0x1133B, 0x1133B}, {0x11400, 0x1147F}, {0x11660, 0x1166C}, {0x116B9, 0x116B9}, {0x11800, 0x11FFF},
+    {0x12FF1, 0x12FF2}, {0x13430, 0x13438}, {0x16E97, 0x16F4F}, {0x16FE2, 0x16FE4}, {0x1CF00, 0x1CF46},
+    {0x1E000, 0x1E2EF}, {0x1E900, 0x1E95F},
+};
+
 /// No space since Unicode 6.3, but PCRE2 keeps it in \s.
 constexpr char32_t kMongolianVowelSeparator = 0x180E;
 
@@ -62,9 +75,12 @@ bool is_among(Span<const CodeRange> ranges, char32_t code) {
 
 /// Empty if the character needs none.
 std::string_view stand_in_for(const Character& character, UnicodeVersion unicode) {
-  if (character.size < 3) return {};
   const char32_t code = character.code;
+  if (unicode == UnicodeVersion::k8 && is_among(kUnknownTo8, code))
+    return character.size == 2 ? "\u00E6" : character.size == 3 ? "\u0905" : "\U00010000";
+  if (character.size < 3) return {};
   if (code == kMongolianVowelSeparator) return "\u200B";
+  if (unicode == UnicodeVersion::k8) return {};
   if (is_among(kLettersOf15And16, code)) return character.size == 3 ? "\u4E00" : "\U00020000";
   if (is_among(kMarksOf15And16, code)) return character.size == 3 ? "\u20D0" : "\U000101FD";
   if (is_among(kNumbersOf15And16, code) || (unicode == UnicodeVersion::k17 && is_among(kNumbersOf17, code))) {

@@ -1,7 +1,8 @@
 #pragma once
 
 // A model knows the tokens that the `tokenizers` library gives. That has Unicode 16 in its patterns, 17 in its Digits
-// step and 9 in its normalizer, where Debian's PCRE2 has 14 and its utf8proc 15. This bridges the differences.
+// step, 9 in its normalizer and 8 in BERT's steps, where Debian's PCRE2 has 14 and its utf8proc 15. This bridges the
+// differences.
 
 #include <cstdint>
 #include <string>

@@ -7,6 +7,16 @@
 namespace hexport::onnx {
 namespace {
 
+/// Where the updates replace one run of rows, as in an assignment to a slice. None otherwise.
+Value replace_run(Value table, Span<const int64_t> offsets, Value updates) {
+  const auto breaks_run = [](int64_t row, int64_t next) { return row == INT64_MAX || next != row + 1; };
+  if (offsets.empty() || offsets.front() < 0 || offsets.back() >= table.shape()[0] ||
+      std::ranges::adjacent_find(offsets, breaks_run) != offsets.end())
+    return {};
+  const int64_t end = offsets.back() + 1;
+  return concat({slice(table, 0, 0, offsets.front()), updates, slice(table, 0, end, table.shape()[0] - end)}, 0);
+}
+
 /// By gathering from both, which an NPU can do. Each round takes at most one update for a row, and is a pass over the
 /// whole table. None if that would take too many.
 Value scatter_known(const Operation& op, Scatter::Function function, Value table, const Tensor& offsets,
@@ -16,6 +26,8 @@ Value scatter_known(const Operation& op, Scatter::Function function, Value table
                                            Binary::Function::kMin};
   const auto reduction = static_cast<size_t>(function);
   const int64_t rows = table.shape()[0];
+  if (const Value replaced = reduction == 0 ? replace_run(table, offsets.values<int64_t>(), updates) : Value())
+    return replaced;
   check_computed_size({DType::kI64, {rows}});
 
   std::vector<std::unordered_map<int64_t, int64_t>> rounds(1);
