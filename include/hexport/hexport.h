@@ -222,7 +222,7 @@ typedef struct HexportPrediction {
   const float* depth;
   const float* embedding;
   size_t embedding_size;
-  int truncated; /* 1 if a text was longer than the model takes, and lost its end. */
+  int truncated; /* 1 if a text was longer than the model takes, and was cut. */
 } HexportPrediction;
 
 typedef struct HexportPredictOptions {

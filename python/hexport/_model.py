@@ -114,13 +114,13 @@ class Model(Loaded[_native.Model]):
             return prediction_of(model.predict(image, threshold, encoded))
 
     def embed(self, texts: str | Sequence[str], /) -> NDArray[np.float32]:
-        """The embedding of a text, or a row for each of several. It warns of any that lose their end."""
+        """The embedding of a text, or a row for each of several. It warns of any that are cut."""
         if not isinstance(texts, str):
             return np.array([self.embed(text) for text in texts], np.float32)
         with self._handle() as model:
             *_, embedding, truncated = model.embed_text(texts.encode())
         if truncated:
-            warnings.warn("a text is longer than the model takes, and has lost its end", stacklevel=2)
+            warnings.warn("a text is longer than the model takes, and has been cut", stacklevel=2)
         return np.frombuffer(embedding, np.float32)
 
     def _run_into(self, model: _native.Model, given: list[NDArray[Any]], results: list[NDArray[Any]], run: int) -> None:

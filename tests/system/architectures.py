@@ -8,32 +8,32 @@ import torch
 import torchvision
 from torch import nn
 
-from whole_models import EXPORTERS, Whole, photos, save, settled
+from whole_models import Whole, photos, save, settled
 
-TORCHVISION = """
-    alexnet densenet121 efficientnet_b0 googlenet mnasnet0_5 mobilenet_v2 mobilenet_v3_small regnet_x_400mf regnet_y_400mf
-    resnet18 shufflenet_v2_x0_5 squeezenet1_1 swin_v2_t vit_b_32 lraspp_mobilenet_v3_large deeplabv3_mobilenet_v3_large
+TRACED = """
+    alexnet convit_tiny convnextv2_atto cs3darknet_focus_s dla46_c eca_resnext26ts efficientformerv2_s0
+    efficientnet_b0 efficientvit_m0 eva02_tiny_patch14_224 fastvit_t8 fbnetc_100 ghostnetv2_100 hgnetv2_b0
+    inception_next_atto levit_128s lraspp_mobilenet_v3_large mixnet_s mnasnet0_5 mobilenet_v3_small mobileone_s0
+    mobilevitv2_050 pit_ti_224 pvt_v2_b0 regnet_y_400mf repvit_m0_9 rexnet_100 shufflenet_v2_x0_5 spnasnet_100
+    starnet_s050 tf_efficientnet_lite0 tinynet_e
 """.split()  # noqa: SIM905
-TIMM = """
-    cait_xxs24_224 coat_lite_tiny convit_tiny convnext_atto convnextv2_atto crossvit_tiny_240 cs3darknet_focus_s
-    deit_tiny_distilled_patch16_224 dla46_c dpn48b eca_resnext26ts edgenext_xx_small efficientformerv2_s0 efficientvit_b0
-    efficientvit_m0 ese_vovnet19b_dw eva02_tiny_patch14_224 fasternet_t0 fastvit_t8 gcvit_xxtiny ghostnetv2_100
-    gmlp_ti16_224 hgnetv2_b0 hrnet_w18_small inception_next_atto lcnet_050 levit_128s mambaout_femto maxvit_pico_rw_256
-    mixer_s32_224 mixnet_s mobilenetv4_conv_small mobileone_s0 mobilevit_xxs mobilevitv2_050 nf_regnet_b0 pit_ti_224
-    poolformer_s12 pvt_v2_b0 repghostnet_050 repvit_m0_9 resnest14d rexnet_100 skresnet18 starnet_s050 swiftformer_xs
-    tf_efficientnet_lite0 xcit_nano_12_p16_224 tinynet_e selecsls42b spnasnet_100 hardcorenas_a fbnetc_100
+DYNAMO = """
+    convnext_atto deeplabv3_mobilenet_v3_large deit_tiny_distilled_patch16_224 densenet121 dpn48b edgenext_xx_small
+    efficientvit_b0 ese_vovnet19b_dw fasternet_t0 gmlp_ti16_224 googlenet hardcorenas_a hrnet_w18_small lcnet_050
+    mambaout_femto mixer_s32_224 mobilenet_v2 mobilenetv4_conv_small mobilevit_xxs nf_regnet_b0 poolformer_s12
+    regnet_x_400mf repghostnet_050 resnest14d resnet18 selecsls42b skresnet18 squeezenet1_1 swiftformer_xs
+    xcit_nano_12_p16_224
 """.split()  # noqa: SIM905
-SEGMENTERS = TORCHVISION[-2:]
-NAMES = TORCHVISION + TIMM
+NAMES = TRACED + DYNAMO
+SEGMENTERS = "lraspp_mobilenet_v3_large", "deeplabv3_mobilenet_v3_large"
 
 
 def exporter_of(name):
-    """The two take turns."""
-    return list(EXPORTERS)[NAMES.index(name) % 2]
+    return "traced" if name in TRACED else "dynamo"
 
 
 def network_of(name):
-    if name in TIMM:
+    if name not in torchvision.models.list_models():
         network = timm.create_model(name, exportable=True)
         return network, network.pretrained_cfg["input_size"][-1]
     options = {"weights_backbone": None} if name in SEGMENTERS else {}

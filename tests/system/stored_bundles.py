@@ -309,13 +309,19 @@ def choices(stored):
         node("Cast", "where", "i", to=onnx.TensorProto.FLOAT),
     ]
     numbers = {"first": [0], "one": [1], "two": [2], "nine": [9], "rows": [1, 16, 4], "regions": [[0.5, 0.0, 3.0, 2.5]]}
-    body = onnx_graphs.graph(nodes, {"x": [1, 4, 4, 4]}, " ".join("abcdefgi"), w=noise(4, 4, 1, 1) / 2, gain=noise(4), **numbers)
+    body = onnx_graphs.graph(
+        nodes, {"x": [1, 4, 4, 4]}, " ".join("abcdefgi"), w=noise(4, 4, 1, 1) / 2, gain=noise(4), **numbers
+    )
     stored.expect_outputs(*store_graph(stored, body, "f32"))
 
 
 def detector(stored):
     """A letterbox, and a row for each box. Its one box is the middle half of the input, which is all of the photo's height."""
-    nodes = [node("ReduceMean", "x axes", "mean", keepdims=0), node("Mul", "mean only", "score"), node("Add", "score row")]
+    nodes = [
+        node("ReduceMean", "x axes", "mean", keepdims=0),
+        node("Mul", "mean only", "score"),
+        node("Add", "score row"),
+    ]
     numbers = {"axes": [1, 2, 3], "only": [[[0.0, 0, 0, 0, 1, 0]]], "row": [[[6.0, 6, 18, 18, 0, 1]]]}
     (stored.work / "names.txt").write_text("ant\nbee\n")
     model = onnx_graphs.save(stored.work, onnx_graphs.graph(nodes, {"x": [1, 3, 24, 24]}, **numbers))
@@ -328,7 +334,9 @@ def detector(stored):
 def texts(stored):
     """An encoder with its WordPiece tokenizer."""
     sizes = {"hidden_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1, "intermediate_size": 8}
-    model = references.randomize(transformers.BertModel(transformers.BertConfig(vocab_size=90, max_position_embeddings=24, **sizes)))
+    model = references.randomize(
+        transformers.BertModel(transformers.BertConfig(vocab_size=90, max_position_embeddings=24, **sizes))
+    )
     tokenizer, text = task_models.tokenizer_of("bert"), task_models.TEXTS[0]
     model.save_pretrained(stored.work), tokenizer.save_pretrained(stored.work)
     stored.compile(stored.work, "f32")

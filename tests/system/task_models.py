@@ -30,12 +30,12 @@ def photos_of_each_shape(folder):
     return sorted(folder.iterdir())
 
 
-def detr(backbone=None):
+def detr(backbone=None, **more):
     sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 48, "decoder_ffn_dim": 48}
     backbone = backbone or t.ResNetConfig(
         embedding_size=8, hidden_sizes=[16, 32], depths=[1, 1], out_features=["stage2"]
     )
-    config = t.DetrConfig(backbone_config=backbone, num_queries=30, id2label=LABELS, **sizes)
+    config = t.DetrConfig(backbone_config=backbone, num_queries=30, id2label=LABELS, **sizes, **more)
     return t.DetrForObjectDetection(config), t.DetrImageProcessor(size=SIZE)
 
 
@@ -90,7 +90,9 @@ def segformer(kind=t.SegformerForSemanticSegmentation):
 
 VISION = {
     "detr": detr,
-    "detr on timm": lambda: detr(t.TimmBackboneConfig(backbone="resnet18", out_indices=[1, 2, 3, 4])),
+    "detr on timm": lambda: detr(
+        t.TimmBackboneConfig(backbone="resnet18", out_indices=[1, 2, 3, 4]), auxiliary_loss=True
+    ),
     "rt-detr": lambda: rt_detr(hidden_expansion=0.5),
     "rt-detr v2": lambda: rt_detr(
         "bottleneck", t.RTDetrV2Config, t.RTDetrV2ForObjectDetection, decoder_offset_scale=0.3
@@ -170,7 +172,7 @@ def mean_average_precision(truth, found):
     return evaluation.stats[0]
 
 
-def tokenizer_of(kind):
+def tokenizer_of(kind, **more):
     """Trained on made-up words, and laid out as BERT's, SigLIP's or CLIP's is."""
     first, last, unknown = special = ["<s>", "</s>", "<unk>"]
     options = {"vocab_size": 600 if kind == "clip" else 90, "special_tokens": special, "show_progress": False}
@@ -199,7 +201,7 @@ def tokenizer_of(kind):
         tokenizer.train_from_iterator([decoders.made_up_text(400), *TEXTS[:1]], trainer)
     template = f"$A {last}" if kind == "siglip" else f"{first} $A {last}"
     tokenizer.post_processor = processors.TemplateProcessing(template, special_tokens=[(first, 0), (last, 1)])
-    return t.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=last)
+    return t.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=last, **more)
 
 
 def save_towers(kind, folder):
@@ -239,14 +241,17 @@ ENCODERS = {
         t.DistilBertConfig(dim=32, n_heads=2, n_layers=2, hidden_dim=48, vocab_size=90, max_position_embeddings=140)
     ),
     "xlm-roberta": lambda: t.XLMRobertaModel(
-        t.XLMRobertaConfig(pad_token_id=89, **WORDS | {"max_position_embeddings": 230})
+        t.XLMRobertaConfig(pad_token_id=90, **WORDS | {"vocab_size": 91, "max_position_embeddings": 231})
     ),
     "mpnet": lambda: t.MPNetModel(t.MPNetConfig(**WORDS)),
 }
 
 
 def save_encoder(name, folder, pooling=None, normalizes=False):
-    model, tokenizer = randomize(ENCODERS[name]()), tokenizer_of("bert")
+    model, tokenizer = (
+        randomize(ENCODERS[name]()),
+        tokenizer_of("bert", truncation_side="left" if name == "mpnet" else "right"),
+    )
     model.save_pretrained(folder), tokenizer.save_pretrained(folder)
     if pooling:
         modules = [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize")][: 2 + normalizes]

@@ -120,6 +120,10 @@ MAPS = {
         lambda y, size: y[0, nearest(size[1])][:, nearest(size[0])],
     ),
     "one probability": (lambda x, layer: layer(x, 1).sigmoid(), lambda y, size: (enlarged(y, size)[0] > 0.5).long()),
+    "one probability, last and clipped": (
+        lambda x, layer: layer(x, 1).sigmoid().clamp(0.01, 0.99).permute(0, 2, 3, 1),
+        lambda y, size: (enlarged(y.permute(0, 3, 1, 2), size)[0] > 0.5).long(),
+    ),
     "many": (lambda x, layer: layer(x, 700), lambda y, size: enlarged(y, size).argmax(0)),
     "depth": (lambda x, layer: layer(x, 1), lambda y, size: enlarged(y, size, "bicubic")[0]),
 }
@@ -128,7 +132,7 @@ MAPS = {
 @pytest.mark.parametrize("layout", MAPS)
 def test_maps_have_the_photos_size(results_of, tmp_path, layout):
     function, decode = MAPS[layout]
-    labels = ("--labels", "names.txt") if layout == "classes last" else ()
+    labels = ("--labels", "names.txt") if layout == "scores" else ()
     flags = "--task", "depth" if layout == "depth" else "segment", "--resize", "stretch", *labels
     for result, (raw,), size, _ in results_of(network(function, tmp_path), *flags):
         assert_same_result(ours(result), decode(raw, size).numpy())
@@ -145,11 +149,35 @@ def test_a_mask_leaves_out_the_bars_of_a_letterbox(hexport, tmp_path):
 
 
 def test_probabilities_are_not_taken_for_logits(results_of, tmp_path):
-    model = network(lambda x, layer: layer(x, 3).mean((2, 3)).softmax(1), tmp_path)
+    model = network(
+        lambda x, layer: (layer(x, 3).mean((2, 3)).softmax(1) + layer(x, 3)[..., 0, 0].softmax(1)) / 2, tmp_path
+    )
     for result, (raw,), *_ in results_of(model, "--labels", "names.txt", "--resize", "stretch"):
         assert {each["label"]: each["probability"] for each in result["top"]} == dict(
             zip(NAMES, raw[0].tolist(), strict=True)
         )
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x, layer: anchors(x, layer)[:, :6].transpose(1, 2), "not two corners, a score and a class"),
+        (lambda x, layer: rows(x, layer) / torch.tensor([SIDE] * 4 + [1, 1]), "in shares of the input"),
+    ],
+)
+def test_a_layout_that_only_looks_known_gives_no_boxes(hexport, shapes, tmp_path, function, message):
+    hexport(
+        "compile",
+        network(function, tmp_path),
+        *F32,
+        "--task",
+        "detect",
+        "--resize",
+        "stretch",
+        "-o",
+        tmp_path / "m.hxp",
+    )
+    assert message in hexport("run", tmp_path / "m.hxp", shapes[0], "-o", tmp_path, status=1).stderr
 
 
 def test_ultralytics_metadata_needs_no_flags(results_of, tmp_path):
@@ -246,11 +274,9 @@ def test_a_head_learns_masks(hexport, tiny_checkpoint, tmp_path):
     ("name", "options"), [("yolo11n", {}), ("yolo11n", {"nms": True}), ("yolo11n-seg", {}), ("yolo11n-pose", {})]
 )
 def test_yolo_gives_ultralytics_boxes(hexport, shared, tmp_path, monkeypatch, name, options):
-    (
-        monkeypatch.chdir(tmp_path),
-        monkeypatch.setenv("YOLO_AUTOINSTALL", "false"),
-        monkeypatch.setenv("YOLO_OFFLINE", "true"),
-    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("YOLO_AUTOINSTALL", "false")
+    monkeypatch.setenv("YOLO_OFFLINE", "true")
     from ultralytics import YOLO
 
     import whole_models
@@ -264,6 +290,8 @@ def test_yolo_gives_ultralytics_boxes(hexport, shared, tmp_path, monkeypatch, na
             nn.init.constant_(branch[-1].bias, -4.5)
     model = source.export(format="onnx", imgsz=SIDE * 10, simplify=False, **options)
     hexport("compile", model, *F32, "-o", "m.hxp")
+    # Ultralytics drops a box whose mask is empty. hexport decodes no masks, so here each fills its box.
+    monkeypatch.setattr("ultralytics.utils.ops.process_mask", lambda _, rows, *__, **___: torch.ones(len(rows), 1, 1))
     for path in sorted((shared / "data/coco/photos").iterdir())[:4]:
         Image.open(path).save("a.png")
         boxes = YOLO(model, task=source.task)("a.png", verbose=False)[0].boxes

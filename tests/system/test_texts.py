@@ -52,11 +52,11 @@ def test_an_encoder_pools_as_its_files_say(hexport, hx, tmp_path, name):
     done = hexport("run", tmp_path / "m.hxp", *text_flags(texts), "-o", tmp_path, "--json")
     results, tokens = done.json["results"], [tokens_of(model, tokenizer, text, most) for text in texts]
     assert [(each["text"], each["truncated"]) for each in results] == [(text, text == LONG) for text in texts]
-    assert f"1 text lost all after the first {most} tokens" in done.stderr
+    assert f"1 text had to be cut to {most} tokens" in done.stderr
     assert (results[0]["entry"], results[-1]["entry"]) == ("sequence_length=64", f"sequence_length={most}")
     np.testing.assert_allclose(embeddings_in(results), list(map(pool, tokens)), atol=2e-4)
     np.testing.assert_allclose(np.load(results[1]["outputs"]["last_hidden_state"])[0], tokens[1], atol=2e-4)
-    with pytest.warns(UserWarning, match="lost its end"):
+    with pytest.warns(UserWarning, match="has been cut"):
         np.testing.assert_array_equal(hx.Model(tmp_path / "m.hxp").embed(texts), embeddings_in(results))
 
 
@@ -95,7 +95,11 @@ def test_files_of_text_calibrate_verify_and_run_on_a_board(hexport, sdk, deploy,
 
 @pytest.mark.parametrize("kind", ["clip", "siglip"])
 def test_photos_are_matched_with_texts(hexport, hx, deploy, photos, tmp_path, kind):
-    parts, some, texts = task_models.save_towers(kind, tmp_path / "model"), sorted(photos.iterdir())[:2], [*TEXTS, LONG]
+    parts, some, texts = (
+        task_models.save_towers(kind, tmp_path / "model"),
+        sorted(photos.iterdir())[:2],
+        [*TEXTS[:3], "the </s> cat", LONG],
+    )
     outputs, expected = task_models.matches_of(*parts, some, texts)
     hexport("compile", tmp_path / "model", *F32, "-o", tmp_path / "m.hxp")
 

@@ -3,6 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+
+#include "support/common/collect.h"
 
 namespace hexport::api {
 
@@ -31,13 +34,14 @@ void describe_result(const Json& result, Answer& answer) {
   const auto row = [&](const Json& item, const char* key, const std::string& more = "") {
     answer.row(fmt::format("{:5.1f}%", 100 * item.at(key).get<double>()), item.at("label").get<std::string>() + more);
   };
+  const auto nearest_pixel = [](const Json& side) { return std::lround(side.get<double>()); };
   for (const Json& item : result.value("top", Json::array())) row(item, "probability");
   for (size_t count = 0; const Json& item : result.value("classes", Json::array())) {
     if (count++ < kNamedClasses) row(item, "share", ", by area");
   }
   if (result.contains("detections") && result["detections"].empty()) answer.row("boxes", "none above the threshold");
   for (const Json& item : result.value("detections", Json::array()))
-    row(item, "score", fmt::format(" at [{:.0f}]", fmt::join(item.at("box").get<std::vector<double>>(), ", ")));
+    row(item, "score", fmt::format(" at [{}]", fmt::join(collect(item.at("box"), nearest_pixel), ", ")));
 }
 
 }  // namespace hexport::api

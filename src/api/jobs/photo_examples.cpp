@@ -164,6 +164,7 @@ LabelledArrays examples_in_photos(const FitRequest& request, FitOptions& options
   } else {
     masks.emplace(request.masks, paths_of(classes.emplace_back(list_data({request.data}, {.reporter = &reporter}))));
     options.metadata[metadata::kMasks] = "1";
+    options.least_steps = 20'000;  // Most classes are rare among patches, so their biases have far to go.
   }
   const Backbone backbone(request, reporter);
   options.metadata[metadata::kBackbone] = backbone.model().name;

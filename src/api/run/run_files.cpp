@@ -128,7 +128,7 @@ class Runner {
       truncated += is_cut;
     }
     if (truncated > 0)
-      reporter_.warn(fmt::format("{} lost all after the first {} tokens", counted(truncated, "text"),
+      reporter_.warn(fmt::format("{} had to be cut to {} tokens", counted(truncated, "text"),
                                  predictor_.text_reader().most_tokens()));
   }
 

@@ -87,7 +87,8 @@ class BundleWriter {
 
   Offset<stored::TextSettings> text_settings(const TextSettings& given) {
     const auto prompt = text(given.prompt);
-    return stored::CreateTextSettings(builder_, section_of(given.tokenizer), prompt, given.lowers_case, given.padding);
+    return stored::CreateTextSettings(builder_, section_of(given.tokenizer), prompt, given.lowers_case, given.padding,
+                                      given.keeps_end);
   }
 
   Offset<stored::LanguageModel> language_model(const BundleLanguageModel& model, uint32_t last_entry) {

@@ -1,8 +1,11 @@
 #include "models/import/settle_task.h"
 
+#include <set>
+
 #include "compiler/ir/build.h"
 #include "core/ops/cast.h"
 #include "core/ops/normalize.h"
+#include "core/ops/reduce.h"
 #include "models/import/head.h"
 #include "runtime/sessions/batches.h"
 #include "support/common/failure.h"
@@ -11,6 +14,26 @@
 
 namespace hexport {
 namespace {
+
+/// Whether scores come only from softmaxes and sigmoids, which may since have been moved, clipped or mixed.
+bool are_probabilities(Value scores) {
+  bool found = false;
+  std::set<NodeId> seen;
+  for (std::vector<Value> pending{scores}; !pending.empty();) {
+    const Value x = pending.back();
+    pending.pop_back();
+    if (!x || x.is_constant() || !is_float(x.type().dtype) || !seen.insert(x.id()).second) continue;
+    if (x.is<Softmax>() || is(x, Unary::Function::kSigmoid)) {
+      found = true;
+    } else if (x.op().has(kMovesValues) || x.op().has(kStaysInRange) || x.is<Clip>() || x.is<Reduce>() ||
+               x.is<Cast>() || (x.is<Binary>() && !is(x, Binary::Function::kSubtract))) {
+      std::ranges::copy(x.inputs(), std::back_inserter(pending));
+    } else {
+      return false;
+    }
+  }
+  return found;
+}
 
 /// What a model's outputs tell of how to read them.
 class Outputs {
@@ -25,21 +48,21 @@ class Outputs {
   Decoding decoding_for(Task task) const {
     const std::optional<Decoding> found = task == Task::kDetect    ? boxes()
                                           : task == Task::kSegment ? mask()
-                                          : task == Task::kDepth   ? first_that_fits({.task = task})
+                                          : task == Task::kDepth   ? depth()
                                                                    : classes();
     if (found) return *found;
     std::vector<std::string> given;
     for (size_t index = 0; const GraphOutput& output : network_.graph().outputs())
       given.push_back(output.name + " " + to_string(types_[index++]));
-    throw UsageError(fmt::format("{} gives {}, in which hexport finds nothing to {} with {}\n  {}", network_.name,
-                                 join(given), task == Task::kDepth ? "take for a depth" : name_of(task),
-                                 counted(labels_, "label"), wanted_by(task)));
+    throw UsageError(fmt::format("{} gives {}, in which hexport finds no result of the task {}{}\n  {}", network_.name,
+                                 join(given), name_of(task), labels_ > 0 ? " with " + counted(labels_, "label") : "",
+                                 wanted_by(task)));
   }
 
  private:
   static const char* wanted_by(Task task) {
-    if (task == Task::kClassify) return "the first output must have a score for each of the --labels";
-    if (task == Task::kDepth) return "it takes one map, [1, height, width]";
+    if (task == Task::kClassify) return "give --labels, with a name for each score of the first output";
+    if (task == Task::kDepth) return "it takes one map, [1, height, width]; choose among several with --outputs";
     if (task == Task::kSegment)
       return "it takes scores [1, classes, height, width], with a label for each, or a map of integers";
     return "it knows YOLO's [1, 4 + classes, n] and [1, n, 6]; boxes, scores and labels; and DETR's logits and boxes, "
@@ -47,11 +70,18 @@ class Outputs {
            "must be one fewer than the logits if the last stands for no object";
   }
 
-  std::optional<Decoding> first_that_fits(Decoding decoding) const {
-    for (decoding.outputs[0] = 0; decoding.outputs[0] < std::ssize(types_); ++decoding.outputs[0]) {
-      if (decoding.fits(types_)) return decoding;
+  bool is_called(int32_t output, std::string_view word) const {
+    return lower_case(network_.graph().outputs()[output].name).find(word) != std::string::npos;
+  }
+
+  /// The only map, or else the only one that is called a depth.
+  std::optional<Decoding> depth() const {
+    std::vector<Decoding> maps;
+    for (int32_t output = 0; output < std::ssize(types_); ++output) {
+      if (const Decoding map{.task = Task::kDepth, .outputs = {output}}; map.fits(types_)) maps.push_back(map);
     }
-    return std::nullopt;
+    if (maps.size() > 1) std::erase_if(maps, [&](const Decoding& map) { return !is_called(map.outputs[0], "depth"); });
+    return maps.size() == 1 ? std::optional(maps[0]) : std::nullopt;
   }
 
   /// -1 if there is none.
@@ -64,7 +94,7 @@ class Outputs {
     Value source = values_[output];
     while (source.op().has(kMovesValues) || source.op().has(kStaysInRange)) source = source.input(0);
     if (!is_float((source.is<Cast>() ? source.input(0) : source).type().dtype)) return Layout::kIndices;
-    return source.is<Softmax>() || is(source, Unary::Function::kSigmoid) ? Layout::kProbabilities : Layout::kPlain;
+    return are_probabilities(values_[output]) ? Layout::kProbabilities : Layout::kPlain;
   }
 
   std::optional<Decoding> classes() const {
@@ -73,25 +103,29 @@ class Outputs {
   }
 
   std::optional<Decoding> mask() const {
-    for (int32_t output = 0; const Type& type : types_) {
+    for (int32_t output = 0; output < std::ssize(types_); ++output) {
       Decoding decoding{Task::kSegment, layout_of_scores(output), {output}};
-      ++output;
-      if (type.rank() == 4 && decoding.layout != Layout::kIndices && has_classes_last(type.shape))
-        decoding.layout = Layout::kChannelsLast;
-      if (!decoding.fits(types_)) continue;
-      const int64_t scores = type.rank() < 4 ? 1 : type.shape[decoding.layout == Layout::kChannelsLast ? 3 : 1];
-      if (scores == 1 && decoding.layout == Layout::kChannelsLast) continue;
-      if (labels_ == 0 || decoding.layout == Layout::kIndices || labels_ == std::max<int64_t>(scores, 2))
+      const Shape shape = as_planes(types_[output].shape);
+      const bool is_last = shape.rank() == 4 && decoding.layout != Layout::kIndices && has_classes_last(shape);
+      if (is_last) decoding.layout = Layout::kChannelsLast;
+      const int64_t classes = shape.rank() < 4 ? 2 : std::max<int64_t>(shape[is_last ? 3 : 1], 2);
+      if (decoding.fits(types_) && (labels_ == 0 || decoding.layout == Layout::kIndices || labels_ == classes))
         return decoding;
     }
     return std::nullopt;
   }
 
-  /// The labels tell, or else the input's own layout does.
+  /// A map has its input's proportions. Where that does not tell, the labels do, or else the input's own layout.
   bool has_classes_last(const Shape& shape) const {
-    if (labels_ > 0 && (shape[1] == labels_) != (shape[3] == labels_)) return shape[3] == labels_;
-    const Graph& graph = network_.graph();
-    return graph[graph.inputs()[0]].type.shape[1] != Image::kChannels;
+    const Shape& input = network_.graph()[network_.graph().inputs()[0]].type.shape;
+    if (input.rank() != 4 || shape[1] == 1) return false;
+    const bool takes_last = input[1] != Image::kChannels;
+    const int64_t height = input[takes_last ? 1 : 2], width = input[takes_last ? 2 : 3];
+    const auto is_map = [&](int axis) {
+      return std::abs(shape[axis] * width - shape[axis + 1] * height) < std::max(height, width);
+    };
+    if (is_map(1) != is_map(2)) return is_map(1);
+    return (shape[1] == labels_) != (shape[3] == labels_) ? shape[3] == labels_ : takes_last;
   }
 
   std::optional<Decoding> boxes() const {
@@ -106,11 +140,13 @@ class Outputs {
         return type.count() == shape.rows() && is_float(type.dtype) == of_floats;
       };
     };
-    if (const Decoding lists{Task::kDetect, Layout::kLists, {corners, find(is_list(true)), find(is_list(false))}};
-        lists.fits(types_))
-      return lists;
-    // With four logits, either output could be the boxes. They come second.
-    for (const auto& [logits, second] : {std::pair{0, 1}, std::pair{1, 0}}) {
+    Decoding lists{Task::kDetect, Layout::kLists, {corners, find(is_list(true)), find(is_list(false))}};
+    const int32_t count = find([](const Type& type) { return type.count() == 1 && !is_float(type.dtype); });
+    if (count >= 0 && shape.rows() > 1) lists.outputs.push_back(count);
+    if (lists.fits(types_)) return lists;
+
+    const int first = is_called(0, "box") ? 1 : 0;  // With four logits, the shapes do not tell.
+    for (const auto& [logits, second] : {std::pair{first, 1 - first}, std::pair{1 - first, first}}) {
       const int64_t blanks = types_.size() > 1 && types_[logits].rank() == 3 ? types_[logits].shape[2] - labels_ : -1;
       const Decoding queries{
           Task::kDetect, blanks == 1 ? Layout::kQueriesWithBlank : Layout::kQueries, {logits, second}};

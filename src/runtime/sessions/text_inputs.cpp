@@ -12,7 +12,8 @@ TextSettings text_settings_of(const BundleFile& file) {
   if (kept == nullptr)
     throw UsageError(
         fmt::format("{} takes no text\n  text is for encoders such as BERT, SigLIP and CLIP", file.name()));
-  return {file.section(kept->tokenizer_section()), kept->prompt()->str(), kept->lowers_case(), kept->padding()};
+  return {file.section(kept->tokenizer_section()), kept->prompt()->str(), kept->lowers_case(), kept->keeps_end(),
+          kept->padding()};
 }
 
 }  // namespace
@@ -49,6 +50,8 @@ TextReader::Tokens TextReader::operator()(std::string_view text) const {
   const std::vector<Token>&prefix = tokenizer_.prefix(), &suffix = tokenizer_.suffix();
   const size_t room = most_tokens() - prefix.size() - suffix.size();
   Tokens result{.truncated = tokens.size() > room};
+  if (result.truncated && settings_.keeps_end)
+    tokens.erase(tokens.begin(), tokens.end() - static_cast<ptrdiff_t>(room));
   tokens.resize(std::min(tokens.size(), room));
   tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
   tokens.insert(tokens.end(), suffix.begin(), suffix.end());

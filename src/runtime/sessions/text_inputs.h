@@ -25,7 +25,7 @@ class TextReader {
   /// For the longest entry of a bundle. Fails if it takes no text.
   explicit TextReader(const BundleFile& file);
 
-  /// A text that is too long loses its end, and keeps the special tokens after it.
+  /// A text that is too long is cut, and keeps the special tokens around it.
   Tokens operator()(std::string_view text) const;
 
   int64_t most_tokens() const { return inputs_[0].type.shape[1]; }

@@ -46,10 +46,9 @@ int64_t batch_rows(const std::vector<int64_t>& widths, int64_t examples, const F
        rows, values);
 }
 
-int default_epochs(int64_t batches) {
-  constexpr int64_t kEpochs = 12;        // Fashion-MNIST's validation split gains half a point from twice as many.
-  constexpr int64_t kLeastSteps = 1000;  // Adam moves a weight by about the learning rate in each.
-  return static_cast<int>(std::max(kEpochs, ceil_div(kLeastSteps, batches)));
+int default_epochs(int64_t batches, int64_t least_steps) {
+  constexpr int64_t kEpochs = 12;  // Fashion-MNIST's validation split gains half a point from twice as many.
+  return static_cast<int>(std::max(kEpochs, ceil_div(least_steps, batches)));
 }
 
 bool is_better(const FitEpoch& epoch, const FitEpoch& best) {
@@ -87,7 +86,7 @@ class Trainer {
                      .training_examples = std::ssize(rows_.training),
                      .validation_examples = std::ssize(rows_.validation)};
     const int64_t batches = batches_in(rows_.training);
-    const int epochs = options_.epochs > 0 ? options_.epochs : default_epochs(batches);
+    const int epochs = options_.epochs > 0 ? options_.epochs : default_epochs(batches, options_.least_steps);
     Layers best;
     for (int number = 1; number <= epochs && !report.cancelled; ++number) {
       const FitEpoch epoch = run_epoch(number, (number - 1) * batches, epochs * batches);

@@ -30,7 +30,8 @@ struct FitEpoch {
 struct FitOptions {
   std::vector<int64_t> hidden{256};  ///< The widths of the ReLU layers; none for a linear model.
   Loss loss = Loss::kAuto;
-  int epochs = 0;  ///< 0 for 12, or as many more as few examples need.
+  int epochs = 0;              ///< 0 for 12, or as many more as few examples need.
+  int64_t least_steps = 1000;  ///< That need. Adam moves a weight by about the learning rate in each.
   int64_t batch_size = 128;
   double learning_rate = 2e-3;  ///< AdamW's, at its peak.
   double weight_decay = 0.05;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/common/failure.h"
 #include "tasks/predictions/ranking.h"
 
 namespace hexport {
@@ -16,7 +17,15 @@ Box from_centre(float x, float y, float width, float height) {
 
 Box corners_at(const float* numbers) { return {numbers[0], numbers[1], numbers[2], numbers[3]}; }
 
-int32_t class_index(float number) { return static_cast<int32_t>(std::clamp<double>(number, 0, INT32_MAX)); }
+int32_t class_index(float number) {
+  if (std::abs(number - std::round(number)) > 0.01f) {
+    fail(
+        "a box has the class {}, so the outputs are not two corners, a score and a class\n  export the model with its "
+        "suppression of boxes, or as YOLOv8 is: [1, 4 + classes, n]",
+        number);
+  }
+  return static_cast<int32_t>(std::clamp<double>(std::round(number), 0, INT32_MAX));
+}
 
 Detections from_queries(const Tensor& logits, const Tensor& boxes, bool has_blank, float threshold) {
   const int64_t queries = logits.shape()[1], width = logits.shape()[2];
@@ -56,9 +65,11 @@ Detections from_rows(const Tensor& rows) {
   return found;
 }
 
-Detections from_lists(const Tensor& boxes, const Tensor& scores, const Tensor& classes) {
+Detections from_lists(const std::vector<Tensor>& lists) {
+  const Tensor &boxes = lists[0], &scores = lists[1], &classes = lists[2];
   Detections found;
-  for (int64_t at = 0; at < scores.count(); ++at)
+  for (int64_t at = 0; at < scores.count() && (lists.size() == 3 || static_cast<float>(at) < lists[3].values()[0]);
+       ++at)
     found.push_back({class_index(classes.values()[at]), scores.values()[at], corners_at(&boxes.values()[4 * at])});
   return found;
 }
@@ -101,9 +112,16 @@ Detections find_boxes(const Decoding& decoding, const std::vector<Tensor>& read,
   Detections found = has_queries(layout) ? from_queries(read[0], read[1], layout != Layout::kQueries, threshold)
                      : layout == Layout::kAnchors ? from_anchors(read[0], decoding.classes, threshold)
                      : layout == Layout::kRows    ? from_rows(read[0])
-                                                  : from_lists(read[0], read[1], read[2]);
+                                                  : from_lists(read);
   std::erase_if(found, [&](const Detection& each) { return !(each.score > threshold); });
   std::ranges::stable_sort(found, std::greater(), &Detection::score);
+  const auto is_within_a_pixel = [](const Detection& each) {
+    return area_of(each.box) > 0 && std::ranges::max(each.box) < 1.5f;
+  };
+  if (!has_queries(layout) && !found.empty() && std::ranges::all_of(found, is_within_a_pixel))
+    fail(
+        "the boxes are in shares of the input, whose order hexport cannot know\n  export the model with boxes in "
+        "pixels, x before y");
   if (layout == Layout::kAnchors) found = suppressed(found);
   if (has_queries(layout)) found.resize(std::min<size_t>(found.size(), read[0].shape()[1]));
 

@@ -16,8 +16,8 @@ bool boxes_fit(const Decoding& decoding, const std::vector<Type>& read) {
       return first.rank() == 3 && first[0] == 1 && decoding.classes > 0 && first[1] - 4 >= decoding.classes;
     case Layout::kRows: return first.rank() == 3 && first[0] == 1 && first[2] >= 6;
     case Layout::kLists:
-      return read.size() == 3 && first.rank() >= 2 && first[-1] == 4 && read[1].count() == first.rows() &&
-             read[2].count() == first.rows();
+      return (read.size() == 3 || (read.size() == 4 && read[3].count() == 1)) && first.rank() >= 2 && first[-1] == 4 &&
+             read[1].count() == first.rows() && read[2].count() == first.rows();
     default: return false;
   }
 }
@@ -46,8 +46,8 @@ bool Decoding::fits(const std::vector<Type>& types) const {
   if (read.empty() || layout >= Layout::kCount) return false;
   if (task == Task::kDetect) return boxes_fit(*this, read);
   if (read[0].count() == 0) return false;
-  return task == Task::kSegment ? mask_fits(layout, read[0].shape)
-                                : task != Task::kDepth || is_one_plane(read[0].shape);
+  return task == Task::kSegment ? mask_fits(layout, as_planes(read[0].shape))
+                                : task != Task::kDepth || is_one_plane(as_planes(read[0].shape));
 }
 
 }  // namespace hexport

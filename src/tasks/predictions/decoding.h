@@ -30,7 +30,7 @@ enum class Layout : uint8_t {
   // The other boxes are in the input's pixels.
   kAnchors,  ///< [4 + classes + anything, n]: a centre, a size and probabilities, of boxes that still overlap.
   kRows,     ///< [n, 6 + anything]: two corners, a score and a class.
-  kLists,    ///< Corners [n, 4], scores [n] and classes [n], with or without the batch axis.
+  kLists,    ///< Corners [n, 4], scores [n], classes [n] and perhaps their count, with or without the batch axis.
 
   // An embedding of unit length, whose products with those of texts become probabilities.
   kSoftmaxMatch,
@@ -57,6 +57,9 @@ struct Decoding {
   /// Whether one sample's outputs, all of them, are what it can read.
   bool fits(const std::vector<Type>& types) const;
 };
+
+/// A map's shape without a single channel that comes last.
+inline Shape as_planes(const Shape& map) { return map.rank() == 4 && map[3] == 1 && map[1] > 1 ? map.part(0, 3) : map; }
 
 inline constexpr int64_t kMaxMaskClasses = UINT16_MAX;
 

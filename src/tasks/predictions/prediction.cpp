@@ -34,21 +34,23 @@ Prediction predict(const Decoding& decoding, const std::vector<Tensor>& outputs,
   if (std::ranges::any_of(read, has_nan, &Tensor::values<float>)) fail("the model gives NaN");
 
   const Span<const float> first = read[0].values();
+  const Tensor map = read[0].reshaped(as_planes(read[0].shape()));
   Prediction answer;
   switch (decoding.task) {
     case Task::kDetect:
       answer.detections =
           find_boxes(decoding, read, framing, question.threshold.value_or(usual_threshold(decoding.layout)));
       break;
-    case Task::kSegment: answer.mask = mask_of(read[0], decoding.layout, framing); break;
-    case Task::kDepth: answer.depth = depth_of(read[0], framing); break;
+    case Task::kSegment: answer.mask = mask_of(map, decoding.layout, framing); break;
+    case Task::kDepth: answer.depth = depth_of(map, framing); break;
     case Task::kEmbed:
       answer.embedding = read[0].reshaped({read[0].count()});
       if (!question.texts.empty()) answer.top = best_matches(decoding, first, question.texts);
       break;
     default:
-      answer.top = decoding.layout == Layout::kProbabilities ? top_classes(first, first, kTopClasses)
-                                                             : top_classes(first, softmax_of(first), kTopClasses);
+      answer.top = decoding.layout == Layout::kProbabilities
+                       ? top_classes(first, first, kTopClasses)
+                       : top_classes(first, first.size() > 1 ? softmax_of(first) : sigmoids_of(first), kTopClasses);
   }
   return answer;
 }

@@ -43,6 +43,11 @@ std::optional<Path> Checkpoint::find(const std::string& file) {
   return is_present(folder_ / file) ? std::optional(folder_ / file) : std::nullopt;
 }
 
+Settings Checkpoint::settings_if_any(const std::string& file) {
+  const std::optional<Path> path = find(file);
+  return path ? Settings(*path) : Settings(Json::object(), file);
+}
+
 Path Checkpoint::get(const std::string& file) {
   if (hub_) return hub_->get(file);
   if (const std::optional<Path> path = find(file)) return *path;

@@ -34,6 +34,9 @@ class Checkpoint {
   Reporter& reporter() const { return reporter_; }
   std::optional<Path> find(const std::string& file);
 
+  /// Empty if there is no such file.
+  Settings settings_if_any(const std::string& file);
+
   /// Maps all tensors, from one safetensors file or from its shards. Nothing large is fetched before this call.
   std::map<std::string, Tensor> read_weights();
 

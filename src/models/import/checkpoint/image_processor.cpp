@@ -67,6 +67,8 @@ int shortest_edge_of(const Settings& file, const Defaults& defaults) {
   if (file.has("size") && file.json()["size"].is_object()) {
     if (file.section("size").has("longest_edge") && defaults.family != "Detr")
       fail("{}: hexport cannot resize by the longest edge", file.source());
+    if (file.section("size").has("max_height"))
+      fail("{}: hexport cannot resize by max_height and max_width", file.source());
     return side(file.section("size"), "shortest_edge");
   }
   const bool one_number = !file.has("size") || file.json()["size"].is_number();

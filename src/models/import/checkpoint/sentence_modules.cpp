@@ -10,11 +10,6 @@
 namespace hexport {
 namespace {
 
-Settings settings_if_any(Checkpoint& checkpoint, const std::string& file) {
-  const std::optional<Path> path = checkpoint.find(file);
-  return path ? Settings(*path) : Settings(Json::object(), file);
-}
-
 /// The names of today's files, and the flags of earlier ones, in the order in which their results are joined.
 constexpr std::pair<const char*, const char*> kPoolings[] = {
     {"cls", "pooling_mode_cls_token"},
@@ -38,12 +33,12 @@ Value pooled(const std::string& how, Value tokens, Value mask) {
 }  // namespace
 
 SentenceModules::SentenceModules(Checkpoint& checkpoint) {
-  const Settings own = settings_if_any(checkpoint, "sentence_bert_config.json");
-  const double stated = settings_if_any(checkpoint, "tokenizer_config.json").get("model_max_length", 1e30);
+  const Settings own = checkpoint.settings_if_any("sentence_bert_config.json");
+  const double stated = checkpoint.settings_if_any("tokenizer_config.json").get("model_max_length", 1e30);
   if (stated >= 1 && stated < INT32_MAX) most_tokens_ = static_cast<int64_t>(stated);
   if (own.has("max_seq_length")) most_tokens_ = own.count("max_seq_length", INT32_MAX);
   lowers_case_ = own.get("do_lower_case", false);
-  if (const Settings general = settings_if_any(checkpoint, "config_sentence_transformers.json");
+  if (const Settings general = checkpoint.settings_if_any("config_sentence_transformers.json");
       general.has("default_prompt_name"))
     prompt_ = general.section("prompts").get<std::string>(general.get<std::string>("default_prompt_name"));
 

@@ -1,6 +1,5 @@
 #include "models/import/checkpoint/text_encoder.h"
 
-#include "core/ops/cast.h"
 #include "core/ops/gather.h"
 #include "core/ops/product.h"
 #include "support/common/failure.h"
@@ -14,8 +13,9 @@ std::optional<TextSettings> read_text_settings(Checkpoint& checkpoint) {
     if (!path) fail("it has no tokenizer.json");
     TextSettings settings{map_file(*path)};
     const Tokenizer tokenizer(settings.tokenizer.text(), path->string(), Tokenizer::Use::kEncoding);
-    const std::optional<Path> config = checkpoint.find("tokenizer_config.json");
-    const Json padding = config ? read_json(*config).value("pad_token", Json()) : Json();
+    const Settings config = checkpoint.settings_if_any("tokenizer_config.json");
+    settings.keeps_end = config.get<std::string>("truncation_side", "right") == "left";
+    const Json padding = config.json().value("pad_token", Json());
     const Json spelled = padding.is_object() ? padding.value("content", Json()) : padding;
     const std::vector<Token> tokens =
         spelled.is_string() ? tokenizer.encode(spelled.get<std::string>()) : tokenizer.suffix();
@@ -36,11 +36,6 @@ Value embed_tokens(Network& network, int64_t length, int64_t first_position) {
   const Value ids = network.graph().add_input("input_ids", {DType::kI64, {1, length}});
   return add_op(Gather{0}, {network.weight("embeddings.word_embeddings.weight"), ids}) +
          slice(network.weight("embeddings.position_embeddings.weight"), 0, first_position, length);
-}
-
-Value add_attention_mask(Network& network, int64_t length) {
-  network.graph().set_scope("attention_mask");
-  return add_op(Cast{}, {network.graph().add_input("attention_mask", {DType::kI64, {1, length}})});
 }
 
 Value weighted_sum(Value tokens, Value weights) {

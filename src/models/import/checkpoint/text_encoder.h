@@ -12,9 +12,6 @@ std::optional<TextSettings> read_text_settings(Checkpoint& checkpoint);
 /// Adds the input `input_ids`, and gives the tokens' embeddings plus those of their positions, from the `first`.
 Value embed_tokens(Network& network, int64_t length, int64_t first_position = 0);
 
-/// Adds the input `attention_mask`, and gives it as floats [1, length].
-Value add_attention_mask(Network& network, int64_t length);
-
 /// The sum of tokens [1, length, channels] by weights [1, length], as [1, channels].
 Value weighted_sum(Value tokens, Value weights);
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/ops/cast.h"
 #include "core/ops/gather.h"
 #include "models/import/checkpoint/layers.h"
 #include "models/import/checkpoint/sentence_modules.h"
@@ -89,7 +90,8 @@ Component import_bert(Checkpoint& checkpoint, const ImportOptions& options) {
   if (const char* types = "embeddings.token_type_embeddings.weight"; network.has(types))
     x = x + slice(network.weight(types), 0, 0, 1);
   x = network.layer_norm(x, "embeddings.LayerNorm", epsilon);
-  const Value mask = add_attention_mask(network, length);
+  network.graph().set_scope("attention_mask");
+  const Value mask = add_op(Cast{}, {network.graph().add_input("attention_mask", {DType::kI64, {1, length}})});
   Value addend = reshape(scalar(x, 1) - mask, {1, 1, 1, length}) * scalar(x, kHiddenScore);
   if (type == "mpnet") addend = addend + relative_scores(network, length);
   for (int64_t index = 0; index < config.count(is_distilled ? "n_layers" : "num_hidden_layers", kMaxBlocks, 12);

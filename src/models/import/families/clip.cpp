@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/ops/layout.h"
+#include "core/ops/cast.h"
 #include "models/import/checkpoint/image_processor.h"
 #include "models/import/checkpoint/layers.h"
 #include "models/import/checkpoint/text_encoder.h"
@@ -10,6 +10,7 @@
 #include "models/import/families/architectures.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
+#include "tasks/text/tokenizer.h"
 
 namespace hexport {
 namespace {
@@ -60,9 +61,15 @@ Value pool_by_probe(Network& network, const VitSettings& settings, Value patches
   return reshape(x + feed_forward(network, "head", settings.activation, normed), {patches.shape()[0], -1});
 }
 
+Token end_token_of(const TextSettings& text) {
+  const Tokenizer tokenizer(text.tokenizer.text(), "tokenizer.json", Tokenizer::Use::kEncoding);
+  if (tokenizer.suffix().empty()) fail("CLIP's tokenizer.json puts no token after a text");
+  return tokenizer.suffix().front();
+}
+
 /// SigLIP reads all of its padding, and takes the last position. CLIP's tokens see only those before them, and it takes
-/// the last of the text.
-Value encode_text(Network& network, const VitSettings& settings, bool is_clip) {
+/// the first that ends the text.
+Value encode_text(Network& network, const VitSettings& settings, bool is_clip, Token end) {
   const int64_t length = network.shape_of("embeddings.position_embeddings.weight", 2)[0];
   Value x = embed_tokens(network, length);
   const auto hides_later = [](int64_t query, int64_t /*column*/, int64_t key) {
@@ -76,8 +83,12 @@ Value encode_text(Network& network, const VitSettings& settings, bool is_clip) {
   if (!is_clip)
     return network.linear(network.layer_norm(reshape(slice(x, 1, length - 1, 1), {1, -1}), "norm", settings.epsilon),
                           "head");
-  const Value mask = add_attention_mask(network, length);
-  const Value is_last = mask - add_op(Pad{{0, 0}, {0, 1}}, {slice(mask, 1, 1, length - 1)});
+  const Value ids = network.graph().value(network.graph().inputs()[0]);
+  const Value ends =
+      add_op(Cast{}, {binary(Binary::Function::kEqual, add_op(Cast{}, {ids}), scalar(x, static_cast<float>(end)))});
+  const auto precedes = [](int64_t from, int64_t /*column*/, int64_t to) { return from < to; };
+  const Value earlier_ends = weighted_sum(table_over(network.graph(), {1, length, 1, length}, precedes), ends);
+  const Value is_last = ends * relu(scalar(x, 1) - earlier_ends);
   return network.linear(network.layer_norm(weighted_sum(x, is_last), "norm", settings.epsilon), "projection", false);
 }
 
@@ -97,9 +108,11 @@ Component import_clip(Checkpoint& checkpoint, const ImportOptions& options) {
   const VitSettings settings = tower_settings(
       config.has(section) ? config.section(section) : Settings(Json::object(), config.source()), is_clip, for_text);
 
+  const std::optional<TextSettings> text = read_text_settings(checkpoint);
   std::optional<VisionTransformer> vision;
   if (!for_text) vision.emplace(network, settings);
-  const Value pooled = for_text  ? encode_text(network, settings, is_clip)
+  const Value pooled = for_text
+                           ? encode_text(network, settings, is_clip, is_clip ? end_token_of(text.value()) : kNoToken)
                        : is_clip ? network.linear(vision->class_token(), "projection", false)
                                  : pool_by_probe(network, settings, vision->tokens());
   network.graph().set_scope("embedding");
@@ -111,7 +124,6 @@ Component import_clip(Checkpoint& checkpoint, const ImportOptions& options) {
                           .layout = is_clip ? Layout::kSoftmaxMatch : Layout::kSigmoidMatch,
                           .scale = std::exp(number("logit_scale")),
                           .bias = is_clip ? 0 : number("logit_bias")};
-  const std::optional<TextSettings> text = read_text_settings(checkpoint);
   network.model().decoding = text ? matching : Decoding{Task::kEmbed};
   if (for_text) network.model().text = text;
   return network.finish();

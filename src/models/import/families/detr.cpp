@@ -74,6 +74,7 @@ Component import_detr(Checkpoint& checkpoint, const ImportOptions& options) {
     x = norm(x + attend(network, block + ".encoder_attn", heads, x + query_positions, placed_memory, memory),
              block + ".encoder_attn_layer_norm");
     x = norm(x + feed_forward(network, block, activation, x), block + ".final_layer_norm");
+    if (config.get("auxiliary_loss", false)) x = norm(x, "decoder.layernorm");  // Transformers feeds that onward.
   }
   x = norm(x, "decoder.layernorm");
 

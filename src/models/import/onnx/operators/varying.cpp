@@ -218,7 +218,8 @@ Value gathered(Operation& op, Import /*usual*/) {
   const int axis = op.axis(0);
   Extents extents = op.lengths.of(x);
   const Extents picked = op.lengths.of(indices);
-  const Value y = extents[axis].length ? gather(x, axis, from_start(op, indices, x, axis)) : gather(x, axis, indices);
+  const Value y = extents[axis].length ? gather(op.lengths.filled(x, axis, 0), axis, from_start(op, indices, x, axis))
+                                       : gather(x, axis, indices);
   extents.insert(extents.erase(extents.begin() + axis), picked.begin(), picked.end());
   return op.lengths.with(y, extents);
 }
