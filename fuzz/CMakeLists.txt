@@ -24,13 +24,15 @@ if(HEXPORT_FUZZ)
   hexport_fuzzer(bundle USES answers ir SOURCES mutators/bundle.cpp ${bundle_readers})
   hexport_fuzzer(onnx USES import SOURCES mutators/protobuf.cpp)
   hexport_fuzzer(configs USES import SOURCES mutators/json.cpp)
+  hexport_fuzzer(requests USES server SOURCES mutators/json.cpp)
 
   # Following each comparison in the kernels would only slow them down.
   target_compile_options(hexport_kernels PRIVATE -fno-sanitize=fuzzer-no-link -Wno-unused-command-line-argument)
 
   # With so much instrumentation, these would take minutes to optimize, and little of the time is spent in them.
   foreach(target hexport_answers hexport_archives hexport_classes hexport_fetch hexport_generation hexport_kernels hexport_onnx
-                 hexport_qnn hexport_sessions hexport_text hexport_vision fuzz-bundle fuzz-configs)
+                 hexport_http hexport_qnn hexport_run hexport_server hexport_sessions hexport_text
+                 hexport_vision fuzz-bundle fuzz-configs)
     target_compile_options(${target} PRIVATE -O0)
   endforeach()
   return()
@@ -40,7 +42,7 @@ endif()
 find_package(GTest REQUIRED)
 file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
 add_executable(fuzz_test replay_test.cpp scratch.cpp ${targets} ${bundle_readers})
-target_link_libraries(fuzz_test PRIVATE hexport_answers hexport_import hexport_classes GTest::gtest_main)
+target_link_libraries(fuzz_test PRIVATE hexport_server hexport_import hexport_classes GTest::gtest_main)
 target_include_directories(fuzz_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(fuzz_test PRIVATE REGRESSIONS="${CMAKE_CURRENT_SOURCE_DIR}/regressions")
 target_compile_options(fuzz_test PRIVATE -O0)

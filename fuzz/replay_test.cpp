@@ -9,9 +9,14 @@ namespace hexport::fuzz {
 namespace {
 
 TEST(Regressions, AreTakenOrRefusedWithoutAFault) {
-  const std::map<std::string, void (*)(std::string_view)> targets = {
-      {"bundle", try_bundle}, {"configs", try_configs},         {"lists", try_lists},        {"npy", try_npy},
-      {"onnx", try_onnx},     {"safetensors", try_safetensors}, {"tokenizer", try_tokenizer}};
+  const std::map<std::string, void (*)(std::string_view)> targets = {{"bundle", try_bundle},
+                                                                     {"configs", try_configs},
+                                                                     {"lists", try_lists},
+                                                                     {"npy", try_npy},
+                                                                     {"onnx", try_onnx},
+                                                                     {"requests", try_requests},
+                                                                     {"safetensors", try_safetensors},
+                                                                     {"tokenizer", try_tokenizer}};
   int replayed = 0;
   for (const auto& file : std::filesystem::recursive_directory_iterator(REGRESSIONS)) {
     if (file.is_directory()) continue;

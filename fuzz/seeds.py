@@ -188,12 +188,36 @@ def configs() -> Iterator[bytes]:
     yield from (json.dumps(folder).encode() for folder in folders)
 
 
+def requests() -> Iterator[bytes]:
+    import schemas
+
+    photo = {"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}
+    call = {"id": "a", "function": {"name": "f", "arguments": '{"a": [1]}'}}
+    messages = [
+        {"role": "user", "content": [{"type": "text", "text": "Hi"}, photo]},
+        {
+            "role": "assistant",
+            "content": '<tool_call>{"name": "f", "arguments": {"a": "}"}}</tool_call>',
+            "tool_calls": [call],
+        },
+        {"role": "tool", "content": "1"},
+    ]
+    sampling = {"temperature": 1, "seed": 2, "stop": ["ab", "abc"], "logit_bias": {"3": 1}, "n": 2, "stream": True}
+    bodies: list[dict[str, Any]] = [{"prompt": [[1, 2], "a"], "logprobs": 2, **sampling}]
+    for schema in schemas.SCHEMAS:
+        bodies.append({"messages": messages[2:], "response_format": schemas.as_format(schema)})
+    tools = [{"type": "function", "function": {"name": "f", "parameters": schemas.SCHEMAS[6], "strict": True}}]
+    bodies.append({"messages": messages, "tools": tools, "tool_choice": "required", **sampling})
+    yield from (json.dumps(body).encode() for body in bodies)
+
+
 SEEDS = {
     "bundle": bundle,
     "configs": configs,
     "lists": lists,
     "npy": npy,
     "onnx": onnx_files,
+    "requests": requests,
     "safetensors": safetensors_files,
     "tokenizer": tokenizer,
 }

@@ -14,6 +14,7 @@ void try_configs(std::string_view input);
 void try_lists(std::string_view input);
 void try_npy(std::string_view input);
 void try_onnx(std::string_view input);
+void try_requests(std::string_view input);
 void try_safetensors(std::string_view input);
 void try_tokenizer(std::string_view input);
 

@@ -179,23 +179,33 @@ class PulledChat {
                           info.takes_images != 0, info.lora_rank);
   }
 
-  void start(nb::handle system, nb::handle chat_template, bool raw, bool no_thinking, double temperature, size_t top_k,
-             double top_p, uint64_t seed, size_t max_tiles) {
+  /// The options are those of hexport.h, with texts as bytes. Any that is absent is the model's default.
+  void start(const nb::dict& given) {
     hexport::ChatOptions options;
-    options.system = c_string_in(system);
-    options.chat_template = c_string_in(chat_template);
-    options.raw = raw;
-    options.no_thinking = no_thinking;
-    options.temperature = temperature;
-    options.top_k = top_k;
-    options.top_p = top_p;
-    options.seed = seed;
-    options.max_tiles = max_tiles;
+    static_cast<HexportChatOptions&>(options) = *chat_.info().defaults;
+    const auto take = [&]<class T>(const char* name, T& field) {
+      if (!given.contains(name)) return;
+      if constexpr (std::is_pointer_v<T>) {
+        field = c_string_in(given[name]);
+      } else {
+        field = nb::cast<T>(given[name]);
+      }
+    };
+    take("system", options.system), take("chat_template", options.chat_template), take("raw", options.raw);
+    take("no_thinking", options.no_thinking), take("max_tiles", options.max_tiles),
+        take("drop_turns", options.drop_turns);
+    take("temperature", options.temperature), take("top_k", options.top_k), take("top_p", options.top_p);
+    take("min_p", options.min_p), take("seed", options.seed), take("repetition_penalty", options.repetition_penalty);
+    take("presence_penalty", options.presence_penalty), take("frequency_penalty", options.frequency_penalty);
+    take("schema", options.schema), take("tools", options.tools), take("tool_choice", options.tool_choice);
+    take("logprobs", options.logprobs), take("top_logprobs", options.top_logprobs);
+    const StringList stop(given["stop"]);
+    options.stop = stop.get();
     idle().start(options);
   }
 
-  std::optional<std::string> first_piece(nb::handle text, nb::handle images, size_t max_tokens) {
-    hexport::Message message{string_in(text), {}, max_tokens};
+  std::optional<std::string> first_piece(nb::handle text, nb::handle messages, nb::handle images, size_t max_tokens) {
+    hexport::Message message{string_in(text), {}, max_tokens, string_in(messages)};
     for (const nb::handle image : images) message.images.push_back(image_in(image));
     const nb::gil_scoped_release released;
     return stream_.emplace(chat_, message).piece();
@@ -208,9 +218,15 @@ class PulledChat {
 
   nb::tuple finish() {
     const HexportReply& reply = stream_.value().finish();
+    nb::list calls, scores;
+    for (const HexportToolCall& call : std::span(reply.tool_calls, reply.tool_call_count))
+      calls.append(nb::make_tuple(text_of(call.name), text_of(call.arguments)));
+    for (const HexportTokenScore& score : std::span(reply.scores, reply.score_count))
+      scores.append(nb::make_tuple(score.token, nb::bytes(score.bytes, score.byte_count), score.logprob));
     return nb::make_tuple(text_of({reply.text, reply.text_bytes}),
                           std::vector(reply.tokens, reply.tokens + reply.token_count), static_cast<int>(reply.stop),
-                          reply.prompt_tokens, reply.cached_tokens, reply.encode_ms, reply.prefill_ms, reply.decode_ms);
+                          reply.prompt_tokens, reply.cached_tokens, reply.encode_ms, reply.prefill_ms, reply.decode_ms,
+                          calls, scores, reply.dropped_turns);
   }
 
   nb::object attach_lora(nb::handle name, nb::handle folder) {
@@ -259,7 +275,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
   nb::class_<PulledChat>(module, "Chat")
       .def("__init__", load<hexport::Chat, PulledChat>, nb::keep_alive<1, 2>())
       .def("describe", &PulledChat::describe)
-      .def("start", &PulledChat::start, optional, optional, any, any, any, any, any, any, any)
+      .def("start", &PulledChat::start)
       .def("first_piece", &PulledChat::first_piece)
       .def("next_piece", &PulledChat::next_piece, WithoutGil())
       .def("finish", &PulledChat::finish)

@@ -82,7 +82,8 @@ void try_configs(std::string_view input) {
   read("chat.jinja", [&](const Path& file) {
     const ChatTemplate chat_template = given_chat_template(file);
     attempt([&] { converse(chat_template); });
-    chat_template.render({read_messages(folder.path() / "messages.json"), read_tools(folder.path() / "tools.json")});
+    const auto json = [&](const char* name) { return parse_ordered_json(map_file(folder.path() / name).text(), name); };
+    chat_template.render({messages_of(json("messages.json"), "messages"), tools_of(json("tools.json"), "tools")});
   });
   read("adapter_config.json", [](const Path& file) {
     Reporter silent;

@@ -247,16 +247,8 @@ HEXPORT_API HexportStatus hexport_model_embed_text(HexportModel* model, const ch
 /* A language model, loaded where it was compiled for, with one conversation. */
 typedef struct HexportChat HexportChat;
 
-typedef struct HexportChatInfo {
-  const char* target; /* As `hexport compile` took it. */
-  HexportBackend backend;
-  int emulated;     /* 1 if that is the emulator, and otherwise 0. */
-  int takes_images; /* 1 for a vision-language model, and otherwise 0. */
-  size_t context;   /* The most tokens that a conversation can have. */
-  size_t lora_rank; /* The most that an adapter can have: `compile --lora-rank`. */
-} HexportChatInfo;
-
-/* Each is the flag of its name in `hexport generate`, but the defaults take the likeliest token. */
+/* Each is the flag of its name in `hexport generate`, but zeros take the likeliest token. To sample as the model asks,
+ * start from a copy of its info's `defaults`. */
 typedef struct HexportChatOptions {
   size_t struct_size;
   const char* system;        /* In place of the template's own system prompt. */
@@ -268,7 +260,28 @@ typedef struct HexportChatOptions {
   double top_p;     /* By default, 1. */
   uint64_t seed;    /* Equal seeds give equal conversations. */
   size_t max_tiles; /* Of each image. By default, as many as the model's processor cuts. */
+  double min_p;
+  double repetition_penalty; /* By default, 1. */
+  double presence_penalty;
+  double frequency_penalty;
+  const char* const* stop; /* Texts before which a reply ends. The list ends in NULL, or is NULL. */
+  const char* schema;      /* The text of a JSON schema, under which each reply will be valid. */
+  const char* tools;       /* The text of a JSON list of the functions that the model may call. */
+  const char* tool_choice; /* "auto", which is the default, "none", "required" or a function's name. */
+  size_t top_logprobs;     /* With `logprobs`, how many of the likeliest tokens to score beside each token. */
+  int logprobs;            /* Unless 0, each token of a reply is scored. */
+  int drop_turns;          /* Unless 0, the oldest turns are forgotten when the context is full. */
 } HexportChatOptions;
+
+typedef struct HexportChatInfo {
+  const char* target; /* As `hexport compile` took it. */
+  HexportBackend backend;
+  int emulated;                       /* 1 if that is the emulator, and otherwise 0. */
+  int takes_images;                   /* 1 for a vision-language model, and otherwise 0. */
+  size_t context;                     /* The most tokens that a conversation can have. */
+  size_t lora_rank;                   /* The most that an adapter can have: `compile --lora-rank`. */
+  const HexportChatOptions* defaults; /* With the sampling that the model's generation_config.json asks for, if any. */
+} HexportChatInfo;
 
 /* One turn of the user's, and how to answer it. */
 typedef struct HexportMessage {
@@ -281,6 +294,10 @@ typedef struct HexportMessage {
    * to go on, and else to end the reply here. */
   int (*on_text)(const char* text, size_t bytes, void* user_data);
   void* user_data;
+
+  /* In place of `text` and `images`: the text of a JSON list of messages with any roles, as Transformers takes them.
+   * They may be earlier turns, or the results of tools. */
+  const char* messages;
 } HexportMessage;
 
 /* Why a reply ended. */
@@ -288,8 +305,21 @@ typedef enum HexportStop {
   HEXPORT_STOP_TOKEN = 0,
   HEXPORT_STOP_MAX_TOKENS = 1,
   HEXPORT_STOP_CONTEXT_FULL = 2,
-  HEXPORT_STOP_CANCELLED = 3
+  HEXPORT_STOP_CANCELLED = 3,
+  HEXPORT_STOP_TEXT = 4
 } HexportStop;
+
+typedef struct HexportToolCall {
+  const char* name;
+  const char* arguments; /* A JSON object. */
+} HexportToolCall;
+
+typedef struct HexportTokenScore {
+  int32_t token;
+  float logprob;     /* The natural logarithm of its probability, before any penalty or temperature. */
+  const char* bytes; /* They may be part of a character, and no 0 follows them. */
+  size_t byte_count;
+} HexportTokenScore;
 
 typedef struct HexportReply {
   const char* text;
@@ -297,14 +327,19 @@ typedef struct HexportReply {
   const int32_t* tokens; /* With the stop token, if one ended it. */
   size_t token_count;
   HexportStop stop;
-  size_t prompt_tokens; /* All that came before it, with the earlier turns... */
-  size_t cached_tokens; /* and how many of those did not have to be read again. */
-  double encode_ms;     /* For the images. */
-  double prefill_ms;    /* From there to the first token. */
-  double decode_ms;     /* From there to the last, without the time in `on_text`. */
+  size_t prompt_tokens;              /* All that came before it, with the earlier turns... */
+  size_t cached_tokens;              /* and how many of those did not have to be read again. */
+  double encode_ms;                  /* For the images. */
+  double prefill_ms;                 /* From there to the first token. */
+  double decode_ms;                  /* From there to the last, without the time in `on_text`. */
+  const HexportToolCall* tool_calls; /* They stand in the text too, in the model's own notation. */
+  size_t tool_call_count;
+  const HexportTokenScore* scores; /* For each token its own, and then `top_logprobs` of the likeliest in its place. */
+  size_t score_count;
+  size_t dropped_turns; /* To make room for this reply. */
 } HexportReply;
 
-/* As for a model. The conversation starts with the default options. */
+/* As for a model. The conversation starts with the model's `defaults`. */
 HEXPORT_API HexportStatus hexport_chat_load(const char* path, const HexportLoadOptions* options, HexportChat** chat);
 HEXPORT_API HexportStatus hexport_chat_load_memory(const void* data, size_t bytes, const HexportLoadOptions* options,
                                                    HexportChat** chat);
@@ -314,7 +349,8 @@ HEXPORT_API void hexport_chat_free(HexportChat* chat);
 /* What it gives lives as long as the chat, and never changes. Any thread may call it, even during a reply. */
 HEXPORT_API HexportStatus hexport_chat_info(const HexportChat* chat, const HexportChatInfo** info);
 
-/* Forgets what has been said, and goes on with these options. The adapter in use stays. */
+/* Forgets what has been said, and goes on with these options, or with NULL the model's `defaults`. The adapter in use
+ * stays. */
 HEXPORT_API HexportStatus hexport_chat_start(HexportChat* chat, const HexportChatOptions* options);
 
 /* Answers a message, and adds both to the conversation. If it fails, as when the context has no room for a reply, it

@@ -153,6 +153,7 @@ struct Message {
   std::string text;
   std::vector<Image> images = {};
   size_t max_tokens = 0;
+  std::string messages = {};  ///< JSON, in place of the text and the images.
 };
 
 class Chat {
@@ -170,7 +171,9 @@ class Chat {
   HexportChat* get() const { return handle_.get(); }
   const HexportChatInfo& info() const { return *detail::result_of<const HexportChatInfo*>(hexport_chat_info, get()); }
 
-  void start(const ChatOptions& options = {}) { check(hexport_chat_start(get(), &options)); }
+  /// Without options it goes on with the model's defaults.
+  void start() { check(hexport_chat_start(get(), nullptr)); }
+  void start(const ChatOptions& options) { check(hexport_chat_start(get(), &options)); }
 
   const HexportReply& generate(const Message& message, const OnText& on_text = {}) {
     if (message.text.find('\0') != std::string::npos)
@@ -180,7 +183,8 @@ class Chat {
     images.push_back(nullptr);
     Listener listener{on_text, nullptr};
     detail::Sized<HexportMessage> plain;
-    plain.text = message.text.c_str();
+    if (!message.messages.empty()) plain.messages = message.messages.c_str();
+    if (message.messages.empty() || !message.text.empty()) plain.text = message.text.c_str();
     plain.images = images.data();
     plain.max_tokens = message.max_tokens;
     plain.on_text = on_text ? Listener::hear : nullptr;

@@ -1,6 +1,6 @@
 """Takes trained models to Qualcomm's Hexagon NPU or to any CPU, and checks the answers."""
 
-from hexport._chat import Chat, Reply, generate
+from hexport._chat import Chat, Reply, TokenScore, ToolCall, generate
 from hexport._errors import Error, Report, UsageError
 from hexport._images import Frame, Nv12
 from hexport._jobs import check, compile, fit, verify
@@ -21,6 +21,8 @@ __all__ = [
     "Reply",
     "Report",
     "Timings",
+    "TokenScore",
+    "ToolCall",
     "UsageError",
     "__version__",
     "check",

@@ -1,5 +1,6 @@
+import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
@@ -8,12 +9,14 @@ from hexport._errors import UsageError
 from hexport._images import Memory, PathName, Photo, c_string, raw_image
 from hexport._loading import BACKENDS, Backend, Loaded, LoadOptions, natural, refuse_unknown
 
-Stop: TypeAlias = Literal["stop_token", "max_tokens", "context_full", "cancelled"]
-_STOPS: list[Stop] = ["stop_token", "max_tokens", "context_full", "cancelled"]  # HexportStop
+Prompt: TypeAlias = str | list[dict[str, Any]]
+"""A message of the user's; or messages with any roles, as Transformers takes them."""
+Stop: TypeAlias = Literal["stop_token", "max_tokens", "context_full", "cancelled", "stop_text"]
+_STOPS: list[Stop] = ["stop_token", "max_tokens", "context_full", "cancelled", "stop_text"]  # HexportStop
 
 
 class ChatOptions(TypedDict, total=False):
-    """Each is the flag of its name in `hexport generate`, but the defaults take the likeliest token."""
+    """Each is the flag of its name in `hexport generate`, but a model that asks for no sampling gets its likeliest tokens."""
 
     system: str | None
     chat_template: PathName | None
@@ -24,10 +27,36 @@ class ChatOptions(TypedDict, total=False):
     top_p: float
     seed: int
     max_tiles: int
+    min_p: float
+    repetition_penalty: float
+    presence_penalty: float
+    frequency_penalty: float
+    stop: str | Sequence[str]
+    schema: Mapping[str, Any] | None
+    tools: Sequence[Mapping[str, Any]] | None
+    tool_choice: str | None
+    logprobs: int | None
+    drop_turns: bool
 
 
 class GenerateOptions(ChatOptions, LoadOptions, total=False):
     pass
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class TokenScore:
+    token: int
+    piece: bytes
+    """It may be part of a character."""
+    logprob: float
+    top: "tuple[TokenScore, ...]" = ()
+    """The likeliest tokens in its place."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +75,11 @@ class Reply:
     """From there to the first token."""
     decode_ms: float
     """From there to the last, without the reader's time."""
+    tool_calls: list[ToolCall]
+    """They stand in the text too, in the model's own notation."""
+    logprobs: list[TokenScore]
+    """One for each token, if they were asked for."""
+    dropped_turns: int
 
 
 def _utf8(text: str) -> bytes:
@@ -53,6 +87,44 @@ def _utf8(text: str) -> bytes:
     if not isinstance(text, str):
         raise TypeError(f"a text is a str: not {type(text).__name__}")
     return c_string(text.encode(errors="surrogatepass"))
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value, allow_nan=False).encode()
+
+
+def _as_c_takes(options: ChatOptions) -> dict[str, object]:
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    for name, neutral in (
+        ("top_p", "for the likeliest token, set the temperature to 0"),
+        ("repetition_penalty", "1 is none"),
+    ):
+        if given.get(name) == 0:  # Which is C's way to say 1.
+            raise UsageError(f"{name} must be above 0; {neutral}")
+    stop = given.pop("stop", ())
+    taken: dict[str, object] = {"stop": [_utf8(text) for text in ([stop] if isinstance(stop, str) else stop)]}
+    for name, value in given.items():
+        if name in ("system", "tool_choice"):
+            taken[name] = _utf8(value)
+        elif name in ("schema", "tools"):
+            taken[name] = _json(value)
+        elif name in ("raw", "no_thinking", "drop_turns"):
+            taken[name] = int(bool(value))
+        elif name in ("top_k", "seed", "max_tiles"):
+            taken[name] = natural(name, value)
+        elif name == "logprobs":
+            taken |= {"logprobs": 1, "top_logprobs": natural(name, value)}
+        else:
+            taken[name] = c_string(value) if name == "chat_template" else float(value)
+    return taken
+
+
+def _by_token(scores: list[tuple[int, bytes, float]], tokens: int) -> list[TokenScore]:
+    each = max(len(scores) // tokens, 1)
+    return [
+        TokenScore(*scores[at], tuple(TokenScore(*other) for other in scores[at + 1 : at + each]))
+        for at in range(0, len(scores), each)
+    ]
 
 
 class Chat(Loaded[_native.Chat]):
@@ -81,32 +153,20 @@ class Chat(Loaded[_native.Chat]):
     def start(self, **options: Unpack[ChatOptions]) -> None:
         """Forgets what has been said, and goes on with these options. The adapter in use stays."""
         refuse_unknown("start", options, ChatOptions.__optional_keys__)
-        system, template = options.get("system"), options.get("chat_template")
-        if options.get("top_p") == 0:  # Which is C's way to say 1.
-            raise UsageError("top_p must be above 0; for the likeliest token, leave the temperature at 0")
+        taken = _as_c_takes(options)
         with self._handle() as chat:
-            chat.start(
-                None if system is None else _utf8(system),
-                None if template is None else c_string(template),
-                bool(options.get("raw")),
-                bool(options.get("no_thinking")),
-                float(options.get("temperature", 0)),
-                natural("top_k", options.get("top_k", 0)),
-                float(options.get("top_p", 1)),
-                natural("seed", options.get("seed", 0)),
-                natural("max_tiles", options.get("max_tiles", 0)),
-            )
+            chat.start(taken)
 
     def generate(
-        self, prompt: str, *, image: "Photo | Sequence[Photo]" = (), max_tokens: int | None = None
+        self, prompt: Prompt, *, image: "Photo | Sequence[Photo]" = (), max_tokens: int | None = None
     ) -> Iterator[str]:
         """Reads a message at once, so that it raises here. Gives the reply's pieces, in whole characters."""
         limit = 0 if max_tokens is None else natural("max_tokens", max_tokens, least=1)
-        text = _utf8(prompt)
+        text, messages = (b"", _json(prompt)) if isinstance(prompt, list) else (_utf8(prompt), b"")
         photos = [raw_image(photo) for photo in (image if isinstance(image, list | tuple) else [image])]
         with self._handle() as chat:
             self._latest = None
-            first = chat.first_piece(text, photos, limit)
+            first = chat.first_piece(text, messages, photos, limit)
             reply = self._latest = object()
         return self._pieces(reply, first)
 
@@ -121,8 +181,12 @@ class Chat(Loaded[_native.Chat]):
         with self._handle() as chat:
             if self._latest is None:
                 raise UsageError("there is no reply to finish")
-            text, tokens, stop, prompt_tokens, cached_tokens, *times = chat.finish()
-        return Reply(text, tokens, _STOPS[stop], prompt_tokens, cached_tokens, *times)
+            text, tokens, stop, prompt, cached, encode_ms, prefill_ms, decode_ms, calls, scores, dropped = chat.finish()
+        tool_calls = [ToolCall(name, json.loads(arguments)) for name, arguments in calls]
+        times = encode_ms, prefill_ms, decode_ms
+        return Reply(
+            text, tokens, _STOPS[stop], prompt, cached, *times, tool_calls, _by_token(scores, len(tokens)), dropped
+        )
 
     def attach_lora(self, name: str, folder: PathName) -> None:
         """Reads the LoRA adapter in a folder that PEFT wrote, and keeps it under a name of your choice."""
@@ -139,7 +203,7 @@ class Chat(Loaded[_native.Chat]):
 
 def generate(
     bundle: PathName | Memory,
-    prompt: str,
+    prompt: Prompt,
     *,
     image: "Photo | Sequence[Photo]" = (),
     max_tokens: int | None = None,

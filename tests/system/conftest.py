@@ -178,6 +178,19 @@ def talker(hexport, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def chatter(hexport, tmp_path_factory):
+    """The same with a template that takes tools, as chat.hxp."""
+    import adapters
+    import serving
+
+    folder = tmp_path_factory.mktemp("chatter")
+    checkpoint = serving.save_chat_model(folder / "checkpoint")
+    hexport("compile", checkpoint, "--target", "cpu", "--precision", "f32", "--lora-rank", 4, "-o", folder / "chat.hxp")
+    lesson = decoders.encode(checkpoint, decoders.made_up_text(30))
+    return Talker(checkpoint, folder / "chat.hxp", adapters.train(checkpoint, folder / "adapter", lesson))
+
+
+@pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """A folder with the Python package, laid out as in its wheel, with this build's module and programs."""
     package = shutil.copytree(ROOT / "python/hexport", tmp_path_factory.mktemp("site") / "hexport")

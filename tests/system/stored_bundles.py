@@ -316,7 +316,7 @@ def choices(stored):
 
 
 def detector(stored):
-    """A letterbox, and a row for each box. Its one box is the middle half of the input, which is all of the photo's height."""
+    """A letterbox, and a row for each box. Its one box, the input's middle half, is as high as the photo."""
     nodes = [
         node("ReduceMean", "x axes", "mean", keepdims=0),
         node("Mul", "mean only", "score"),

@@ -157,9 +157,9 @@ def test_refusals(hexport, saved, text, tmp_path, flags, status, message):
         ({"hidden_size": 96}, "calls for floats"),
         ({"num_hidden_layers": 3}, "lacks the weight 'model.layers.2."),
         ({"num_key_value_heads": 3}, "cannot share"),
-        ({"hidden_act": "gelu"}, "must be silu"),
-        ({"rope_scaling": {"type": "yarn"}}, "'yarn'"),
-        ({"use_sliding_window": True}, "sliding window"),
+        ({"hidden_act": "relu2"}, "relu2"),
+        ({"rope_scaling": {"type": "dynamic"}}, "'dynamic'"),
+        ({"layer_types": ["linear_attention", "full_attention"]}, "'linear_attention'"),
     ],
 )
 def test_a_checkpoint_that_would_give_wrong_answers_is_refused(hexport, saved, tmp_path, change, message):

@@ -42,7 +42,7 @@ def network(function, folder):
 
 @pytest.fixture
 def results_of(hexport, shapes, tmp_path):
-    """Compiles and runs a model. For each photo: its result, its raw outputs, its size, and where it lies in the input."""
+    """Compiles and runs a model. For each photo: its result, raw outputs, size, and place in the input."""
 
     def run(model, *flags, threshold=()):
         (tmp_path / "names.txt").write_bytes(("\ufeff" + "\r\n".join(NAMES) + "\r\n\r\n").encode())

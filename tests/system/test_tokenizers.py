@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from chats import REAL_TEMPLATES
-from tokenizer_families import save_tiny_model, tokenizer_text, unicode_text
+from tokenizer_families import SENTENCEPIECE, save_tiny_model, tokenizer_text, unicode_text
 
 FAMILIES = ["smollm2", "llama3", "qwen"]
 SPECIAL_TOKENS = {"bos_token": "<|begin_of_text|>"}
@@ -44,7 +44,7 @@ def test_prose(check_tokens, shared, family):
     check_tokens(family, (shared / "data/wikitext-2/evaluation.txt").read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", FAMILIES + SENTENCEPIECE)
 def test_generated_unicode(check_tokens, family):
     check_tokens(family, unicode_text(1, 30_000))
 
@@ -103,6 +103,15 @@ def test_a_checkpoints_template_is_run(hexport, bundle_with, name):
 def test_a_template_is_given_by_name(hexport, bundle_with, name):
     jinja, family = jinja_of(name.replace(".", "_")), family_of(name)
     check_chat(hexport, bundle_with(family), family, jinja, "--chat-template", name)
+
+
+@pytest.mark.parametrize("family", SENTENCEPIECE)
+def test_a_chat_in_sentencepiece(hexport, bundle_with, family):
+    bundle, reference = bundle_with(family, jinja_of("smollm2")), Tokenizer.from_str(text_of(family))
+    check_chat(hexport, bundle, family, jinja_of("smollm2"), system=" Be brief.\n")
+    for seed in range(12):
+        reply = hexport("generate", bundle, "--prompt", "Hi", "--max-tokens", 3, "--seed", seed, "--json").json
+        assert "\ufffd" in reply["text"] or reply["text"] == reference.decode(reply["tokens"])
 
 
 def test_thinking_is_turned_off(hexport, bundle_with):

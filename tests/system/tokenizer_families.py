@@ -12,6 +12,7 @@ SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+SENTENCEPIECE = ["phi", "mistral", "gemma"]
 CONTROLS = {
     "llama3": ["<|begin_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"],
     "qwen": ["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
@@ -85,7 +86,39 @@ def train(family):
     return json.dumps(file)
 
 
+def train_sentencepiece(family):
+    """Phi marks spaces in its normalizer and Mistral in its pre-tokenizer; Gemma puts no mark first."""
+    mark = "\u2581"
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>", byte_fallback=True, fuse_unk=True))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    fallbacks = [f"<0x{byte:02X}>" for byte in range(256) if (family, byte) != ("gemma", 0xF0)]
+    trainer = trainers.BpeTrainer(
+        vocab_size=1200, limit_alphabet=300, special_tokens=["<unk>", *fallbacks], show_progress=False
+    )
+    tokenizer.train_from_iterator([unicode_text(0, 10_000)], trainer)
+    tokenizer = Tokenizer.from_str(
+        json.dumps(json.loads(tokenizer.to_str()) | {"added_tokens": [], "pre_tokenizer": None})
+    )
+
+    steps = [decoders.Replace(mark, " "), decoders.ByteFallback(), decoders.Fuse()]
+    tokenizer.decoder = decoders.Sequence(steps if family == "gemma" else [*steps, decoders.Strip(" ", 1)])
+    if family == "phi":
+        tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend(mark), normalizers.Replace(" ", mark)])
+    elif family == "mistral":
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    else:
+        tokenizer.normalizer = normalizers.Replace(" ", mark)
+        tokenizer.pre_tokenizer = pre_tokenizers.Split(" ", "merged_with_previous")
+        tokenizer.add_tokens([AddedToken(text, normalized=False) for text in ("\n\n", mark * 2)])
+    tokenizer.add_special_tokens(
+        [AddedToken(text, rstrip=family == "phi", normalized=False) for text in CONTROLS["qwen"]]
+    )
+    return tokenizer.to_str()
+
+
 def tokenizer_text(family):
+    if family in SENTENCEPIECE:
+        return train_sentencepiece(family)
     if family != "smollm2":
         return train(family)
     with open(hf_hub_download(SMOLLM2, "tokenizer.json"), encoding="utf-8") as file:

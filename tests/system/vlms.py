@@ -41,6 +41,47 @@ def save_vlm(folder):
     return folder
 
 
+def save_fastvlm(folder):
+    """A photo of 128x128 becomes four tokens."""
+    words = tokenizers.ByteLevelBPETokenizer()
+    controls = ["<|im_start|>", "<|im_end|>", "<image>"]
+    words.train_from_iterator(
+        [decoders.made_up_text()], decoders.SIZES["vocab_size"], special_tokens=controls, show_progress=False
+    )
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words._tokenizer)
+    photos = transformers.CLIPImageProcessorPil(
+        size={"shortest_edge": 128}, crop_size=128, image_mean=[0] * 3, image_std=[1] * 3
+    )
+    template = (
+        "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{% for part in turn.content %}"
+        "{{ '<image>' if part.type == 'image' else '\n' + part.text }}{% endfor %}<|im_end|>{% endfor %}<|im_start|>assistant\n"
+    )
+    transformers.LlavaProcessor(photos, tokenizer, patch_size=64, chat_template=template).save_pretrained(folder)
+
+    torch.manual_seed(0)
+    sizes = {"inference_mode": True, "layers": (1, 2, 1, 1, 1), "embed_dims": (16, 32, 32, 64, 128)}
+    config = transformers.FastVlmConfig(
+        vision_config={
+            "model_type": "timm_wrapper",
+            "architecture": "fastvit_mci3",
+            "model_args": sizes,
+            "hidden_size": 256,
+        },
+        text_config=decoders.SIZES | {"model_type": "qwen2", "eos_token_id": 1, "bos_token_id": 0},
+        image_token_index=2,
+    )
+    model = transformers.FastVlmForConditionalGeneration(config)
+    for name, weight in model.state_dict().items():
+        if name.endswith(("running_var", "gamma")):
+            weight.uniform_(0.3, 0.9)
+        elif weight.ndim > 1:
+            weight.normal_(0, 0.12 if "language" in name else 1.3 / weight[0].numel() ** 0.5)
+        elif weight.ndim == 1:
+            weight.normal_(int(name.endswith("weight")), 0.1)
+    model.save_pretrained(folder)
+    return folder
+
+
 class Reference:
     def __init__(self, checkpoint):
         self.processor = transformers.AutoProcessor.from_pretrained(checkpoint, backend="pil")

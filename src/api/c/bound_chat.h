@@ -27,13 +27,19 @@ class BoundChat {
     std::string latest;
   };
 
+  Reply reply_to(const HexportMessage& given);
+  HexportReply describe_reply();
+
   BundleFile file_;
   Warnings warnings_;
   LanguageSession session_;
   Reply reply_;
 
   // The header's view of all that.
+  HexportChatOptions defaults_;
   HexportChatInfo info_{};
+  std::vector<HexportToolCall> calls_;
+  std::vector<HexportTokenScore> scores_;
   HexportReply described_reply_{};
 };
 

@@ -24,7 +24,10 @@ HexportStatus hexport_chat_info(const HexportChat* chat, const HexportChatInfo**
 }
 
 HexportStatus hexport_chat_start(HexportChat* chat, const HexportChatOptions* options) {
-  return guarded([&] { required(chat, "chat")->bound.start(read_sized(options, "options")); });
+  return guarded([&] {
+    BoundChat& bound = required(chat, "chat")->bound;
+    bound.start(read_sized(options != nullptr ? options : bound.info().defaults, "options"));
+  });
 }
 
 HexportStatus hexport_chat_generate(HexportChat* chat, const HexportMessage* message, const HexportReply** reply) {

@@ -16,6 +16,30 @@ namespace {
 /// Seconds on the simulator. Two right NPUs round differently, so longer replies would part ways in any case.
 constexpr int64_t kSimulatedTokens = 16;
 
+std::vector<std::string> reply_flags(const Manner& manner) {
+  std::vector<std::string> flags;
+  const auto add = [&](const char* flag, const auto& value) {
+    flags.insert(flags.end(), {flag, fmt::format("{}", value)});
+  };
+  const auto add_given = [&](const char* flag, const auto& value) {
+    if (value) add(flag, *value);
+  };
+  add_given("--temperature", manner.wishes.temperature);
+  add_given("--top-k", manner.wishes.top_k);
+  add_given("--top-p", manner.wishes.top_p);
+  add_given("--min-p", manner.wishes.min_p);
+  add_given("--repetition-penalty", manner.wishes.repetition_penalty);
+  add("--presence-penalty", manner.sampling.presence_penalty);
+  add("--frequency-penalty", manner.sampling.frequency_penalty);
+  add("--seed", manner.sampling.seed);
+  add_given("--logprobs", manner.rules.alternatives);
+  add_given("--tool-choice", manner.tool_choice);
+  for (const std::string& text : manner.rules.stop_texts) add("--stop", text);
+  if (!manner.sampling.guesses) flags.emplace_back("--no-guess");
+  if (manner.drops_turns) flags.emplace_back("--drop-turns");
+  return flags;
+}
+
 /// The runner's flags for the options, after sending the files that they name.
 std::vector<std::string> send_request(device::Workspace& workspace, const BundleFile& bundle,
                                       const GenerateOptions& options) {
@@ -39,8 +63,9 @@ std::vector<std::string> send_request(device::Workspace& workspace, const Bundle
     const Path file = options.manner.chat_template;
     add_file("--chat-template", extension_of(file) == ".jinja" ? "template.jinja" : "template.json", file);
   }
-  if (!options.manner.messages.empty()) add_file("--messages", "messages.json", options.manner.messages);
-  if (!options.manner.tools.empty()) add_file("--tools", "tools.json", options.manner.tools);
+  if (!options.messages.empty()) add_file("--messages", "messages.json", options.messages);
+  if (!options.tools.empty()) add_file("--tools", "tools.json", options.tools);
+  if (!options.schema.empty()) add_file("--schema", "schema.json", options.schema);
   for (size_t index = 0; const Path& photo : options.photos)
     add_file("--image", fmt::format("photo{}", index++), photo);
   if (options.manner.most_tiles != 0) add("--max-tiles", options.manner.most_tiles);
@@ -58,11 +83,7 @@ std::vector<std::string> send_request(device::Workspace& workspace, const Bundle
     add("--lora-scale", options.adapters.scale);
   }
   add("--max-tokens", options.max_tokens);
-  add("--temperature", options.manner.sampling.temperature);
-  add("--top-k", options.manner.sampling.top_k);
-  add("--top-p", options.manner.sampling.top_p);
-  add("--seed", options.manner.sampling.seed);
-  if (!options.manner.sampling.guesses) flags.emplace_back("--no-guess");
+  std::ranges::move(reply_flags(options.manner), std::back_inserter(flags));
   if (options.session.threads != 0) add("--threads", options.session.threads);
   if (const auto method = options.session.kv_update)
     add("--kv-update-method", kKvUpdateNames[static_cast<size_t>(*method)]);
@@ -109,7 +130,7 @@ HostComparison compare_first_reply(const BundleFile& file, GenerateOptions optio
     tokens.resize(std::min(std::ssize(tokens), kSimulatedTokens));
   }
   options.prompts.texts.resize(std::min<size_t>(options.prompts.texts.size(), 1));
-  options.max_tokens = std::ssize(tokens);
+  if (file.uses_npu()) options.max_tokens = std::ssize(tokens);
   options.json = true;
   Reporter quiet;
   const Json host = generate([&] { return load_on_host(options.session, reporter); }, options, quiet).json;
@@ -130,7 +151,7 @@ DeployReport send_prompt(const DeployOptions& options, Reporter& reporter) {
     throw UsageError("--runs and --min-cosine are not for a language model, which is run once and compared by tokens");
   const device::Address address = device::parse_address(options.device);
   const BundleFile file = open_language_model(options.session);
-  check_sampling(generation.manner.sampling);
+  generation.manner.check();
   const Path reply = options.output / "reply.txt";
   claim_reply(reply, generation);
   make_folder(options.output);

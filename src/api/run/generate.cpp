@@ -25,17 +25,27 @@ Sequence with_embeddings(const std::vector<Token>& tokens, const Tensor& embeddi
   return prompt;
 }
 
+Manner with_its_files(const GenerateOptions& options) {
+  const auto read = [](const Path& path) { return parse_ordered_json(map_file(path).text(), path.string()); };
+  Manner manner = options.manner;
+  manner.converses = options.prompts.chat || options.prompts.texts.size() > 1;
+  if (!options.messages.empty()) manner.messages = messages_of(read(options.messages), options.messages.string());
+  if (!options.tools.empty()) tools_of(manner.tools = read(options.tools), options.tools.string());
+  if (!options.schema.empty() && (manner.schema = read(options.schema)).is_null())
+    fail("{} holds no schema", options.schema.string());
+  manner.check();
+  return manner;
+}
+
 class Generation {
  public:
   Generation(LoadedModel model, const GenerateOptions& options, Profile& profile, Reporter& reporter)
       : session_(std::move(model), reporter),
         options_(options),
         reporter_(reporter),
-        transcript_(session_.model(), options.json, profile, reporter) {}
+        transcript_(session_, options.json, profile, reporter) {}
 
-  Answer run(Prompts& prompts, std::vector<Image> photos) {
-    Manner manner = options_.manner;
-    manner.converses = options_.prompts.chat || options_.prompts.texts.size() > 1;
+  Answer run(const Manner& manner, Prompts& prompts, std::vector<Image> photos) {
     session_.start(manner);
     for (const std::string& name : options_.adapters.names) attach(name);
     if (!options_.adapters.names.empty()) use(options_.adapters.names.front(), options_.adapters.scale);
@@ -45,8 +55,8 @@ class Generation {
       next_.embeddings = options_.embeddings.read(session_.model().decoder->embedding_width());
     if (options_.has_text()) {
       converse(prompts);
-    } else if (!options_.manner.messages.empty()) {
-      transcript_.add(session_.answer(options_.max_tokens, transcript_.on_text()));
+    } else if (!manner.messages.empty()) {
+      transcript_.add(session_.answer({}, options_.max_tokens, transcript_.on_text()));
     } else {
       transcript_.add(session_.complete(with_embeddings(options_.tokens, next_.embeddings), options_.max_tokens,
                                         transcript_.on_text()));
@@ -140,11 +150,11 @@ Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions&
   if (!options.has_prompt())
     throw UsageError("generate needs --prompt, --prompt-file, --chat, --messages, --tokens or --embeddings");
   if (!options.photos.empty() && !options.has_text()) throw UsageError("--image needs a prompt to go with");
-  if (!options.embeddings.path.empty() && !options.manner.messages.empty() && !options.has_text())
+  if (!options.embeddings.path.empty() && !options.messages.empty() && !options.has_text())
     throw UsageError("after --messages, --embeddings needs a prompt to go with");
   if (!options.embedding_table.path.empty() && !options.dialog)
     throw UsageError("--embedding-table is for a Genie dialog: a bundle has its own");
-  check_sampling(options.manner.sampling);
+  const Manner manner = with_its_files(options);
   Prompts prompts(options.prompts, options.manner.raw);
   std::vector<Image> photos;
   std::ranges::transform(options.photos, std::back_inserter(photos), [](const Path& path) { return read_image(path); });
@@ -152,7 +162,7 @@ Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions&
   if (!options.profile.empty()) {
     refuse_to_overwrite(options.profile, {options.session.bundle, options.prompts.file, options.manner.chat_template,
                                           options.embeddings.path, options.embedding_table.path});
-    refuse_to_overwrite(options.profile, {options.manner.messages, options.manner.tools});
+    refuse_to_overwrite(options.profile, {options.messages, options.tools, options.schema});
     refuse_to_overwrite(options.profile, options.photos);
     refuse_to_replace(options.profile, "a profile", Profile::is_in);
     profile_file.emplace(options.profile);
@@ -162,7 +172,7 @@ Answer generate(const std::function<LoadedModel()>& load, const GenerateOptions&
   const Stopwatch loading;
   Generation generation(load(), options, profile, reporter);
   profile.add_load(loading.milliseconds());
-  Answer answer = generation.run(prompts, std::move(photos));
+  Answer answer = generation.run(manner, prompts, std::move(photos));
   if (profile_file) {
     profile_file->write(bytes_of(profile.text()));
     profile_file->commit();
@@ -179,7 +189,8 @@ Answer generate_dialog(GenerateOptions options, Reporter& reporter) {
   Manner& manner = options.manner;
   manner.raw = manner.chat_template.empty();
   manner.prefix = dialog.prefix;
-  if (manner.raw && (manner.needs_template() || manner.no_thinking))
+  if (manner.raw &&
+      (manner.needs_template() || manner.no_thinking || !options.messages.empty() || !options.tools.empty()))
     throw UsageError(
         "a Genie dialog has no chat template, so --system, --messages, --tools and --no-thinking need --chat-template");
   dialog.kv_update = options.session.kv_update.value_or(dialog.kv_update);

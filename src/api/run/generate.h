@@ -22,16 +22,15 @@ struct GenerateOptions {
   std::vector<Path> photos;   ///< For the first message, as are the embeddings.
   EmbeddingsFile embeddings;
   EmbeddingsFile embedding_table;  ///< For a dialog.
-  Manner manner;
+  Manner manner;                   ///< But for what these JSON files hold:
+  Path messages, tools, schema;
   AdapterOptions adapters;
   int64_t max_tokens = INT32_MAX;  ///< For each reply.
   Path profile;
   bool json = false;  ///< Otherwise replies go to standard output as they come.
 
   bool has_text() const { return !prompts.texts.empty() || !prompts.file.empty() || prompts.chat; }
-  bool has_prompt() const {
-    return has_text() || !tokens.empty() || !embeddings.path.empty() || !manner.messages.empty();
-  }
+  bool has_prompt() const { return has_text() || !tokens.empty() || !embeddings.path.empty() || !messages.empty(); }
 };
 
 /// Fails if the bundle is no language model, or cannot run on the backend asked for: nothing falls back.

@@ -118,7 +118,7 @@ class Runner {
     run_photos(folders);
     size_t truncated = 0;
     for (size_t index = 0; const std::string& text : input.texts) {
-      auto [entry, inputs, outputs, is_cut, milliseconds] = predictor_.encode(text);
+      auto [entry, inputs, outputs, is_cut, milliseconds, tokens] = predictor_.encode(text);
       sessions_.timing().preprocess_ms.push_back(milliseconds);
       if (index == 0) folders.remove_stale(input.name(), input.texts.size());
       const InputFile source(input.path.empty() ? "--text" : input.path, std::vector<NamedTensor>());

@@ -9,7 +9,19 @@
 namespace hexport::api {
 namespace {
 
-Json json_of(const Reply& reply) {
+Json json_of(const std::vector<TokenScore>& scores, const Tokenizer* tokenizer) {
+  const auto item = [&](const TokenScore& score) {
+    return Json{{"token", score.token},
+                {"text", tokenizer != nullptr ? tokenizer->decode(score.token) : ""},
+                {"logprob", score.logprob}};
+  };
+  Json json = item(scores[0]);
+  json["top"] = Json::array();
+  std::transform(scores.begin() + 1, scores.end(), std::back_inserter(json["top"]), item);
+  return json;
+}
+
+Json json_of(const Reply& reply, const Tokenizer* tokenizer) {
   Json json = {{"text", reply.text},
                {"tokens", reply.tokens},
                {"stop", name_of(reply.stop)},
@@ -23,6 +35,10 @@ Json json_of(const Reply& reply) {
                {"decode_steps", reply.steps},
                {"tokens_per_step", reply.tokens_per_step()}};
   if (reply.tiles > 0) json.update({{"tiles", reply.tiles}, {"encode_ms", reply.encode_ms}});
+  for (const std::vector<TokenScore>& scores : reply.scores) json["logprobs"].push_back(json_of(scores, tokenizer));
+  for (const auto& [name, arguments] : reply.calls)
+    json["tool_calls"].push_back({{"name", name}, {"arguments", parse_ordered_json(arguments, "a call")}});
+  if (reply.dropped_turns > 0) json["dropped_turns"] = reply.dropped_turns;
   return json;
 }
 
@@ -41,13 +57,17 @@ bool Transcript::add(const Reply& reply) {
   } else {
     show(model_.language.tokenizer.size() > 0 ? "\n" : fmt::format("{}\n", fmt::join(reply.tokens, ",")));
     note_rates(reply);
+    if (reply.dropped_turns > 0)
+      reporter_.note(fmt::format("dropped the oldest {}, to make room", counted(reply.dropped_turns, "turn")));
+    if (reply.was_hurried)
+      reporter_.warn("the reply ran out of tokens, so it took the shortest way to the end of its schema");
     if (full) {
       reporter_.warn(fmt::format("stopped, as the context of {} tokens is full\n  compile with a larger --context",
                                  model_.decoder->context()));
     }
   }
   profile_.add_reply(reply);
-  turns_.push_back(json_of(reply));
+  turns_.push_back(json_of(reply, session_.tokenizer()));
   if (!adapter_.is_null()) turns_.back()["lora"] = adapter_;
   return !error_;
 }
@@ -86,7 +106,9 @@ void Transcript::refuse(const Reply& reply) {
   const std::string message = fmt::format(
       "the {} has {} tokens, which leaves no room for a reply in a context of {}\n  {}compile with a larger --context",
       turns_.empty() ? "prompt" : "conversation", reply.prompt.size(), model_.decoder->context(),
-      reply.tiles > 1 ? "lower --max-tiles, or " : "");
+      reply.tiles > 1  ? "lower --max-tiles, or "
+      : turns_.empty() ? ""
+                       : "give --drop-turns, or ");
   if (turns_.empty()) throw Failure(message);
   reporter_.warn(message);
   error_ = message;

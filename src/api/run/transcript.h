@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/answers/answer.h"
-#include "runtime/generation/loaded_model.h"
+#include "runtime/generation/language_session.h"
 #include "runtime/generation/profile.h"
 
 namespace hexport::api {
@@ -10,8 +10,8 @@ namespace hexport::api {
 class Transcript {
  public:
   /// If `quiet`, replies are only kept. All else is borrowed.
-  Transcript(const LoadedModel& model, bool quiet, Profile& profile, Reporter& reporter)
-      : model_(model), quiet_(quiet), profile_(profile), reporter_(reporter) {}
+  Transcript(LanguageSession& session, bool quiet, Profile& profile, Reporter& reporter)
+      : session_(session), model_(session.model()), quiet_(quiet), profile_(profile), reporter_(reporter) {}
 
   Generator::OnText on_text() const {
     return [this](std::string_view text) { return show(text), true; };
@@ -31,6 +31,7 @@ class Transcript {
   void note_rates(const Reply& reply) const;
   void refuse(const Reply& reply);
 
+  LanguageSession& session_;
   const LoadedModel& model_;
   bool quiet_;
   Profile& profile_;

@@ -4,6 +4,7 @@
 
 #include "api/run/generate.h"
 #include "api/run/run.h"
+#include "api/server/serve.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's, whose header is slow to compile.
 class App;
@@ -15,6 +16,7 @@ namespace hexport::api {
 void declare(CLI::App& command, RunOptions& options, Reporter& reporter);
 void declare(CLI::App& command, BenchOptions& options, Reporter& reporter);
 void declare(CLI::App& command, GenerateOptions& options, Reporter& reporter);
+void declare(CLI::App& command, ServeOptions& options, Reporter& reporter);
 void declare(CLI::App& command, InspectOptions& options, Reporter& reporter);
 
 }  // namespace hexport::api

@@ -22,14 +22,22 @@ std::vector<Token> parse_tokens(std::string_view text) {
   return tokens;
 }
 
-void add_sampling_flags(CLI::App& command, Sampling& sampling) {
-  const auto add = [&](const char* name, auto& value, const char* description) {
-    command.add_option(name, value, description)->capture_default_str();
-  };
-  add("--temperature", sampling.temperature, "How freely to choose tokens; 0 takes the likeliest");
-  add("--top-k", sampling.top_k, "Choose among this many of the likeliest tokens; 0 for all");
-  add("--top-p", sampling.top_p, "And among the fewest that have this much of the probability");
-  add("--seed", sampling.seed, "Equal seeds give equal replies");
+void add_sampling_flags(CLI::App& command, Manner& manner) {
+  SamplingWishes& wishes = manner.wishes;
+  Sampling& sampling = manner.sampling;
+  command.add_option("--temperature", wishes.temperature,
+                     "How freely to choose; 0 takes the likeliest (default: the model's, or 0.7)");
+  command.add_option("--top-k", wishes.top_k,
+                     "Choose among so many of the likeliest; 0 for all (default: the model's, or 50)");
+  command.add_option("--top-p", wishes.top_p,
+                     "And among the fewest with this much probability (default: the model's, or 1)");
+  command.add_option("--min-p", wishes.min_p, "And among those at least this share as likely as the likeliest");
+  command.add_option("--repetition-penalty", wishes.repetition_penalty,
+                     "Above 1, avoids the tokens of the prompt and the reply");
+  command.add_option("--presence-penalty", sampling.presence_penalty,
+                     "Is taken from the logit of each token in the reply");
+  command.add_option("--frequency-penalty", sampling.frequency_penalty, "The same for each time that it stands there");
+  command.add_option("--seed", sampling.seed, "Equal seeds give equal replies")->capture_default_str();
   command.add_flag_callback(
       "--no-guess", [&] { sampling.guesses = false; }, "Take one token a step; the reply is the same");
 }
@@ -72,17 +80,27 @@ void add_generation(CLI::App& command, GenerateOptions& options) {
        {command.add_option("--system", options.manner.system, "A system prompt, in place of the template's own"),
         command.add_option("--chat-template", options.manner.chat_template,
                            "A family's name, a .jinja file, or a JSON file of affixes"),
-        command.add_option("--messages", options.manner.messages, "The conversation so far, as Transformers takes it")
+        command.add_option("--messages", options.messages, "The conversation so far, as Transformers takes it")
             ->type_name("FILE.json"),
-        command.add_option("--tools", options.manner.tools, "The functions that the model may call, as JSON schemas")
+        command.add_option("--tools", options.tools, "The functions that the model may call, as JSON schemas")
             ->type_name("FILE.json"),
+        command.add_option("--tool-choice", options.manner.tool_choice, "auto, none, required or a function's name"),
+        command.add_flag("--drop-turns", options.manner.drops_turns,
+                         "Forget the oldest turns when the context is full"),
         command.add_flag("--no-thinking", options.manner.no_thinking,
                          "Have a model that thinks first answer at once")}) {
     of_template->excludes(raw, tokens);
   }
   command.add_option("--max-tokens", options.max_tokens, "The most for a reply; 0 only counts the prompt's tokens")
       ->check(CLI::Range(0, INT_MAX).description(""));
-  add_sampling_flags(command, options.manner.sampling);
+  add_sampling_flags(command, options.manner);
+  add_repeated(command, "--stop", "End a reply before this text; repeat it for several", [&](const std::string& text) {
+    options.manner.rules.stop_texts.push_back(text);
+  })->type_name("TEXT");
+  command.add_option("--schema", options.schema, "Have each reply be JSON that is valid under this schema")
+      ->type_name("FILE.json");
+  command.add_option("--logprobs", options.manner.rules.alternatives,
+                     "In the JSON, score each token and so many of the likeliest");
 
   add_repeated(command, "--image", "A photo for the first message; repeat it for several",
                [&](const std::string& path) { options.photos.emplace_back(path); })

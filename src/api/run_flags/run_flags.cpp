@@ -157,6 +157,10 @@ void add_op_packages(CLI::App& command, Extensions& extensions) {
 
 void add_bundle(CLI::App& command, SessionOptions& session) {
   command.add_option("bundle", session.bundle, "A bundle from `hexport compile`")->required();
+  add_backend(command, session);
+}
+
+void add_backend(CLI::App& command, SessionOptions& session) {
   command.add_option("--backend", session.backend, "Where to run (default: where it was compiled for)")
       ->check(CLI::IsMember(std::vector<std::string>(std::begin(kBackends), std::end(kBackends))));
   add_threads(command, session.threads);

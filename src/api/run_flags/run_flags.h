@@ -45,6 +45,8 @@ void add_generation(CLI::App& command, GenerateOptions& options);
 void add_most_tiles(CLI::App& command, int& most_tiles);
 CLI::Option* add_adapter_scale(CLI::App& command, float& scale);
 
+void add_backend(CLI::App& command, SessionOptions& session);
+
 /// Which bundle to run, and where; and that with what only a bundle of entries takes.
 void add_bundle(CLI::App& command, SessionOptions& session);
 void add_session(CLI::App& command, SessionOptions& session, Reporter& reporter);

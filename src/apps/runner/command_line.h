@@ -24,6 +24,7 @@ class CommandLine {
     add("run", "Run a model on photos, arrays or a camera's frames", api::run<Sessions>);
     add("bench", "Time a bundle's load, first run and steady state", api::bench);
     add("generate", "Have a language model answer, or continue a text", api::generate_with<load>);
+    add("serve", "Serve bundles over HTTP, in OpenAI's protocol", api::serve_with<Sessions, load>);
     add("inspect", "Describe a bundle, a QNN context binary or an ONNX file", inspect);
   }
 

@@ -94,8 +94,13 @@ class BundleWriter {
   Offset<stored::LanguageModel> language_model(const BundleLanguageModel& model, uint32_t last_entry) {
     const auto stages = each(model.stages, [&](const Graph& stage) { return graph(stage, {}, nullptr); });
     const RopeSettings& r = model.rope;
+    const auto speeds = list<float>(r.speeds), long_speeds = list<float>(r.long_speeds);
     const auto rope = stored::CreateRope(builder_, static_cast<int32_t>(r.head_size), r.theta, r.factor, r.low_turns,
-                                         r.high_turns, static_cast<int32_t>(r.original_context));
+                                         r.high_turns, static_cast<int32_t>(r.original_context), speeds, long_speeds,
+                                         static_cast<int32_t>(r.window), r.local_theta);
+    const SamplingWishes& w = model.language.sampling;
+    const auto sampling =
+        stored::CreateSampling(builder_, w.temperature, w.top_k, w.top_p, w.min_p, w.repetition_penalty);
     const auto chat_template = text(model.language.chat_template);
     const auto stop_tokens = list<Token>(model.language.stop_tokens), part_ends = list<int32_t>(model.part_ends);
     const auto embedding = array(model.embedding);
@@ -105,7 +110,7 @@ class BundleWriter {
     if (model.vision) {
       const Tiling& t = model.vision->tiling;
       vision = stored::CreateVision(builder_, last_entry, model.vision->token, t.longest_edge, t.side,
-                                    static_cast<uint8_t>(t.filter), t.unsplit_edge);
+                                    static_cast<uint8_t>(t.filter), t.unsplit_edge, model.vision->takes_whole_photos);
     }
     const auto special = model.language.special_tokens ? special_tokens(*model.language.special_tokens) : 0;
     const auto tool_template = model.language.tool_template.empty() ? 0 : text(model.language.tool_template);
@@ -116,7 +121,7 @@ class BundleWriter {
                                        static_cast<int32_t>(limits.context), static_cast<int32_t>(limits.vocabulary),
                                        rope, model.cache_bytes, stages, part_ends, static_cast<int32_t>(limits.width),
                                        limits.lowest, limits.highest, embedding, room, merged, vision, special,
-                                       tool_template, recipes, model.cache_bits);
+                                       tool_template, recipes, model.cache_bits, sampling);
   }
 
   Offset<flatbuffers::Vector<Offset<stored::SpecialToken>>> special_tokens(const SpecialTokens& tokens) {

@@ -5,6 +5,7 @@
 #include "compiler/ir/tensors.h"
 #include "compiler/quant/transforms/transform.h"
 #include "core/ops/layout.h"
+#include "runtime/generation/decoder.h"
 #include "runtime/generation/npu_tensors.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
@@ -12,13 +13,20 @@
 namespace hexport {
 namespace {
 
-/// [1, 1, copies * n, n], which lets each token see itself and those before it.
-Tensor causal_mask(const Shape& shape) {
+/// [1, 1, copies * n, n], which lets each token see itself and those before it, up to `window` in all.
+Tensor causal_mask(const Shape& shape, int64_t window) {
   constexpr float kMasked = -1e7f;  // Below any score. The mask's encoding will reach only as far as the scores need.
   Tensor mask = Tensor::filled(shape, kMasked);
-  for (int64_t row = 0, tokens = shape[-1]; row < shape.rows(); ++row)
-    std::fill_n(&mask.writable()[row * tokens], row % tokens + 1, 0.0f);
+  for (int64_t row = 0, tokens = shape[-1]; row < shape.rows(); ++row) {
+    const int64_t end = row % tokens + 1, seen = std::min(end, window);
+    std::fill_n(mask.writable().data() + row * tokens + end - seen, seen, 0.0f);
+  }
   return mask;
+}
+
+const Tensor& table_for(PortRole role, const RopeAngles& angles) {
+  if (role == PortRole::kCos || role == PortRole::kSin) return role == PortRole::kCos ? angles.cos : angles.sin;
+  return role == PortRole::kLocalCos ? angles.local_cos : angles.local_sin;
 }
 
 }  // namespace
@@ -27,8 +35,8 @@ Graph take_stage(const Graph& stage, int64_t tokens, const Machine& machine) {
   drop_mapped_pages();  // Those of the stages before.
   const Graph resized = translate(stage, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
     Node node = stage[id];
-    const bool is_table = node.port == PortRole::kCos || node.port == PortRole::kSin;
-    if (node.role == Node::Role::kInput && node.type.rank() > 1) node.type.shape[is_table ? 0 : 1] = tokens;
+    if (node.role == Node::Role::kInput && node.type.rank() > 1)
+      node.type.shape[is_rope_table(node.port) ? 0 : 1] = tokens;
     return into.add_copy(node, inputs);
   });
   return fold_weights(resized, machine);
@@ -65,14 +73,13 @@ void add_head_input(Graph& head) {
 
 std::vector<Tensor> opening_inputs(const Graph& stage, const Tensor& given, const RopeAngles& angles) {
   const auto input_for = [&](PortRole role, const Type& type) {
-    if (role == PortRole::kMask) return causal_mask(type.shape);
+    if (is_mask(role)) return causal_mask(type.shape, role == PortRole::kMask ? kMaxContext : angles.window);
     if (role == PortRole::kData || role == PortRole::kPast) return zeros(type);
-    if (role != PortRole::kCos && role != PortRole::kSin) {
+    if (!is_rope_table(role)) {
       if (given.count() != type.count()) fail("a stage takes {}, not {}", to_string(type), to_string(given.type()));
       return given.reshaped(type.shape);
     }
-    return evaluate(Slice{1, 0, type.shape[-1]}, {role == PortRole::kCos ? angles.cos : angles.sin})
-        .reshaped(type.shape);
+    return evaluate(Slice{1, 0, type.shape[-1]}, {table_for(role, angles)}).reshaped(type.shape);
   };
   std::vector<Tensor> inputs;
   for (const NodeId id : stage.inputs()) inputs.push_back(input_for(stage[id].port, stage[id].type));

@@ -150,6 +150,12 @@ GenieExport export_genie(const BundleFile& bundle, const Path& path, bool for_em
         "merges an adapter",
         bundle.name());
   }
+  if (!rope_of(bundle).is_plain()) {
+    fail(
+        "{} has a sliding window, or a kind of RoPE, that hexport cannot describe to Genie\n  run it with "
+        "hexport-runner",
+        bundle.name());
+  }
   refuse_ragged_cache(bundle);
   const Json context = genie_context(bundle, language);
 
@@ -169,7 +175,7 @@ GenieExport export_genie(const BundleFile& bundle, const Path& path, bool for_em
   Json dialog = {{"version", 1},
                  {"type", "basic"},
                  {"context", context},
-                 {"sampler", genie_sampler({})},
+                 {"sampler", genie_sampler(language.sampling.applied_to({}))},
                  {"tokenizer", {{"version", 1}, {"path", kGenieTokenizer}}},
                  {"engine", genie_engine(bundle, names, for_emulator)}};
   if (!for_emulator) {

@@ -22,12 +22,21 @@ enum class PortRole : uint8_t {
   kStream,      ///< What one stage hands to the next. Its basis is the compiler's to choose.
   kCos,         ///< RoPE's tables.
   kSin,
-  kPast,    ///< How many tokens the cache holds.
-  kMask,    ///< In place of that, which keys each query sees.
-  kKeys,    ///< A product whose second operand is what the cache keeps of the keys.
-  kValues,  ///< The same for the values.
+  kPast,      ///< How many tokens the cache holds.
+  kMask,      ///< In place of that, which keys each query sees.
+  kKeys,      ///< A product whose second operand is what the cache keeps of the keys.
+  kValues,    ///< The same for the values.
+  kLocalCos,  ///< These three are for the blocks that see only the latest tokens.
+  kLocalSin,
+  kLocalMask,
   kCount
 };
+
+inline bool is_mask(PortRole role) { return role == PortRole::kMask || role == PortRole::kLocalMask; }
+
+inline bool is_rope_table(PortRole role) {
+  return role == PortRole::kCos || role == PortRole::kSin || role == PortRole::kLocalCos || role == PortRole::kLocalSin;
+}
 
 /// A node has one output, so a node and the SSA value that it defines are one thing.
 struct Node {

@@ -63,9 +63,9 @@ Tensor RerunningDecoder::rerun(Span<const Position> positions, const RopeAngles&
 }
 
 void RerunningDecoder::run(Span<const Position> positions, int64_t rows, const OnLogits& on_logits) {
-  positions_.resize(length());
-  append(positions_, positions);
-  hand_over(rerun(positions_, {rope_, 0, std::ssize(positions_), 2}, rows).view(), on_logits);
+  Sequence all = held();
+  append(all, positions);
+  hand_over(rerun(all, {rope_.for_length(std::ssize(all)), 0, std::ssize(all), 2}, rows).view(), on_logits);
 }
 
 LoadedModel load_simulated(const BundleFile& file, const DecoderOptions& options) {

@@ -27,7 +27,6 @@ class RerunningDecoder final : public Decoder {
   Tensor embedding_;  // Absent if the first stage takes tokens.
   size_t stages_;
   std::function<Tensor(size_t stage, const Tensor& given, const RopeAngles&)> run_stage_;
-  Sequence positions_;
 };
 
 /// A bundle's language model in the simulator, with its encoder.

@@ -86,7 +86,8 @@ struct AttentionBlock {
   Matrix queries, keys, values;  ///< A token a row, and neighbouring columns.
   Matrix mask;                   ///< [queries, keys]; its data may be null.
   float scale;
-  int64_t visible;  ///< Query i sees only the keys before visible + i.
+  int64_t visible;  ///< Query i sees only the keys before visible + i...
+  int64_t expired;  ///< and from expired + i on.
   float* out;
   int64_t out_stride;
 
@@ -101,7 +102,8 @@ struct AttentionBlock {
 struct TokenAttention {
   int64_t heads;
   const float* queries;  ///< The heads side by side, as in the output.
-  Matrix keys, values;   ///< Those that it sees: a token a row, and neighbouring columns.
+  Matrix keys, values;   ///< Up to the last that it sees: a token a row, and neighbouring columns.
+  int64_t expired;       ///< It does not see the keys before this.
   float scale;
   float* out;
 

@@ -19,6 +19,10 @@ int64_t Attention::visible_keys(Inputs in, int64_t query) {
   return in[4].present() ? std::clamp<int64_t>(*in[4].as<int32_t>() + query + 1, 0, keys) : keys;
 }
 
+int64_t Attention::expired_keys(Inputs in, int64_t query) const {
+  return window > 0 ? *in[4].as<int32_t>() + query + 1 - window : -in[0].shape[1];
+}
+
 Result<Type> Attention::infer(Inputs in) const {
   HEXPORT_TRY(in.expect(3, 2));
   const View &q = in[0], &k = in[1], &v = in[2], &mask = in[3], &past = in[4];
@@ -38,6 +42,7 @@ Result<Type> Attention::infer(Inputs in) const {
                                       broadcasts_to(mask.shape, {size.batch, heads, size.queries, size.keys})),
                   "the mask does not fit the scores");
   HEXPORT_REQUIRE(!past.present() || (past.dtype == DType::kI32 && past.count() == 1), "`past` must be one i32");
+  HEXPORT_REQUIRE(window == 0 || (window > 0 && window <= INT32_MAX && past.present()), "its window is impossible");
   return Type{DType::kF32, {size.batch, size.queries, heads * size.value_depth}};
 }
 
@@ -59,13 +64,13 @@ void Attention::reference(Inputs in, MutableView out) const {
              (mask.present() ? mask.as<float>()[offset_of(at + Dims{key}, mask_strides)] : 0);
     };
 
-    const int64_t keys = visible_keys(in, query);
+    const int64_t first = std::max<int64_t>(expired_keys(in, query), 0), keys = visible_keys(in, query);
     double largest = -HUGE_VAL, total = 0;
-    for (int64_t key = 0; key < keys; ++key) largest = std::max(largest, score(key));
+    for (int64_t key = first; key < keys; ++key) largest = std::max(largest, score(key));
     if (largest == -HUGE_VAL) return;
-    for (int64_t key = 0; key < keys; ++key) total += std::exp(score(key) - largest);
+    for (int64_t key = first; key < keys; ++key) total += std::exp(score(key) - largest);
     float* y = out.as<float>() + query_slot * size.value_depth;
-    for (int64_t key = 0; key < keys; ++key) {
+    for (int64_t key = first; key < keys; ++key) {
       const double weight = std::exp(score(key) - largest) / total;
       const float* value = v.as<float>() + key_slot(key) * size.value_depth;
       for (int64_t i = 0; i < size.value_depth; ++i) y[i] = static_cast<float>(y[i] + weight * value[i]);

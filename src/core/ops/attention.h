@@ -20,8 +20,9 @@ struct Attention {
 
   int64_t heads = 1;
   float scale = 1;
+  int64_t window = 0;  ///< With `past`, and unless 0: a query sees only the last so many of those keys.
 
-  void fields(auto& visit) { visit("heads", heads), visit("scale", scale); }
+  void fields(auto& visit) { visit("heads", heads), visit("scale", scale), visit("window", window); }
   Result<Type> infer(Inputs in) const;
   void reference(Inputs in, MutableView out) const;
 
@@ -31,8 +32,9 @@ struct Attention {
   };
   Sizes sizes(Inputs in) const;
 
-  /// How many keys a query sees.
+  /// A query sees the keys before `visible_keys`, but for those before `expired_keys`, which may be negative.
   static int64_t visible_keys(Inputs in, int64_t query);
+  int64_t expired_keys(Inputs in, int64_t query) const;
 };
 
 /// Rotary position embedding of x [..., n, heads * d], by tables cos and sin [n or more, d]. Each head becomes

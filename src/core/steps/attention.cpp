@@ -35,6 +35,7 @@ void attend_to_tokens(const Attention& op, Inputs in, MutableView out, const Wor
     token.queries = in[0].as<float>() + task * sharers * size.depth;
     token.keys = head_of(in[1], batch, shared_head, size.depth, 0, keys);
     token.values = head_of(in[2], batch, shared_head, size.value_depth, 0, keys);
+    token.expired = op.expired_keys(in, 0);
     token.scale = op.scale;
     token.out = out.as<float>() + task * sharers * size.value_depth;
     workspace.kernels.attend_token(token);
@@ -75,6 +76,7 @@ void FastAttention::run(const Attention& op, Inputs in, MutableView out, const W
     }
     block.scale = op.scale;
     block.visible = past.present() ? *past.as<int32_t>() + first + 1 : size.keys;
+    block.expired = op.expired_keys(in, first);
     block.out = out.as<float>() + (batch * size.queries + first) * out.shape[2] + head * size.value_depth;
     block.out_stride = out.shape[2];
     workspace.kernels.attend(block);

@@ -27,7 +27,7 @@ Tensor logits_of_trial(const OnnxDecoder& trial, const Machine& machine) {
   const Model& model = trial.model;
   const int64_t tokens = std::ssize(trial.tokens);
   RopeAngles angles(model.rope, 0, trial.positions.back() + 1, 2);
-  for (Tensor* table : {&angles.cos, &angles.sin})
+  for (Tensor* table : {&angles.cos, &angles.sin, &angles.local_cos, &angles.local_sin})
     *table = evaluate(Gather{}, {*table, Tensor::of({tokens}, trial.positions)});
   return RerunningDecoder(model, machine).rerun(sequence_of(trial.tokens), angles, tokens);
 }

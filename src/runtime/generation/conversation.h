@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/generation/generator.h"
-#include "tasks/text/chat_template.h"
+#include "tasks/text/tool_use.h"
 
 namespace hexport {
 
@@ -14,6 +14,10 @@ class Conversation {
     std::vector<Token> stop_tokens;    ///< A control token with which the template ends a reply is one too.
     Sampling sampling;
     std::optional<std::vector<Token>> prefix;  ///< In place of the tokenizer's, where there is no template.
+    ReplyRules rules;
+    std::optional<ToolUse> tools;   ///< Reads the calls in a reply.
+    bool spells_out_tools = false;  ///< Whether that also makes up for what the template would leave out.
+    bool drops_turns = false;       ///< Whether the oldest turns make way, when a reply would lack room.
   };
 
   /// The decoder and the tokenizer must outlive it.
@@ -24,14 +28,18 @@ class Conversation {
   Reply say(const std::string& message, const std::vector<Attachment>& attached, int64_t max_tokens,
             const Generator::OnText& on_text = {});
 
-  /// The reply to the messages so far, such as a tool's result. It needs a template.
-  Reply answer(int64_t max_tokens, const Generator::OnText& on_text = {}) { return answer(chat_, max_tokens, on_text); }
+  /// The reply to the messages so far and these, such as a tool's result. It needs a template.
+  Reply answer(const std::vector<ChatMessage>& more, int64_t max_tokens, const Generator::OnText& on_text = {});
+
+  const std::optional<ToolUse>& tools() const { return style_.tools; }
 
  private:
-  Reply answer(Chat chat, int64_t max_tokens, const Generator::OnText& on_text);
+  Sequence prompt_for(const Chat& chat) const;
+  int64_t drop_oldest_turns(Chat& chat, int64_t max_tokens) const;
 
   const Tokenizer& tokenizer_;
-  std::optional<ChatTemplate> template_;
+  int64_t context_;
+  Style style_;
   Generator generator_;
   Chat chat_;           // So far, with a template.
   Sequence positions_;  // So far, without one.

@@ -3,6 +3,7 @@
 #include "core/executor/executor.h"
 #include "core/kernels/kernels.h"
 #include "runtime/generation/stored_model.h"
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 #include "support/platform/cpu.h"
 #include "support/platform/thread_pool.h"
@@ -18,7 +19,7 @@ class CpuDecoder final : public Decoder {
         rope_(rope_of(file)),
         pool_(threads),
         state_(take(std::min<uint64_t>(file->state_bytes(), SIZE_MAX / 4))),
-        body_(load(0, 4)),
+        body_(load(0, rope_.local_theta > 0 ? 6 : 4)),
         head_(load(1, 1)),
         lookup_(load(2, 1)),
         most_rows_(std::max<int64_t>(lookup_.input(0).count(), 1)) {
@@ -45,7 +46,7 @@ class CpuDecoder final : public Decoder {
     return executor;
   }
 
-  View call(Executor& executor, std::initializer_list<View> inputs) {
+  View call(Executor& executor, const std::vector<View>& inputs) {
     for (size_t index = 0; const View& input : inputs) {
       if (executor.input(index).dtype != input.dtype) fail("{} is damaged: an input has the wrong type", file_.name());
       if (executor.input(index).shape != input.shape) check(executor.resize_input(index, input.shape), file_.name());
@@ -87,11 +88,15 @@ class CpuDecoder final : public Decoder {
     for (int64_t done = 0; done < total; done += most_rows_) {
       const int64_t rows = std::min(most_rows_, total - done), skipped = std::max<int64_t>(first_wanted - done, 0);
       const auto past = static_cast<int32_t>(length() + done);
-      const RopeAngles angles(rope_, past, rows, 2);
-      const View hidden = call(body_, {embedded(positions.subspan(done, rows)).view(),
-                                       angles.cos.view(),
-                                       angles.sin.view(),
-                                       {{DType::kI32, {}}, reinterpret_cast<const std::byte*>(&past)}});
+      stop_if_cancelled();
+      const RopeAngles angles(rope_.for_length(length() + total), past, rows, 2);
+      const Tensor stream = embedded(positions.subspan(done, rows));
+      std::vector<View> inputs = {stream.view(),
+                                  angles.cos.view(),
+                                  angles.sin.view(),
+                                  {{DType::kI32, {}}, reinterpret_cast<const std::byte*>(&past)}};
+      if (rope_.local_theta > 0) inputs.insert(inputs.end(), {angles.local_cos.view(), angles.local_sin.view()});
+      const View hidden = call(body_, inputs);
       if (skipped >= rows) continue;
       const Type kept{hidden.dtype, {1, rows - skipped, hidden.count() / rows}};
       const View result = call(head_, {{kept, hidden.data + hidden.bytes() - kept.bytes()}});

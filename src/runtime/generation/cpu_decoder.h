@@ -5,8 +5,9 @@
 
 namespace hexport {
 
-/// The bundle's first entry takes embeddings, RoPE's cosines and sines, and the length of the cache, which it keeps in
-/// its states, as it does an adapter. The second makes logits of what the first gives, and the third embeds tokens.
+/// The bundle's first entry takes embeddings, RoPE's cosines and sines, the length of the cache, and any tables that
+/// local blocks have to themselves. It keeps the cache in its states, as it does an adapter. The second makes logits of
+/// what the first gives, and the third embeds tokens.
 std::unique_ptr<Decoder> open_cpu_decoder(const BundleFile& file, int threads);
 
 }  // namespace hexport

@@ -1,5 +1,7 @@
 #include "runtime/generation/decoder.h"
 
+#include <utility>
+
 #include "support/common/cancel.h"
 #include "support/common/failure.h"
 
@@ -39,11 +41,11 @@ Tensor Decoder::feed(Span<const Position> positions, int64_t rows) {
 
 void Decoder::feed(Span<const Position> positions, int64_t rows, const OnLogits& on_logits) {
   if (positions.empty()) fail("the model needs at least one token");
-  if (std::ssize(positions) > context() - length_) {
-    fail("{} tokens do not fit a context of {}\n  compile with a larger --context", length_ + positions.size(),
+  if (std::ssize(positions) > context() - length()) {
+    fail("{} tokens do not fit a context of {}\n  compile with a larger --context", length() + positions.size(),
          context());
   }
-  for (int64_t at = length_; const auto& [token, embedding] : positions) {
+  for (int64_t at = length(); const auto& [token, embedding] : positions) {
     if (embedding.size() != 0) {
       check_embedding(embedding, at);
     } else if (token < 0 || token >= vocabulary()) {
@@ -52,9 +54,15 @@ void Decoder::feed(Span<const Position> positions, int64_t rows, const OnLogits&
     ++at;
   }
   stop_if_cancelled();
+  const bool is_long = length() + std::ssize(positions) > limits_.short_length;
+  if (std::exchange(is_long_, is_long) != is_long) {
+    Sequence all = std::exchange(held_, {});
+    append(all, positions);
+    return feed(all, rows, on_logits);
+  }
   bool wanted = true;
   run(positions, rows, [&](Span<const float> logits) { return wanted = wanted && on_logits(logits); });
-  length_ += std::ssize(positions);
+  append(held_, positions);
 }
 
 void Decoder::hand_over(const View& logits, const OnLogits& on_logits) const {
@@ -63,7 +71,7 @@ void Decoder::hand_over(const View& logits, const OnLogits& on_logits) const {
 }
 
 void Decoder::adapt(std::shared_ptr<const FittedAdapter> adapter, float scale) {
-  length_ = 0;
+  held_.clear();
   scale = adapter ? scale * adapter->gain : 0;
   load_adapter(adapter.get(), scale);
   adapter_ = std::move(adapter);

@@ -20,6 +20,7 @@ struct DecoderLimits {
   int64_t vocabulary = 0;
   int64_t width = 0;                               ///< Of an embedding; 0 if it takes only tokens.
   float lowest = -HUGE_VALF, highest = HUGE_VALF;  ///< What an embedding's elements are clipped to.
+  int64_t short_length = kMaxContext;              ///< Beyond this, LongRoPE turns all positions anew.
 
   /// Fails if it takes none.
   int64_t embedding_width() const;
@@ -32,7 +33,8 @@ class Decoder {
 
   /// How many positions the cache can hold, and how many it does.
   int64_t context() const { return limits_.context; }
-  int64_t length() const { return length_; }
+  int64_t length() const { return std::ssize(held_); }
+  const Sequence& held() const { return held_; }
   int64_t vocabulary() const { return limits_.vocabulary; }
   int64_t embedding_width() const { return limits_.embedding_width(); }
 
@@ -47,8 +49,13 @@ class Decoder {
   /// About how many times as long it would now take to feed so many positions, with all their logits, as to feed one.
   virtual double cost_of(int64_t count) const { return static_cast<double>(count); }
 
-  /// Forgets all but the first `length` positions.
-  void rewind(int64_t length) { length_ = std::clamp<int64_t>(length, 0, length_); }
+  /// How many positions give the same logits if they are fed together as they would one by one.
+  int64_t most_together() const {
+    return length() <= limits_.short_length ? limits_.short_length - length() : context();
+  }
+
+  /// Forgets all but the first `count` positions.
+  void rewind(int64_t count) { held_.resize(std::clamp<int64_t>(count, 0, length())); }
 
   /// From now on adds an adapter's update, `scale` times; with null, none. That empties the cache.
   void adapt(std::shared_ptr<const FittedAdapter> adapter, float scale);
@@ -76,7 +83,8 @@ class Decoder {
   void check_embedding(const Bytes& embedding, int64_t at) const;
 
   DecoderLimits limits_;
-  int64_t length_ = 0;
+  Sequence held_;
+  bool is_long_ = false;  // Whether those were fed as part of a text beyond the short length.
   std::shared_ptr<const FittedAdapter> adapter_;
   float adapter_scale_ = 0;
 };

@@ -4,6 +4,7 @@
 #include "support/common/text.h"
 #include "support/platform/stopwatch.h"
 #include "tasks/text/chat_families.h"
+#include "tasks/text/grammar/schema.h"
 
 namespace hexport {
 namespace {
@@ -23,55 +24,111 @@ std::vector<std::string> split_at_photo_marks(std::string_view text) {
 
 }  // namespace
 
-void LanguageSession::start(const Manner& manner) {
-  check_sampling(manner.sampling);
-  if (!manner.chat_template.empty()) check_chat_template_exists(manner.chat_template);
-  manner_ = manner;
-  conversation_.reset();
+void Manner::check() const {
+  check_sampling(wishes.applied_to(sampling));
+  rules.check();
+  if (!chat_template.empty()) check_chat_template_exists(chat_template);
 }
 
-/// Null if the model has none. It is read when it is first needed, as that takes longer than loading the rest.
+void LanguageSession::start(const Manner& manner) {
+  manner.check();
+  const bool may_be_refused = !manner.schema.is_null() || !manner.tools.is_null() || manner.tool_choice;
+  const auto style = may_be_refused ? std::optional(style_for(manner)) : std::nullopt;
+  manner_ = manner;
+  conversation_.reset();
+  if (style) conversation_.emplace(*model_.decoder, required_tokenizer(), *style);
+  if (!manner.rules.reusable) model_.decoder->rewind(0);
+}
+
 const Tokenizer* LanguageSession::tokenizer() {
   if (!tokenizer_ && model_.language.tokenizer.size() > 0)
     tokenizer_.emplace(model_.language.tokenizer.text(), model_.name + ": tokenizer.json");
   return tokenizer_ ? &*tokenizer_ : nullptr;
 }
 
+const Tokenizer& LanguageSession::required_tokenizer() {
+  if (tokenizer() == nullptr)
+    fail("{} has no tokenizer\n  compile it again with a tokenizer.json beside the model, or give --tokens",
+         model_.name);
+  return *tokenizer();
+}
+
 /// None if messages are to be continued as they stand.
-std::optional<ChatTemplate> LanguageSession::chat_template() {
-  if (manner_.raw) return std::nullopt;
-  if (!manner_.chat_template.empty()) return given_chat_template(manner_.chat_template, model_.language);
+std::optional<ChatTemplate> LanguageSession::chat_template(const Manner& manner) {
+  if (manner.raw) return std::nullopt;
+  if (!manner.chat_template.empty()) return given_chat_template(manner.chat_template, model_.language);
   constexpr std::string_view kWaysOut =
       "give a template with --chat-template, or write the whole prompt yourself, with --raw";
   try {
-    if (auto own = own_chat_template(model_.language, model_.name, !manner_.tools.empty())) return own;
+    if (auto own = own_chat_template(model_.language, model_.name, !manner.tools.empty())) return own;
   } catch (const Failure& failure) {
     fail("{}\n  {}", failure.what(), kWaysOut);
   }
-  if (manner_.needs_template() || manner_.converses) fail("{} has no chat template\n  {}", model_.name, kWaysOut);
+  if (manner.needs_template() || manner.converses) fail("{} has no chat template\n  {}", model_.name, kWaysOut);
   reporter_.note(fmt::format("{} has no chat template, so it continues the prompt as with --raw", model_.name));
   return std::nullopt;
 }
 
-Chat LanguageSession::opening() const {
-  Chat chat{.no_thinking = manner_.no_thinking};
-  if (!manner_.messages.empty()) chat.messages = read_messages(manner_.messages);
-  if (!manner_.tools.empty()) chat.tools = read_tools(manner_.tools);
-  if (manner_.system) chat.set_system(*manner_.system);
-  return chat;
+Sampling LanguageSession::sampling_for(const Manner& manner) const {
+  return manner.wishes.applied_to(model_.language.sampling.applied_to(manner.sampling));
+}
+
+ReplyRules LanguageSession::rules_for(const Manner& manner, const std::optional<ToolUse>& tools) {
+  ReplyRules rules = manner.rules;
+  const bool may_call = tools && tools->may_call(), must_call = tools && tools->must_call();
+  if (manner.schema.is_null() && !may_call) return rules;
+  const auto form = std::make_shared<Form>();
+  Grammar& grammar = form->grammar;
+  const JsonRules json(grammar);
+  const Grammar::Rule value = manner.schema.is_null() ? Grammar::kNothing : schema_rule(json, manner.schema);
+  const Grammar::Rule whole =
+      grammar.choice({must_call ? Grammar::kNothing : value, may_call ? tools->calls(json) : Grammar::kNothing});
+  if (!grammar.finish(grammar.sequence({grammar.optional(grammar.literal(" ")), whole})))
+    fail("no value is valid under the schema");
+
+  const Tokenizer& words = required_tokenizer();
+  if (may_call) {
+    if (!must_call && manner.schema.is_null()) form->openings = tools->openings();
+    for (const std::string_view mark : {tools->notation().opening, tools->notation().closing})
+      std::ranges::copy_if(words.encode(mark), std::back_inserter(form->marks),
+                           [&](Token token) { return words.is_control(token); });
+  }
+  if (!sorted_tokens_) sorted_tokens_ = std::make_shared<SortedTokens>(words, model_.decoder->vocabulary());
+  form->tokens = sorted_tokens_;
+  rules.form = form;
+  return rules;
+}
+
+Conversation::Style LanguageSession::style_for(const Manner& manner) {
+  Conversation::Style style{
+      chat_template(manner), {manner.messages}, model_.language.stop_tokens, sampling_for(manner), manner.prefix};
+  if (manner.system) style.opening.set_system(*manner.system);
+  if (!manner.tools.empty()) style.opening.tools = tools_of(manner.tools, "the tools");
+  if (style.chat && (manner.tool_choice || (!manner.tools.empty() && ToolUse::suits(*style.chat)))) {
+    style.tools.emplace(*style.chat, manner.tools, manner.tool_choice.value_or("auto"), manner.several_calls);
+  } else if (!manner.tools.empty() && style.chat && !style.chat->mentions("tools")) {
+    reporter_.warn(
+        "the chat template has no place for tools, so the model will not hear of them\n  with --tool-choice auto, "
+        "hexport describes them to it");
+  }
+  style.rules = rules_for(manner, style.tools);
+  style.rules.starts_text = style.chat.has_value();
+  // A form that holds from the first token leaves no place for a thought.
+  style.opening.no_thinking = manner.no_thinking || (style.rules.form && style.rules.form->openings.empty());
+  style.spells_out_tools = manner.tool_choice.has_value();
+  style.drops_turns = manner.drops_turns;
+  return style;
 }
 
 Conversation& LanguageSession::conversation() {
   if (conversation_) return *conversation_;
-  if (tokenizer() == nullptr) {
-    fail("{} has no tokenizer\n  compile it again with a tokenizer.json beside the model, or give --tokens",
-         model_.name);
-  }
-  const Conversation::Style style{chat_template(), opening(), model_.language.stop_tokens, manner_.sampling,
-                                  manner_.prefix};
-  if (!manner_.tools.empty() && style.chat && !style.chat->mentions_tools())
-    reporter_.warn("the chat template has no place for tools, so the model will not hear of them");
-  return conversation_.emplace(*model_.decoder, *tokenizer(), style);
+  const Tokenizer& words = required_tokenizer();
+  return conversation_.emplace(*model_.decoder, words, style_for(manner_));
+}
+
+std::vector<std::string> LanguageSession::call_openings() {
+  const std::optional<ToolUse>& tools = conversation().tools();
+  return !tools ? std::vector<std::string>() : tools->must_call() ? std::vector<std::string>{""} : tools->openings();
 }
 
 /// Photos that cannot fit are refused here, before the minutes that encoding them might take.
@@ -89,6 +146,11 @@ std::vector<Tiles> LanguageSession::cut(const std::vector<Image>& photos) const 
     }
   }
   return all;
+}
+
+std::vector<Passage> LanguageSession::look_at(const Image& photo) const {
+  const std::vector<Tiles> tiles = cut({photo});
+  return model_.sight.value().show(tiles[0]);
 }
 
 Reply LanguageSession::say(const Message& message, int64_t max_tokens, const Generator::OnText& on_text) {
@@ -116,7 +178,8 @@ Reply LanguageSession::say(const Message& message, int64_t max_tokens, const Gen
 
 Reply LanguageSession::complete(Sequence prompt, int64_t max_tokens, const Generator::OnText& on_text) {
   conversation_.reset();
-  return Generator(*model_.decoder, tokenizer(), model_.language.stop_tokens, manner_.sampling)
+  return Generator(*model_.decoder, tokenizer(), model_.language.stop_tokens, sampling_for(manner_),
+                   rules_for(manner_, {}))
       .complete(std::move(prompt), max_tokens, on_text);
 }
 

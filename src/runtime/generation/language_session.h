@@ -17,14 +17,24 @@ struct Manner {
   bool raw = false;           ///< Continue the text as it stands, with no chat template.
   std::string chat_template;  ///< A family's name or a file, in place of the model's own.
   std::optional<std::string> system;
-  Path messages, tools;  ///< JSON files, of the conversation so far and of the functions that the model may call.
+  std::vector<ChatMessage> messages;       ///< The conversation so far.
+  OrderedJson tools;                       ///< A list of the functions that the model may call, or null.
+  std::optional<std::string> tool_choice;  ///< As for ToolUse. Without it, the prompt is just what the template writes.
+  bool several_calls = true;
+  OrderedJson schema;  ///< That each reply must be valid under, or null.
+  bool drops_turns = false;
   bool no_thinking = false;
   bool converses = false;  ///< There will be several turns, so a model with no template is refused unless `raw`.
-  Sampling sampling;
-  int most_tiles = 0;                        ///< Of each photo; 0 for as many as the model's processor cuts.
+  Sampling sampling;       ///< The model's own wishes override these,
+  SamplingWishes wishes;   ///< and the user's override those.
+  ReplyRules rules;        ///< But for the form.
+  int most_tiles = 0;      ///< Of each photo; 0 for as many as the model's processor cuts.
   std::optional<std::vector<Token>> prefix;  ///< In place of the tokenizer's, where there is no template.
 
-  bool needs_template() const { return system || !messages.empty() || !tools.empty(); }
+  bool needs_template() const { return system || !messages.empty() || !tools.empty() || drops_turns; }
+
+  /// Throws UsageError for settings out of range.
+  void check() const;
 };
 
 /// A language model in conversation, with its adapters. Whatever is refused leaves it as it was. One thread uses it at
@@ -38,16 +48,26 @@ class LanguageSession {
 
   const LoadedModel& model() const { return model_; }
 
-  /// Forgets what has been said, and goes on in this manner.
+  /// Null if the model has none. It is read when it is first needed, as that takes longer than loading the rest.
+  const Tokenizer* tokenizer();
+
+  /// Forgets what has been said, and goes on in this manner. The cache stays only if the manner's rules say how much of
+  /// it may be used.
   void start(const Manner& manner);
 
   /// As `Generator::complete`, after the earlier turns.
   Reply say(const Message& message, int64_t max_tokens, const Generator::OnText& on_text = {});
 
-  /// The same with no new message, for a manner that has messages of its own.
-  Reply answer(int64_t max_tokens, const Generator::OnText& on_text = {}) {
-    return conversation().answer(max_tokens, on_text);
+  /// The same for any messages, or for none if the manner has messages of its own.
+  Reply answer(const std::vector<ChatMessage>& messages, int64_t max_tokens, const Generator::OnText& on_text = {}) {
+    return conversation().answer(messages, max_tokens, on_text);
   }
+
+  /// What stands for a photo in a message.
+  std::vector<Passage> look_at(const Image& photo) const;
+
+  /// The texts with which a reply's calls to tools start.
+  std::vector<std::string> call_openings();
 
   /// Continues exactly these positions, and forgets what has been said.
   Reply complete(Sequence prompt, int64_t max_tokens, const Generator::OnText& on_text = {});
@@ -61,9 +81,11 @@ class LanguageSession {
   void use_adapter(const std::string& name, float scale = 1);
 
  private:
-  const Tokenizer* tokenizer();
-  std::optional<ChatTemplate> chat_template();
-  Chat opening() const;
+  const Tokenizer& required_tokenizer();
+  std::optional<ChatTemplate> chat_template(const Manner& manner);
+  Sampling sampling_for(const Manner& manner) const;
+  ReplyRules rules_for(const Manner& manner, const std::optional<ToolUse>& tools);
+  Conversation::Style style_for(const Manner& manner);
   Conversation& conversation();
   std::vector<Tiles> cut(const std::vector<Image>& photos) const;
 
@@ -71,6 +93,7 @@ class LanguageSession {
   Reporter& reporter_;
   Manner manner_;
   std::optional<Tokenizer> tokenizer_;
+  std::shared_ptr<const SortedTokens> sorted_tokens_;
   std::optional<Conversation> conversation_;
 };
 

@@ -32,7 +32,7 @@ Tensor codes_for(const TensorSpec& tensor, Tensor values, CodeRounding rounding)
 }
 
 /// The highest code lets a token be seen and the lowest hides it, whether a graph adds the mask or selects by it.
-Tensor mask_codes(const TensorSpec& mask, int64_t width, int64_t first, int64_t past) {
+Tensor mask_codes(const TensorSpec& mask, int64_t width, int64_t first, int64_t past, int64_t window) {
   const int64_t columns = mask.shape.count() / width, slots = columns - width;
   expect_tensor(mask, columns * width == mask.shape.count() && first >= 0 && first + past <= slots);
   Tensor codes({code_type(mask), {width, columns}});
@@ -41,8 +41,9 @@ Tensor mask_codes(const TensorSpec& mask, int64_t width, int64_t first, int64_t 
   };
   fill(0, codes.count(), 0);
   for (int64_t row = 0; row < width; ++row) {
-    fill(row * columns + first, past, UINT8_MAX);
-    fill(row * columns + slots, row + 1, UINT8_MAX);
+    const int64_t fresh = std::min(row + 1, window), older = std::min(past, window - fresh);
+    fill(row * columns + first + past - older, older, UINT8_MAX);
+    fill(row * columns + slots + row + 1 - fresh, fresh, UINT8_MAX);
   }
   return codes;
 }

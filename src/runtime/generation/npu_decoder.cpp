@@ -6,6 +6,7 @@
 #include "runtime/generation/npu_tensors.h"
 #include "runtime/generation/rescore.h"
 #include "runtime/qnn/sdk.h"
+#include "support/common/cancel.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 
@@ -72,8 +73,10 @@ class NpuDecoder final : public Decoder {
   void run(Span<const Position> positions, int64_t wanted, const OnLogits& on_logits) override {
     const int64_t total = std::ssize(positions), first_wanted = total - wanted;
     const std::vector<PlannedStep> plan = plan_steps(costs_, length(), total);
+    rope_ = model_.rope.for_length(length() + total);
     if (plan.empty()) fail("no graph of this model can add {} tokens to {}", total, length());
     for (int64_t done = 0; const auto [variant, count] : plan) {
+      stop_if_cancelled();
       Step step{positions.subspan(done, count), costs_[variant].tokens, length() + done};
       std::vector<Loaded>& parts = parts_of(model_.variants[latest_variant_ = variant]);
       for (Loaded& part : parts) run_part(part, step);
@@ -239,13 +242,16 @@ class NpuDecoder final : public Decoder {
   }
 
   Tensor make_input(const TensorSpec& input, const Step& step) const {
-    if (input.name == kMask) {
+    if (input.name == kMask || input.name == kLocalMask) {
       const int64_t slots = input.shape.count() / step.width - step.width;
-      return mask_codes(input, step.width, KvCache::first_slot(update_, step.past, slots), step.past);
+      return mask_codes(input, step.width, KvCache::first_slot(update_, step.past, slots), step.past,
+                        input.name == kMask ? kMaxContext : rope_.window);
     }
-    if (input.name == kCos || input.name == kSin) {
-      const RopeAngles angles(model_.rope, step.past, step.width, 1);
-      return codes_for(input, input.name == kCos ? angles.cos : angles.sin);
+    for (const auto& [name, table] : {std::pair(kCos, &RopeAngles::cos),
+                                      {kSin, &RopeAngles::sin},
+                                      {kLocalCos, &RopeAngles::local_cos},
+                                      {kLocalSin, &RopeAngles::local_sin}}) {
+      if (input.name == name) return codes_for(input, RopeAngles(rope_, step.past, step.width, 1).*table);
     }
     if (input.name == model_.alpha)
       return codes_for(input, Tensor::filled(input.shape, adapter_scale()), CodeRounding::kNearest);
@@ -272,6 +278,7 @@ class NpuDecoder final : public Decoder {
   }
 
   NpuModel model_;
+  RopeSettings rope_;  // For the length that the text is reaching.
   std::unique_ptr<qnn::Driver> driver_;
   KvUpdate update_;
   std::vector<StepCost> costs_;

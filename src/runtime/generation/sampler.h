@@ -2,33 +2,39 @@
 
 #include <random>
 
-#include "tasks/text/sequence.h"
+#include "tasks/text/sampling.h"
 
 namespace hexport {
-
-/// Applied in this order, as in Transformers. The defaults give text that varies without rambling.
-struct Sampling {
-  double temperature = 0.7;  ///< 0 always takes the likeliest token.
-  int64_t top_k = 50;        ///< Keeps this many of the likeliest tokens; 0 keeps all.
-  double top_p = 1;          ///< Keeps the fewest of the likeliest tokens that have this much of the probability.
-  uint64_t seed = 0;
-  bool guesses = true;  ///< Whether a step may check several tokens. The reply is the same either way.
-};
-
-/// Throws UsageError for settings out of range.
-void check_sampling(const Sampling& sampling);
 
 /// Draws tokens. Equal settings and logits give equal tokens on any platform.
 class Sampler {
  public:
   explicit Sampler(const Sampling& sampling);
 
-  /// A logit of -infinity rules its token out. Fails if any other is not finite.
-  Token draw(Span<const float> logits);
+  /// The penalties go by the prompt, and by the tokens of the reply that are pushed after it.
+  void start(Span<const Position> prompt);
+  void push(Token token);
+
+  /// A logit of -infinity rules its token out, as does a 0 in `allowed`, if that has any entries. Fails if any other
+  /// logit is not finite.
+  Token draw(Span<const float> logits, Span<const uint8_t> allowed = {});
 
  private:
+  Span<const float> adjusted(Span<const float> logits, Span<const uint8_t> allowed);
+
   Sampling sampling_;
-  std::mt19937_64 random_;  // The standard fixes its output, though not that of its distributions.
+  std::mt19937_64 random_;           // The standard fixes its output, though not that of its distributions.
+  std::map<Token, int64_t> counts_;  // In the reply. Those that are only in the prompt have 0.
+  std::vector<float> adjusted_;
 };
+
+/// The natural logarithm of a token's probability, as the model gives it before any setting.
+struct TokenScore {
+  Token token;
+  float logprob;
+};
+
+/// That of `chosen`, and then those of the `alternatives` likeliest tokens, in order.
+std::vector<TokenScore> score_tokens(Span<const float> logits, Token chosen, int64_t alternatives);
 
 }  // namespace hexport

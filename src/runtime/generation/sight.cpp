@@ -11,6 +11,7 @@ std::vector<Passage> Sight::show(const Tiles& tiles) const {
   const auto look_at = [&](const Image& tile) {
     passages.push_back({.embedded = sequence_of(encode(preprocess(tile, preprocessing)), vision.token)});
   };
+  if (vision.takes_whole_photos) return look_at(tiles.images.back()), passages;
   for (int row = 0; row < tiles.rows; ++row) {
     for (int column = 0; column < tiles.columns; ++column) {
       mark(fmt::format("{}<row_{}_col_{}>", border, row + 1, column + 1));

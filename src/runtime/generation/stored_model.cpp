@@ -36,6 +36,8 @@ Language language_of(const BundleFile& file) {
                     .chat_template = model.chat_template()->str(),
                     .stop_tokens = {model.stop_tokens()->begin(), model.stop_tokens()->end()},
                     .tool_template = flatbuffers::GetString(model.tool_template())};
+  if (const stored::Sampling* kept = model.sampling())
+    language.sampling = {kept->temperature(), kept->top_k(), kept->top_p(), kept->min_p(), kept->repetition_penalty()};
   if (model.special_tokens() == nullptr) return language;
   SpecialTokens& tokens = language.special_tokens.emplace();
   for (const stored::SpecialToken* token : *model.special_tokens()) tokens[token->name()->str()] = token->text()->str();
@@ -46,15 +48,31 @@ RopeSettings rope_of(const BundleFile& file) {
   const stored::Rope& rope = *language_model_of(file).rope();
   if (rope.head_size() < 2 || rope.head_size() > kMaxHeadSize || rope.head_size() % 2 != 0)
     fail("{} is damaged: its heads have an impossible size", file.name());
-  return {rope.head_size(), rope.theta(), rope.factor(), rope.low_turns(), rope.high_turns(), rope.original_context()};
+  const auto for_each_pair = [&](Span<const float> kept) {
+    if (!kept.empty() && std::ssize(kept) != rope.head_size() / 2)
+      fail("{} is damaged: its RoPE is malformed", file.name());
+    return std::vector(kept.begin(), kept.end());
+  };
+  return {rope.head_size(),
+          rope.theta(),
+          rope.factor(),
+          rope.low_turns(),
+          rope.high_turns(),
+          rope.original_context(),
+          for_each_pair(span_of(rope.speeds())),
+          for_each_pair(span_of(rope.long_speeds())),
+          std::max(rope.window(), 0),
+          rope.local_theta()};
 }
 
 DecoderLimits limits_of(const BundleFile& file) {
   const stored::LanguageModel& model = language_model_of(file);
   if (model.embedding_width() < 0 || !(model.embedding_lowest() <= model.embedding_highest()))
     fail("{} is damaged: its embeddings are impossible", file.name());
-  return {model.context(), model.vocabulary(), model.embedding_width(), model.embedding_lowest(),
-          model.embedding_highest()};
+  const stored::Rope& rope = *model.rope();
+  return {model.context(),           model.vocabulary(),
+          model.embedding_width(),   model.embedding_lowest(),
+          model.embedding_highest(), span_of(rope.long_speeds()).empty() ? kMaxContext : rope.original_context()};
 }
 
 AdapterRoom adapter_room_of(const BundleFile& file) {
@@ -117,7 +135,7 @@ std::optional<Sight> sight_of(const BundleFile& file) {
   const Tiling tiling{kept.longest_edge(), kept.tile_side(), static_cast<Filter>(kept.filter()), kept.unsplit_edge()};
   if (tiling.side != steps->width || tiling.side != steps->height)
     fail("{} is damaged: its tiles do not fit its encoder", file.name());
-  return Sight{{tiling, kept.image_token()}, *steps, outputs[0].type.shape.rows()};
+  return Sight{{tiling, kept.image_token(), kept.takes_whole_photos()}, *steps, outputs[0].type.shape.rows()};
 }
 
 }  // namespace hexport

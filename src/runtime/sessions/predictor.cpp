@@ -36,14 +36,14 @@ const TextReader& Predictor::text_reader() { return text_reader_ ? *text_reader_
 Predictor::Encoded Predictor::encode(std::string_view text) {
   const TextReader& reader = text_reader();
   const Stopwatch stopwatch;
-  auto [arrays, truncated] = reader(text);
+  auto [arrays, truncated, tokens] = reader(text);
   const double milliseconds = stopwatch.milliseconds();
   const InputFile input("the text", std::move(arrays));
   const uint32_t entry = input.best_entry(file_);
   const Signature signature = file_.signature(entry);
   std::vector<Tensor> inputs = input.load(signature, 0);
   std::vector<Tensor> outputs = input.cut_to_length(run_(entry, inputs), signature);
-  return {entry, std::move(inputs), std::move(outputs), truncated, milliseconds};
+  return {entry, std::move(inputs), std::move(outputs), truncated, milliseconds, tokens};
 }
 
 Prediction Predictor::predict(uint32_t entry, const std::vector<Tensor>& outputs,

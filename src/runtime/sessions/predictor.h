@@ -24,6 +24,7 @@ class Predictor {
     std::vector<Tensor> inputs, outputs;
     bool truncated = false;
     double tokenizing_ms = 0;
+    size_t tokens = 0;
   };
 
   Predictor(BundleFile file, Run run);

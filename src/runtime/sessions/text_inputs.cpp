@@ -55,6 +55,7 @@ TextReader::Tokens TextReader::operator()(std::string_view text) const {
   tokens.resize(std::min(tokens.size(), room));
   tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
   tokens.insert(tokens.end(), suffix.begin(), suffix.end());
+  result.count = tokens.size();
   if (inputs_.size() == 1) tokens.resize(most_tokens(), settings_.padding);
 
   const Shape shape{1, std::ssize(tokens)};

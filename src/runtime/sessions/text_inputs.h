@@ -18,6 +18,7 @@ class TextReader {
   struct Tokens {
     std::vector<NamedTensor> arrays;  ///< With a mask they are as long as the text, and otherwise as the inputs.
     bool truncated = false;
+    size_t count = 0;  ///< Without the padding.
   };
 
   TextReader(const TextSettings& settings, std::vector<Port> inputs);

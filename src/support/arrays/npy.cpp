@@ -175,9 +175,9 @@ Tensor parse_npy(const Bytes& file, std::string_view source) {
 
 Tensor read_npy(const Path& path) { return parse_npy(map_file(path), path.string()); }
 
-void write_npy(const Path& path, View array, NpyMark mark) {
+std::string npy_header(const Type& array, NpyMark mark) {
   const Spelling* spelling = std::ranges::find(kSpellings, array.dtype, &Spelling::dtype);
-  if (spelling == std::end(kSpellings)) fail("cannot write {}: NumPy has no {}", path.string(), name_of(array.dtype));
+  if (spelling == std::end(kSpellings)) fail("NumPy has no {}", name_of(array.dtype));
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                    size_of(array.dtype) == 1 ? '|' : '<', spelling->code, fmt::join(array.shape, ", "),
                                    array.rank() == 1 ? "," : "");
@@ -185,12 +185,13 @@ void write_npy(const Path& path, View array, NpyMark mark) {
   const auto length =
       static_cast<uint16_t>(round_up(kHeaderOffset + header.size() + end.size(), kAlignment) - kHeaderOffset);
   header.resize(length - end.size(), ' ');
-  header += end;
+  const std::string version_and_length{1, 0, static_cast<char>(length & UINT8_MAX), static_cast<char>(length >> 8)};
+  return fmt::format("{}{}{}{}", kMagic, version_and_length, header, end);
+}
 
+void write_npy(const Path& path, View array, NpyMark mark) {
+  const std::string header = npy_header(array, mark);
   OutputFile file(path);
-  file.write(bytes_of(kMagic));
-  file.write(bytes_of({"\1\0", 2}));  // Version 1.0.
-  file.write(std::as_bytes(std::span(&length, 1)));
   file.write(bytes_of(header));
   file.write({array.data, array.bytes()});
   file.commit();

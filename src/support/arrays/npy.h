@@ -19,6 +19,9 @@ enum class NpyMark : uint8_t { kNone, kResult };
 /// NumPy has no bf16: convert that first.
 void write_npy(const Path& path, View array, NpyMark mark = NpyMark::kNone);
 
+/// What stands in such a file before the elements.
+std::string npy_header(const Type& type, NpyMark mark = NpyMark::kNone);
+
 /// Any file may be asked about.
 bool is_marked_npy(const Bytes& file);
 

@@ -12,20 +12,34 @@ namespace {
 constexpr size_t kMaxJsonBytes = 100'000'000;
 
 /// Real files nest under ten deep. The library parses without recursion, but copies and prints with it.
-constexpr int kMaxJsonDepth = 128;
+constexpr size_t kMaxJsonDepth = 128;
+
+struct Extent {
+  size_t depth = 0, keys_of_an_object = 0, items = 0;
+};
 
 /// The parser's own hook for this takes quadratic time on long arrays of objects.
-bool nests_too_deeply(std::string_view text) {
-  int depth = 0;
+Extent extent_of(std::string_view text) {
+  Extent extent;
+  std::vector<size_t> keys{0};  // At each open level.
   bool in_string = false;
-  for (size_t at = 0; at < text.size() && depth <= kMaxJsonDepth; ++at) {
+  for (size_t at = 0; at < text.size() && extent.depth <= kMaxJsonDepth; ++at) {
     const char c = text[at];
     if (c == '"') in_string = !in_string;
-    if (in_string && c == '\\') ++at;
-    if (!in_string && (c == '[' || c == '{')) ++depth;
-    if (!in_string && (c == ']' || c == '}')) --depth;
+    if (in_string) {
+      at += c == '\\' ? 1 : 0;
+    } else if (c == '[' || c == '{') {
+      extent.depth = std::max(extent.depth, keys.size());
+      keys.push_back(0), ++extent.items;
+    } else if ((c == ']' || c == '}') && keys.size() > 1) {
+      keys.pop_back();
+    } else if (c == ':') {
+      extent.keys_of_an_object = std::max(extent.keys_of_an_object, ++keys.back());
+    } else if (c == ',') {
+      ++extent.items;
+    }
   }
-  return depth > kMaxJsonDepth;
+  return extent;
 }
 
 /// The library's message without its identifier, or its quotation of the input, which can be any bytes at all.
@@ -50,18 +64,30 @@ std::optional<int64_t> as_integer(const Json& value) {
   return value.get<int64_t>();
 }
 
-}  // namespace
-
-Json parse_json(std::string_view text, std::string_view source) {
+template <class Parsed>
+Parsed parse_within(std::string_view text, std::string_view source, size_t most_keys, size_t most_items) {
   if (text.empty()) fail("{} is empty", source);
   if (text.size() > kMaxJsonBytes) fail("{} exceeds the limit of {} for JSON", source, format_size(kMaxJsonBytes));
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) fail("{} is in UTF-16\n  save it as UTF-8", source);
-  if (nests_too_deeply(text)) fail("{} exceeds the limit of {} levels of nesting", source, kMaxJsonDepth);
+  const Extent extent = extent_of(text);
+  if (extent.keys_of_an_object > most_keys) fail("{} exceeds the limit of {} keys in an object", source, most_keys);
+  if (extent.items > most_items) fail("{} exceeds the limit of {} values", source, most_items);
+  if (extent.depth > kMaxJsonDepth) fail("{} exceeds the limit of {} levels of nesting", source, kMaxJsonDepth);
   try {
-    return Json::parse(text);
+    return Parsed::parse(text);
   } catch (const Json::exception& error) {
     fail("{} is not valid JSON: {}", source, cause_of(error));
   }
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view source) {
+  return parse_within<Json>(text, source, SIZE_MAX, SIZE_MAX);
+}
+
+OrderedJson parse_ordered_json(std::string_view text, std::string_view source) {
+  return parse_within<OrderedJson>(text, source, /*most_keys=*/1024, /*most_items=*/1'000'000);
 }
 
 Json read_json(const Path& path) { return parse_json(map_file(path).text(), path.string()); }

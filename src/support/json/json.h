@@ -14,6 +14,11 @@ using Json = nlohmann::json;
 /// Parses text that comes from `source`, which errors name. It may start with a byte order mark.
 Json parse_json(std::string_view text, std::string_view source);
 
+/// The same with each object's keys in their order, for what a model will read. Keys are found by looking through them
+/// all, so an object may have only so many.
+using OrderedJson = nlohmann::ordered_json;
+OrderedJson parse_ordered_json(std::string_view text, std::string_view source);
+
 Json read_json(const Path& path);
 
 /// A JSON object from a file, such as a checkpoint's config.json. A null counts as absent. Errors name file and key.

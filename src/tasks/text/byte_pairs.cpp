@@ -64,17 +64,17 @@ std::optional<std::pair<std::string, std::string>> halves_of(const Json& merge) 
 }
 
 void require_plain_bpe(const Settings& model) {
-  if (model.get("byte_fallback", false)) refuse_step(model, "SentencePiece's byte_fallback");
   if (model.get("dropout", 0.0) != 0) refuse_step(model, "dropout");
   if (!model.get<std::string>("continuing_subword_prefix", "").empty()) refuse_step(model, "continuing_subword_prefix");
 }
 
 }  // namespace
 
-BytePairs::BytePairs(const Settings& model) : whole_words_first_(model.get("ignore_merges", false)) {
+BytePairs::BytePairs(const Settings& model, bool byte_level)
+    : whole_words_first_(model.get("ignore_merges", false)), byte_level_(byte_level) {
   require_plain_bpe(model);
   read_ids(model);
-  read_bytes(model);
+  byte_level ? read_bytes(model) : read_fallbacks(model);
   read_merges(model);
 }
 
@@ -87,6 +87,16 @@ void BytePairs::read_bytes(const Settings& model) {
   if (model.has("unk_token") &&
       std::ranges::count(byte_tokens_, kNoToken) + std::ranges::count(last_byte_tokens_, kNoToken) > 0)
     refuse_step(model, "an unk_token in place of bytes");
+}
+
+void BytePairs::read_fallbacks(const Settings& model) {
+  if (!model.get<std::string>("end_of_word_suffix", "").empty())
+    refuse_step(model, "end_of_word_suffix without ByteLevel");
+  if (!model.get("byte_fallback", false))
+    refuse_step(model, "BPE without byte_fallback or the pre_tokenizer ByteLevel");
+  for (size_t byte = 0; byte < byte_tokens_.size(); ++byte) byte_tokens_[byte] = id_of(fmt::format("<0x{:02X}>", byte));
+  if (model.has("unk_token")) unknown_ = id_of(model.get<std::string>("unk_token"));
+  fuses_unknown_ = model.get("fuse_unk", false);
 }
 
 void BytePairs::read_merges(const Settings& model) {
@@ -143,12 +153,33 @@ void BytePairs::merge_all(std::vector<Token>& symbols) const {
   }
 }
 
-void BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const {
-  if (const Token whole = whole_words_first_ ? id_of(spell(word)) : kNoToken; whole != kNoToken)
-    return tokens.push_back(whole);
+std::vector<Token> BytePairs::bytes_in(std::string_view word) const {
   std::vector<Token> symbols;
   for (const char byte : word) symbols.push_back(byte_tokens_[static_cast<uint8_t>(byte)]);
-  if (!word.empty()) symbols.back() = last_byte_tokens_[static_cast<uint8_t>(word.back())];
+  if (!word.empty() && byte_level_) symbols.back() = last_byte_tokens_[static_cast<uint8_t>(word.back())];
+  return symbols;
+}
+
+std::vector<Token> BytePairs::characters_in(std::string_view word) const {
+  std::vector<Token> symbols;
+  while (!word.empty()) {
+    const std::string character(word.substr(0, first_character(word).size));
+    word.remove_prefix(character.size());
+    const Token whole = id_of(character);
+    const std::vector<Token> parts = whole != kNoToken ? std::vector{whole} : bytes_in(character);
+    if (std::ranges::count(parts, kNoToken) == 0) {
+      symbols.insert(symbols.end(), parts.begin(), parts.end());
+    } else if (!fuses_unknown_ || symbols.empty() || symbols.back() != unknown_) {
+      symbols.push_back(unknown_);
+    }
+  }
+  return symbols;
+}
+
+void BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const {
+  const Token whole = whole_words_first_ ? id_of(byte_level_ ? spell(word) : std::string(word)) : kNoToken;
+  if (whole != kNoToken) return tokens.push_back(whole);
+  std::vector<Token> symbols = byte_level_ ? bytes_in(word) : characters_in(word);
   std::erase(symbols, kNoToken);  // SmolLM2 has no tokens for some control characters, and was trained without them.
   merge_all(symbols);
   std::ranges::remove_copy(symbols, std::back_inserter(tokens), kNoToken);
@@ -156,8 +187,17 @@ void BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const 
 
 std::vector<std::string> BytePairs::pieces() const {
   std::vector<std::string> pieces = Vocabulary::pieces();
-  for (std::string& piece : pieces) piece = unspell(piece);
+  for (std::string& piece : pieces) piece = byte_level_ ? unspell(piece) : with_spaces(piece);
+  for (size_t byte = 0; byte < byte_tokens_.size() && !byte_level_; ++byte) {
+    if (byte_tokens_[byte] != kNoToken) pieces[byte_tokens_[byte]] = std::string(1, static_cast<char>(byte));
+  }
   return pieces;
+}
+
+std::string with_spaces(std::string spelling) {
+  constexpr std::string_view kMark = "\u2581";
+  for (size_t at = 0; (at = spelling.find(kMark, at)) != std::string::npos;) spelling.replace(at, kMark.size(), " ");
+  return spelling;
 }
 
 }  // namespace hexport

@@ -1,14 +1,13 @@
 #include "tasks/text/chat.h"
 
 #include "support/common/failure.h"
-#include "support/json/json.h"
 #include "tasks/text/unicode.h"
 
 namespace hexport {
 namespace {
 
 /// Objects keep their order, and all strings are the user's.
-jinja::Value template_value_of(const nlohmann::ordered_json& json) {
+jinja::Value template_value_of(const OrderedJson& json) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX) fail("an integer exceeds the limit of 64 bits");
   if (json.is_number())
@@ -26,17 +25,15 @@ jinja::Value template_value_of(const nlohmann::ordered_json& json) {
   return dict;
 }
 
-jinja::Value read_objects(const Path& file, std::string_view example) {
-  const Bytes json = map_file(file);
-  parse_json(json.text(), file.string());  // For its limits and its messages. It sorts the keys.
+jinja::Value objects_of(const OrderedJson& json, std::string_view source, std::string_view example) {
   jinja::Value list;
   try {
-    list = template_value_of(nlohmann::ordered_json::parse(json.text()));
+    list = template_value_of(json);
   } catch (const Failure& failure) {
-    fail("{}: {}", file.string(), failure.what());
+    fail("{}: {}", source, failure.what());
   }
   if (!list.is_list() || !std::ranges::all_of(list.list().items, &jinja::Value::is_dict))
-    fail("{} must be a JSON list of objects, such as [{}]", file.string(), example);
+    fail("{} must be a JSON list of objects, such as [{}]", source, example);
   return list;
 }
 
@@ -77,26 +74,40 @@ ChatMessage chat_message(const char* role, std::string_view text, std::vector<At
   return {{{"role", role}, {"content", jinja::Text(text, jinja::Origin::kUser)}}, std::move(attached)};
 }
 
+ChatMessage calling_message(std::string_view text, const std::vector<ToolCall>& calls) {
+  OrderedJson list = OrderedJson::array();
+  for (const auto& [name, arguments] : calls) {
+    OrderedJson& call = list.emplace_back(OrderedJson::object());
+    call["id"] = fmt::format("call{:05}", list.size());  // Mistral's templates ask for nine letters or digits.
+    call["type"] = "function";
+    call["function"]["name"] = name;
+    call["function"]["arguments"] = parse_ordered_json(arguments, "a call's arguments");
+  }
+  ChatMessage message = chat_message("assistant", text);
+  message.fields.set("tool_calls", template_value_of(list));
+  return message;
+}
+
 void Chat::set_system(std::string_view text) {
-  if (!messages.empty() && *messages[0].fields.named("role") == "system") messages.erase(messages.begin());
+  if (!messages.empty() && messages[0].is_from("system")) messages.erase(messages.begin());
   messages.insert(messages.begin(), chat_message("system", text));
 }
 
-std::vector<ChatMessage> read_messages(const Path& file) {
+std::vector<ChatMessage> messages_of(const OrderedJson& json, std::string_view source) {
   std::vector<ChatMessage> messages;
-  for (const jinja::Value& given : read_objects(file, R"({"role": "user", "content": "Hello"})").items()) {
+  for (const jinja::Value& given : objects_of(json, source, R"({"role": "user", "content": "Hello"})").items()) {
     const jinja::Dict& fields = messages.emplace_back(ChatMessage{as_templates_see(given.dict())}).fields;
     const jinja::Value *role = fields.named("role"), *content = fields.named("content");
-    if (role == nullptr || !role->is_text()) fail("{}: message {} has no \"role\"", file.string(), messages.size());
+    if (role == nullptr || !role->is_text()) fail("{}: message {} has no \"role\"", source, messages.size());
     if (content != nullptr && content->is_list() && std::ranges::any_of(content->list().items, is_media))
-      fail("{}: message {} has a part that is not text\n  give photos with --image", file.string(), messages.size());
+      fail("{}: message {} has a part that is not text\n  give photos with --image", source, messages.size());
   }
-  if (messages.empty()) fail("{} has no message", file.string());
+  if (messages.empty()) fail("{} has no message", source);
   return messages;
 }
 
-jinja::Value read_tools(const Path& file) {
-  return read_objects(file, R"({"type": "function", "function": {"name": "get_time", ...}})");
+jinja::Value tools_of(const OrderedJson& json, std::string_view source) {
+  return objects_of(json, source, R"({"type": "function", "function": {"name": "get_time", ...}})");
 }
 
 }  // namespace hexport

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/platform/file.h"
+#include "support/json/json.h"
 #include "tasks/text/jinja/value.h"
 #include "tasks/text/tokenizer.h"
 
@@ -15,10 +15,20 @@ struct Attachment {
 struct ChatMessage {
   jinja::Dict fields;                ///< As Transformers has them: `role`, `content`, perhaps `tool_calls` and others.
   std::vector<Attachment> attached;  ///< They go before its content.
+
+  bool is_from(const char* role) const { return *fields.named("role") == role; }
+};
+
+struct ToolCall {
+  std::string name;
+  std::string arguments;  ///< A JSON object.
 };
 
 /// Fails unless the text is UTF-8.
 ChatMessage chat_message(const char* role, std::string_view text, std::vector<Attachment> attached = {});
+
+/// A reply that calls tools.
+ChatMessage calling_message(std::string_view text, const std::vector<ToolCall>& calls);
 
 /// A conversation up to the point where the model is to speak.
 struct Chat {
@@ -30,8 +40,8 @@ struct Chat {
   void set_system(std::string_view text);
 };
 
-/// Each from a JSON list, as `apply_chat_template` takes it.
-std::vector<ChatMessage> read_messages(const Path& file);
-jinja::Value read_tools(const Path& file);
+/// Each from a JSON list, as `apply_chat_template` takes it. Errors call that `source`.
+std::vector<ChatMessage> messages_of(const OrderedJson& json, std::string_view source);
+jinja::Value tools_of(const OrderedJson& json, std::string_view source);
 
 }  // namespace hexport

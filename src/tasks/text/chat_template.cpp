@@ -68,7 +68,7 @@ ChatTemplate::ChatTemplate(std::string_view source, jinja::Dict variables, std::
     : name_(std::move(name)),
       template_(parsed_template(source, name_)),
       variables_(std::move(variables)),
-      mentions_tools_(source.find("tools") != std::string_view::npos) {
+      source_(source) {
   const auto writes = [&](std::vector<Attachment> attached, Content content, jinja::Origin origin) {
     const Chat chat{{chat_message("user", kTrialQuestion, std::move(attached))}};
     return with_placeholders(probe(chat, content, true)).has(origin);
@@ -169,6 +169,10 @@ std::string ChatTemplate::ending() const {
   const std::vector<jinja::Text> runs = probe(trial_exchange(), usual_content_, false).runs();
   const bool follows_reply = runs.size() > 1 && runs[runs.size() - 2].view() == kTrialReply;
   return follows_reply ? std::string(runs.back().view()) : "";
+}
+
+std::string ChatTemplate::write_after_question(const ChatMessage& reply) const {
+  return std::string(probe({{chat_message("user", kTrialQuestion), reply}}, usual_content_, false).view());
 }
 
 /// SmolVLM's prompt ends in "Assistant:", and the model writes the space that its template puts before an earlier

@@ -25,7 +25,10 @@ class ChatTemplate {
   /// The message that a reply is in later turns.
   ChatMessage remember(std::string_view reply) const;
 
-  bool mentions_tools() const { return mentions_tools_; }
+  /// What it makes of a question and this reply; empty if it refuses them.
+  std::string write_after_question(const ChatMessage& reply) const;
+
+  bool mentions(std::string_view word) const { return source_.find(word) != std::string::npos; }
 
  private:
   /// A message's content is one string, or a list of parts as a processor gives it.
@@ -39,7 +42,7 @@ class ChatTemplate {
   std::string name_;
   jinja::Template template_;
   jinja::Dict variables_;
-  bool mentions_tools_;
+  std::string source_;
   bool marks_photos_ = false;  // Whether it writes a mark for a part that is an image.
   Content usual_content_ = Content::kString;
 };

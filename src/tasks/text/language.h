@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "tasks/text/sequence.h"
+#include "tasks/text/sampling.h"
 
 namespace hexport {
 
@@ -17,6 +17,7 @@ struct Language {
   std::vector<Token> stop_tokens;
   std::optional<SpecialTokens> special_tokens;  ///< The first bundles of format 1 do not say.
   std::string tool_template;                    ///< For chats with tools, if the checkpoint has one apart.
+  SamplingWishes sampling;
 };
 
 }  // namespace hexport

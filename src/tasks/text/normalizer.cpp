@@ -47,6 +47,11 @@ Normalizer::Step normalizing_step(const Settings& step) {
     const bool left = step.get("strip_left", true), right = step.get("strip_right", true);
     return [=](std::string_view text) { return std::string(strip_white_space(text, left, right)); };
   }
+  if (type == "Prepend") {
+    return [mark = step.get<std::string>("prepend")](std::string_view text) {
+      return text.empty() ? "" : mark + std::string(text);
+    };
+  }
   if (type != "Replace") refuse_step(step, type);
   return around_matches(Splitter(step), step.get<std::string>("content"));
 }

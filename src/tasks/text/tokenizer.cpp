@@ -27,13 +27,12 @@ std::unique_ptr<Vocabulary> read_vocabulary(const Settings& model, bool byte_lev
   if (marks_words && use == Tokenizer::Use::kGenerating)
     refuse_step(model, fmt::format("for generating text, {}", kind != "BPE" ? kind : "end_of_word_suffix"));
   if (!model.has("vocab")) fail("{}: \"vocab\" is missing", model.source());
-  std::unique_ptr<Vocabulary> vocabulary = kind == "BPE"         ? std::make_unique<BytePairs>(model)
+  std::unique_ptr<Vocabulary> vocabulary = kind == "BPE"         ? std::make_unique<BytePairs>(model, byte_level)
                                            : kind == "WordPiece" ? read_word_pieces(model)
                                            : kind == "Unigram"   ? read_unigrams(model)
                                                                  : nullptr;
   if (!vocabulary) refuse_step(model, kind);
-  if (byte_level != (kind == "BPE"))
-    refuse_step(model, fmt::format("{} {} the pre_tokenizer ByteLevel", kind, byte_level ? "with" : "without"));
+  if (byte_level && kind != "BPE") refuse_step(model, kind + " with the pre_tokenizer ByteLevel");
   return vocabulary;
 }
 
@@ -56,6 +55,11 @@ Tokenizer::Tokenizer(const Settings& file, Use use)
   for (const Settings& step : steps_of(file, "post_processor", "processors")) read_post_processor(step);
   for (const Settings& entry : objects_in(file, "added_tokens")) read_added_token(entry);
   std::ranges::sort(controls_);
+  for (const Settings& step : steps_of(file, "decoder", "decoders")) {
+    drops_first_space_ |= step_type(step) == "Strip" ? step.get("start", 0) > 0
+                                                     : step_type(step) == "Metaspace" &&
+                                                           step.get<std::string>("prepend_scheme", "always") != "never";
+  }
 }
 
 void Tokenizer::read_post_processor(const Settings& step) {
@@ -95,28 +99,25 @@ void Tokenizer::read_added_token(const Settings& entry) {
                                  : added_.add(content, added);
   if (control) controls_.push_back(token);
   if (token >= size()) pieces_.resize(token + 1);
-  pieces_[token] = content;
+  pieces_[token] = control || cut_.is_byte_level() ? content : with_spaces(content);
+  if (added.strips_left || added.strips_right) stripping_[token] = added;
 }
 
-void Tokenizer::find_added(std::string_view text, Controls controls, const AddedTokens::OnText& on_text,
-                           const AddedTokens::OnToken& on_token) const {
-  const auto normalize = [&](std::string_view between) {
-    added_after_normalizing_.split(normalize_(between), controls, on_text, on_token);
-  };
-  added_.split(text, controls, normalize, on_token);
-}
-
-void Tokenizer::append_encoded(std::string_view text, Controls controls, std::vector<Token>& tokens) const {
+void Tokenizer::append_encoded(std::string_view text, Controls controls, bool leads, std::vector<Token>& tokens) const {
   const auto encode_words = [&](std::string_view between) {
-    for (const std::string& word : cut_(between, tokens.empty())) vocabulary_->encode(word, tokens);
+    for (const std::string& word : cut_(between, leads && tokens.empty())) vocabulary_->encode(word, tokens);
   };
-  find_added(text, controls, encode_words, [&](Token token) { tokens.push_back(token); });
+  const auto add = [&](Token token) { tokens.push_back(token); };
+  const auto normalize = [&](std::string_view between) {
+    added_after_normalizing_.split(normalize_(between), controls, encode_words, add);
+  };
+  added_.split(text, controls, normalize, add);
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text, std::string_view subject) const {
   require_utf8(text, subject);
   std::vector<Token> tokens;
-  append_encoded(text, Controls::kFind, tokens);
+  append_encoded(text, Controls::kFind, /*leads=*/true, tokens);
   return tokens;
 }
 
@@ -124,21 +125,32 @@ Sequence Tokenizer::encode_passages(const std::vector<Passage>& passages) const 
   Sequence positions;
   std::string pending;  // A word can span passages, so text waits for the next token in markup.
   const auto hold = [&](std::string_view text) { pending += text; };
-  const auto flush = [&] {
+  const auto strips = [&](Token token, bool AddedTokens::Added::* side) {
+    return stripping_.contains(token) && stripping_.at(token).*side;
+  };
+  const auto flush = [&](Token next) {
+    const bool strips_start = !positions.empty() && strips(positions.back().token, &AddedTokens::Added::strips_right);
     std::vector<Token> tokens;
-    append_encoded(std::exchange(pending, {}), Controls::kIgnore, tokens);
+    append_encoded(strip_white_space(pending, strips_start, strips(next, &AddedTokens::Added::strips_left)),
+                   Controls::kIgnore, positions.empty(), tokens);
+    pending.clear();
     append(positions, sequence_of(tokens));
+  };
+  const auto add = [&](Token token) { flush(token), positions.push_back({token}); };
+  // Text is normalized as it is flushed, which must not be for the second time if that can be helped.
+  const auto hold_markup = [&](std::string_view text) {
+    const std::string normal = normalize_(text);
+    bool has_controls = false;
+    added_after_normalizing_.split(
+        normal, Controls::kFind, [](std::string_view) {}, [&](Token token) { has_controls |= is_control(token); });
+    has_controls ? added_after_normalizing_.split(normal, Controls::kFind, hold, add) : hold(text);
   };
   for (const Passage& passage : passages) {
     require_utf8(passage.text, "the prompt");
-    if (passage.markup) {
-      find_added(passage.text, Controls::kFind, hold, [&](Token token) { flush(), positions.push_back({token}); });
-    } else {
-      hold(passage.text);
-    }
-    if (!passage.embedded.empty()) flush(), append(positions, passage.embedded);
+    passage.markup ? added_.split(passage.text, Controls::kFind, hold_markup, add) : hold(passage.text);
+    if (!passage.embedded.empty()) flush(kNoToken), append(positions, passage.embedded);
   }
-  flush();
+  flush(kNoToken);
   return positions;
 }
 

@@ -18,7 +18,7 @@ struct Passage {
 /// A normalizer, a cutter of words and a vocabulary, which give the ids that the `tokenizers` library does.
 class Tokenizer {
  public:
-  /// A language model's tokens must lead back to its text, which only those of byte-level BPE do here.
+  /// A language model's tokens must lead back to its text, which only those of BPE do here.
   enum class Use : uint8_t { kGenerating, kEncoding };
 
   /// From the text of a tokenizer.json, which errors call `source`. Parts that it lacks are refused by name.
@@ -43,6 +43,9 @@ class Tokenizer {
   /// Whether a token structures a conversation, and is no part of its text.
   bool is_control(Token token) const;
 
+  /// Whether a space at the start of a text is only SentencePiece's mark of a first word.
+  bool drops_first_space() const { return drops_first_space_; }
+
   /// One more than the highest id.
   int64_t size() const { return std::ssize(pieces_); }
 
@@ -52,9 +55,7 @@ class Tokenizer {
   Tokenizer(const Settings& file, Use use);
   void read_post_processor(const Settings& step);
   void read_added_token(const Settings& entry);
-  void find_added(std::string_view text, Controls controls, const AddedTokens::OnText& on_text,
-                  const AddedTokens::OnToken& on_token) const;
-  void append_encoded(std::string_view text, Controls controls, std::vector<Token>& tokens) const;
+  void append_encoded(std::string_view text, Controls controls, bool leads, std::vector<Token>& tokens) const;
 
   Normalizer normalize_;
   WordCutter cut_;
@@ -63,6 +64,8 @@ class Tokenizer {
   std::vector<std::string> pieces_;
   std::vector<Token> controls_;  // Sorted.
   AddedTokens added_, added_after_normalizing_;
+  std::map<Token, AddedTokens::Added> stripping_;  // Those that take white space with them.
+  bool drops_first_space_ = false;
 };
 
 }  // namespace hexport

@@ -23,6 +23,16 @@ WordCutter::Step cutting_at(Splitter pattern, Keep keep = Keep::kBoth) {
   };
 }
 
+WordCutter::Step cutting_after(Splitter pattern) {
+  return [=](std::string_view piece, bool /*leads*/, WordCutter::Words& parts) {
+    bool is_open = false;
+    pattern.scan(piece, [&](std::string_view part, bool matches) {
+      (matches && is_open ? parts.back() : parts.emplace_back()) += part;
+      is_open = !matches;
+    });
+  };
+}
+
 /// SentencePiece's: a mark stands for each space, and starts a word.
 WordCutter::Step metaspace_step(const Settings& step) {
   const auto mark = step.get<std::string>("replacement");
@@ -52,6 +62,7 @@ WordCutter::Step cutting_step(const Settings& step) {
   const auto behavior = step.get<std::string>("behavior");
   if (behavior == "Removed")
     return cutting_at(Splitter(step), step.get("invert", false) ? Keep::kMatches : Keep::kRest);
+  if (behavior == "MergedWithPrevious" && !step.get("invert", false)) return cutting_after(Splitter(step));
   if (behavior != "Isolated") refuse_step(step, behavior);
   return cutting_at(Splitter(step));
 }

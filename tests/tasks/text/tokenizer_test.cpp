@@ -62,7 +62,6 @@ TEST(Tokenizer, ReadsWhatGoesBeforeAText) {
 
 TEST(Tokenizer, RefusesOtherKindsByName) {
   EXPECT_FAILURE(patched(R"({"model": {"type": "Unigram"}})"), "Unigram is not supported");
-  EXPECT_FAILURE(patched(R"({"model": {"byte_fallback": true}})"), "SentencePiece's byte_fallback");
   EXPECT_FAILURE(patched(R"({"normalizer": {"type": "NFKC"}})"), "NFKC is not supported");
   EXPECT_FAILURE(patched(R"({"pre_tokenizer": {"type": "UnicodeScripts"}})"), "UnicodeScripts");
   EXPECT_FAILURE(patched(R"({"added_tokens": [{"id": 1, "content": "x", "single_word": true}]})"), "single_word");

@@ -96,9 +96,9 @@ class StagedBuild final : public Build {
   /// All that the quantized stages depend on, but for their mix.
   std::string spell_out_job() const {
     const auto sum_of = [](const auto& items) { return checksum(std::as_bytes(std::span(items))); };
-    std::string text =
-        fmt::format("{} {} {} {} {} {}", fingerprint_of(model_.stages()), sum_of(model_.rope.frequencies()),
-                    job_.target.name, context_, given_.room.rank, join(given_.room.modules));
+    std::string text = fmt::format("{} {} {} {} {} {}", fingerprint_of(model_.stages()),
+                                   sum_of(model_.rope.frequencies()) + model_.rope.local_theta, job_.target.name,
+                                   context_, given_.room.rank, join(given_.room.modules));
     for (const Sequence& excerpt : text_.fitting) {
       for (const auto& [token, embedding] : excerpt) text += fmt::format(" {} {}", token, checksum(embedding.span()));
     }

@@ -16,24 +16,38 @@ namespace {
 /// Enough that a pass over the weights costs little beside their products, for each of several workers.
 constexpr int64_t kRowsAtOnce = 256;
 
+using Ports = std::map<PortRole, Value>;
+
+/// What cpu_decoder.h says that the blocks take.
+Ports add_ports(Graph& body, const Model& model, int64_t rows) {
+  using enum PortRole;
+  Ports ports;
+  const auto add = [&](PortRole role, const char* name, const Type& type) {
+    ports[role] = as_port(role, body.add_input(name, type));
+  };
+  const Type table{DType::kF32, {rows, model.rope.head_size}};
+  add(kStream, "x", {DType::kF32, {1, rows, model.width()}});
+  add(kCos, "cos", table), add(kSin, "sin", table), add(kPast, "past", {DType::kI32, {}});
+  if (model.rope.local_theta > 0) add(kLocalCos, "local_cos", table), add(kLocalSin, "local_sin", table);
+  return ports;
+}
+
 /// Adds a block to the graph of its inputs, with a cache for its keys and values, whose size it adds to `cache_bytes`.
 /// Returns the stream after it.
-Value append_block(const Graph& block, size_t index, const std::vector<Value>& arguments, int64_t context,
-                   uint64_t& cache_bytes) {
-  Graph& into = arguments[0].graph();
+Value append_block(const Graph& block, size_t index, const Ports& ports, int64_t context, uint64_t& cache_bytes) {
+  Graph& into = ports.at(PortRole::kStream).graph();
   const auto cached = [&](const char* name, Value rows, Value past) {
     const Value state = into.add_state(fmt::format("{}_{}", name, index), {DType::kF32, rows.shape().with(1, context)});
     cache_bytes += state.type().bytes();
     return add_op(Store{}, {state, rows, past});
   };
-  size_t next = 0;
   const std::vector<Value> values = append_graph(into, block, [&](Graph&, NodeId id, std::vector<Value> inputs) {
     const Node& node = block[id];
     if (node.op.is<Attention>()) {
       inputs[1] = cached("keys", inputs[1], inputs[4]);
       inputs[2] = cached("values", inputs[2], inputs[4]);
     }
-    return node.role == Node::Role::kInput ? arguments.at(next++) : into.add_copy(node, inputs);
+    return node.role == Node::Role::kInput ? ports.at(node.port) : into.add_copy(node, inputs);
   });
   return as_port(PortRole::kStream, values[block.outputs()[0].node]);
 }
@@ -119,12 +133,11 @@ void add_cpu_entries(const Model& model, const Excerpts& text, const RoomWanted&
   lookup.add_output("x", embedding.gather(tokens));
 
   Graph body;
-  std::vector<Value> ports;
-  const Graph first = take_stage(model.stages()[1], rows, machine);
-  for (const NodeId id : first.inputs()) ports.push_back(body.add_copy(first[id], {}));
+  Ports ports = add_ports(body, model, rows);
+  Value& stream = ports[PortRole::kStream];
   for (size_t index = 0; index < blocks.size(); ++index)
-    ports[0] = append_block(blocks[index], index, ports, context, compiled.cache_bytes);
-  body.add_output("x", ports[0]);
+    stream = append_block(blocks[index], index, ports, context, compiled.cache_bytes);
+  body.add_output("x", stream);
   contents.entries.push_back({.name = "blocks", .program = body.pruned(), .precision = contents.precision});
   contents.entries.push_back({.name = "head", .program = std::move(head), .precision = contents.precision});
   contents.entries.push_back({.name = "embedding", .program = lookup.pruned(), .precision = contents.precision});

@@ -30,6 +30,11 @@ bool has_rough_head(const Model& model, const NpuMix& mix) {
          htp::may_have_4_bits(table.shape());
 }
 
+/// It cannot if a norm writes to it, as in Gemma. All blocks are alike in that.
+bool stream_can_turn(const NpuDecoderJob& job) {
+  return !kRotateStream.plan(take_stage(job.model.stages()[1], 1, job.machine), {}).empty();
+}
+
 class StageQuantizer {
  public:
   StageQuantizer(const NpuDecoderJob& job, const NpuMix& mix, Streams& streams)
@@ -87,10 +92,8 @@ class StageQuantizer {
   /// gets the same ones, so they still agree.
   void take(Graph stage) {
     stage_ = std::move(stage);
-    if (!transform(kRotateStream, kRotateStream.plan(stage_, {}))) {
-      fail("the residual stream of {} is read by more than norms, which the NPU's decoders do not allow",
-           job_.model.name);
-    }
+    if (stream_can_turn(job_) && !transform(kRotateStream, kRotateStream.plan(stage_, {})))
+      fail("the blocks of {} differ in how they use the residual stream", job_.model.name);
     transform(kRotateHeads, kRotateHeads.plan(stage_, {}));
   }
 

@@ -10,11 +10,13 @@ namespace hexport {
 namespace {
 
 /// How many of an op's first inputs hold whole tokens that it passes on; 0 if it is not such an op.
-size_t carried_inputs(const Node& node) {
+size_t carried_inputs(const Graph& graph, const Node& node) {
   const auto across_tokens = [&](const auto& op) { return op && op->axis != node.type.rank() - 1; };
   const auto binary = node.op.as<Binary>();
   if ((binary && binary->function == Binary::Function::kAdd) || across_tokens(node.op.as<Concat>()))
     return node.inputs.size();
+  if (binary && binary->function == Binary::Function::kMultiply)
+    return graph[node.inputs[1]].role == Node::Role::kConstant && graph[node.inputs[1]].type.rank() == 0 ? 1 : 0;
   const auto transposition = node.op.as<Transpose>();
   const bool keeps_channels = transposition && transposition->order[-1] == node.type.rank() - 1;
   const bool picks_rows = node.op.is<Gather>() && node.op.as<Gather>()->axis == 0;
@@ -39,13 +41,13 @@ bool grow(const Graph& graph, const std::vector<std::vector<NodeId>>& readers, N
     closed = closed && has_width(node) && !node.encoding;
     if (node.role == Node::Role::kConstant || !stream.values.insert(id).second) continue;
 
-    const size_t carried = carried_inputs(node);
+    const size_t carried = carried_inputs(graph, node);
     closed = closed && (carried > 0 || writes_freely(graph, id) || (!node.op && is_handed_on(node)));
     pending.insert(pending.end(), node.inputs.begin(), node.inputs.begin() + carried);
     for (const NodeId reader : readers[id]) {
       if (reader != kNoNode && graph[reader].op.is<Norm>() && graph[reader].inputs[0] == id) {
         stream.norms.insert(reader);
-      } else if (reader != kNoNode && carried_inputs(graph[reader]) > 0) {
+      } else if (reader != kNoNode && carried_inputs(graph, graph[reader]) > 0) {
         pending.push_back(reader);
       } else {
         closed = closed && reader == kNoNode && is_handed_on(node);
@@ -58,7 +60,7 @@ bool grow(const Graph& graph, const std::vector<std::vector<NodeId>>& readers, N
 }  // namespace
 
 bool Stream::takes_constant(const Graph& graph, NodeId value, size_t input) {
-  return input < carried_inputs(graph[value]) && graph[graph[value].inputs[input]].role == Node::Role::kConstant;
+  return input < carried_inputs(graph, graph[value]) && graph[graph[value].inputs[input]].role == Node::Role::kConstant;
 }
 
 std::vector<Stream> find_streams(const Graph& graph) {

@@ -25,6 +25,7 @@ class RunningAttention {
     score(first, count);
     if (b_.mask.data != nullptr) add_mask(first, count);
     hide_later_keys(first, count);
+    hide_expired_keys(first, count);
     for (int64_t lane = 0; lane < lanes(); lane += S::kLanes) weigh(lane, count);
     add_values(first, count);
   }
@@ -85,6 +86,13 @@ class RunningAttention {
     }
   }
 
+  void hide_expired_keys(int64_t first, int64_t count) const {
+    for (int64_t key = first; key < min<S>(first + count, b_.expired + b_.queries.rows - 1); ++key) {
+      for (int64_t query = max<S>(key + 1 - b_.expired, int64_t{0}); query < b_.queries.rows; ++query)
+        lane_of(b_.scores, count, query)[(key - first) * kPanelColumns] = -kInfinity;
+    }
+  }
+
   /// Turns one vector of queries' scores into weights relative to the largest so far, and rescales the past to match.
   [[gnu::flatten]] void weigh(int64_t lane, int64_t count) {
     float* const scores = lane_of(b_.scores, count, lane);
@@ -129,7 +137,7 @@ template <class S>
 void attend(const AttentionBlock& block) {
   RunningAttention<S> attention(block);
   const int64_t keys = min<S>(block.keys.rows, block.visible + block.queries.rows - 1);
-  for (int64_t first = 0; first < keys; first += kBlockKeys)
+  for (int64_t first = max<S>(block.expired, int64_t{0}) / kBlockKeys * kBlockKeys; first < keys; first += kBlockKeys)
     attention.add_keys(first, min<S>(keys - first, kBlockKeys));
   attention.write();
 }

@@ -23,7 +23,11 @@ class TokenAttender {
 
   void add_keys(int64_t first, int64_t count) const {
     score(first, count);
-    for (int64_t head = 0; head < t_.heads; ++head) add_values(head, first, count);
+    for (int64_t head = 0; head < t_.heads; ++head) {
+      for (int64_t key = 0; key < min<S>(t_.expired - first, count); ++key)
+        t_.scores[head * kBlockKeys + key] = -kInfinity;
+      add_values(head, first, count);
+    }
   }
 
   void normalize() const {
@@ -90,7 +94,8 @@ class TokenAttender {
 template <class S>
 void attend_token(const TokenAttention& token) {
   const TokenAttender<S> attender(token);
-  for (int64_t first = 0; first < token.keys.rows; first += kBlockKeys)
+  for (int64_t first = max<S>(token.expired, int64_t{0}) / kBlockKeys * kBlockKeys; first < token.keys.rows;
+       first += kBlockKeys)
     attender.add_keys(first, min<S>(token.keys.rows - first, kBlockKeys));
   attender.normalize();
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "models/fetch/hub.h"
+#include "models/import/decoder/family.h"
 #include "models/import/families/architectures.h"
 #include "models/import/hub_onnx.h"
 #include "support/arrays/safetensors.h"

@@ -5,7 +5,9 @@
 #include "compiler/ir/build.h"
 #include "compiler/ir/tensors.h"
 #include "core/ops/attention.h"
+#include "core/ops/gather.h"
 #include "core/ops/normalize.h"
+#include "models/import/checkpoint/network.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/platform/file.h"
@@ -40,8 +42,13 @@ Tensor DecoderWeights::take(const std::string& name, const Shape& shape) {
   return weight;
 }
 
-Block::Block(const Settings& config, int64_t head_size, DecoderWeights& weights, std::string prefix, Graph& stage)
-    : config_(config), head_size_(head_size), weights_(weights), prefix_(std::move(prefix)), stage_(stage) {
+Block::Block(const Settings& config, const RopeConfig& rope, DecoderWeights& weights, int64_t index, Graph& stage)
+    : config_(config),
+      rope_(rope),
+      weights_(weights),
+      index_(index),
+      prefix_(index == kEnding ? "" : fmt::format("layers.{}.", index)),
+      stage_(stage) {
   stream_ = as_port(PortRole::kStream,
                     stage.add_input("x", {DType::kF32, {1, kNominalTokens, config.count("hidden_size", INT32_MAX)}}));
 }
@@ -51,15 +58,32 @@ Value Block::weight(const std::string& layer, const Shape& shape) {
   return stage_.add_constant(weights_.take("model." + prefix_ + layer + ".weight", shape));
 }
 
-Value Block::norm(Value x, const std::string& layer) {
-  const auto epsilon = config_.get<float>("rms_norm_eps", 1e-6f);
-  if (!(epsilon > 0) || !std::isfinite(epsilon)) fail("{}: rms_norm_eps must be above 0", config_.source());
-  return add_op(Norm{epsilon, false}, {x, weight(layer, {x.shape()[-1]})});
+void Block::unfuse(const std::string& layer, const std::vector<std::pair<std::string, int64_t>>& parts) {
+  int64_t rows = 0;
+  for (const auto& [name, outputs] : parts) rows += outputs;
+  const Tensor whole = weights_.take("model." + prefix_ + layer + ".weight", {rows, stream_.shape()[2]});
+  weights_.decoder.float_bytes -= whole.count() * sizeof(float);  // The parts are yet to be counted.
+  for (int64_t first = 0; const auto& [name, outputs] : parts)
+    weights_.unread["model." + prefix_ + name + ".weight"] =
+        rows_of(whole, std::exchange(first, first + outputs), outputs);
 }
 
-Value Block::norm_heads(Value x, const std::string& layer) {
+Value Block::norm(Value x, const std::string& layer, Gain gain) {
+  Value weights = weight(layer, {x.shape()[-1]});
+  if (gain.offset != 0 || gain.factor != 1) weights = (weights + scalar(x, gain.offset)) * scalar(x, gain.factor);
+  return add_op(Norm{positive_in(config_, "rms_norm_eps", 1e-6f), false}, {x, weights});
+}
+
+Value Block::norm_heads(Value x, const std::string& layer, Gain gain) {
+  if (rope_.turned < head_size())
+    fail("{}: with a norm for each head, RoPE must turn all its channels", config_.source());
   stage_.set_scope(prefix_ + layer);
-  return reshape(norm(reshape(x, {1, -1, head_size_}), layer), x.shape().with(1, -1));
+  return reshape(norm(reshape(x, {1, -1, head_size()}), layer, gain), x.shape().with(1, -1));
+}
+
+Value Block::scale(Value x, float factor) {
+  stage_.set_scope(x.node().op ? x.node().name + ".scaled" : "embed_tokens.scaled");
+  return factor == 1 ? x : x * scalar(x, factor);
 }
 
 Value Block::project(Value x, const std::string& layer, int64_t outputs, bool biased) {
@@ -68,24 +92,59 @@ Value Block::project(Value x, const std::string& layer, int64_t outputs, bool bi
   return linear(x, weights, bias.present() ? stage_.add_constant(bias) : Value());
 }
 
-Block::Heads Block::project_heads(Value x, bool biased) {
+std::pair<int64_t, int64_t> Block::head_counts() const {
   const int64_t heads = config_.count("num_attention_heads", INT32_MAX),
                 shared = config_.count("num_key_value_heads", heads, heads);
   if (heads % shared != 0) fail("{}: {} heads cannot share {} keys evenly", config_.source(), heads, shared);
-  return {project(x, "self_attn.q_proj", heads * head_size_, biased),
-          project(x, "self_attn.k_proj", shared * head_size_, biased),
-          project(x, "self_attn.v_proj", shared * head_size_, biased)};
+  return {heads, shared};
+}
+
+/// RoPE pairs each channel with the one half a head away. Where only a part of the head turns, its halves are moved to
+/// those places, and the other channels fill the gaps. The scores do not notice, as queries and keys move alike.
+Value Block::with_turned_pairs_first(Value layer, float gain_of_the_rest) {
+  if (rope_.turned == head_size()) return layer;
+  const int64_t outputs = layer.shape()[2], half = head_size() / 2, pairs = rope_.turned / 2;
+  std::vector<int32_t> order;
+  std::vector<float> gains;
+  for (int64_t channel = 0; channel < outputs; ++channel) {
+    const int64_t side = channel / half % 2, pair = channel % half, head = channel - side * half - pair;
+    order.push_back(static_cast<int32_t>(head + pair + (pair < pairs ? side * pairs : pairs + side * (half - pairs))));
+    gains.push_back(pair < pairs ? 1 : gain_of_the_rest);
+  }
+  const auto moved = [&](Value rows, const Shape& of_gains) {
+    return add_op(Gather{}, {rows, stage_.add_constant(Tensor::of({outputs}, order))}) *
+           stage_.add_constant(Tensor::of(of_gains, gains));
+  };
+  std::vector<Value> inputs = layer.inputs();
+  inputs.resize(3);
+  return linear(inputs[0], moved(inputs[1], {outputs, 1}), inputs[2] ? moved(inputs[2], {outputs}) : Value());
+}
+
+/// RoPE's gain goes into the scale of the scores, so the channels that do not turn take its inverse.
+Block::Heads Block::project_heads(Value x, bool biased) {
+  const auto [heads, shared] = head_counts();
+  return {with_turned_pairs_first(project(x, "self_attn.q_proj", heads * head_size(), biased),
+                                  1 / (rope_.gain * rope_.gain)),
+          with_turned_pairs_first(project(x, "self_attn.k_proj", shared * head_size(), biased), 1),
+          project(x, "self_attn.v_proj", shared * head_size(), biased), 1 / std::sqrt(static_cast<float>(head_size()))};
 }
 
 Value Block::attend(const Heads& heads, bool biased) {
-  const Type table{DType::kF32, {kNominalTokens, head_size_}};
-  const Value cos = as_port(PortRole::kCos, stage_.add_input("cos", table));
-  const Value sin = as_port(PortRole::kSin, stage_.add_input("sin", table));
-  const Value past = as_port(PortRole::kPast, stage_.add_input("past", {DType::kI32, {}}));
-  const auto turned = [&](Value x) { return stage_.set_scope_of(x.node()), add_op(Rope{}, {x, cos, sin}); };
-  const Value queries = turned(heads.queries), keys = turned(heads.keys);
+  using enum PortRole;
+  const bool slides = !rope_.slides.empty() && rope_.slides[index_], has_local_tables = slides && rope_.local_theta > 0;
+  Attention attention{heads.queries.shape()[2] / head_size(), heads.scale, slides ? rope_.window : 0};
+  Value queries = heads.queries, keys = heads.keys;
+  if (heads.turns) {
+    const Type table{DType::kF32, {kNominalTokens, head_size()}};
+    const Value cos = as_port(has_local_tables ? kLocalCos : kCos, stage_.add_input("cos", table));
+    const Value sin = as_port(has_local_tables ? kLocalSin : kSin, stage_.add_input("sin", table));
+    for (Value* x : {&queries, &keys}) stage_.set_scope_of(x->node()), *x = add_op(Rope{}, {*x, cos, sin});
+    if (!has_local_tables) attention.scale *= rope_.gain * rope_.gain;
+  } else if (rope_.gain != 1 && rope_.turned < head_size()) {
+    fail("{}: with blocks that have no RoPE, it must turn all of a head's channels", config_.source());
+  }
+  const Value past = as_port(kPast, stage_.add_input("past", {DType::kI32, {}}));
   stage_.set_scope(prefix_ + "self_attn");
-  const Attention attention{queries.shape()[2] / head_size_, 1 / std::sqrt(static_cast<float>(head_size_))};
   return project(add_op(attention, {queries, keys, heads.values, {}, past}), "self_attn.o_proj", stream_.shape()[2],
                  biased);
 }
@@ -94,7 +153,7 @@ Value Block::gated_mlp(Value x, bool biased) {
   const int64_t hidden = config_.count("intermediate_size", INT32_MAX);
   const Value gate = project(x, "mlp.gate_proj", hidden, biased), up = project(x, "mlp.up_proj", hidden, biased);
   stage_.set_scope(prefix_ + "mlp.act_fn");
-  const Value opened = unary(Unary::Function::kSilu, gate);
+  const Value opened = unary(activation_in(config_, "hidden_act", "silu"), gate);
   stage_.set_scope(prefix_ + "mlp");
   return project(opened * up, "mlp.down_proj", x.shape()[2], biased);
 }

@@ -20,7 +20,7 @@ void take_decoder_weights(const Settings& config, std::map<std::string, Tensor> 
 /// that hexport knows.
 std::optional<Model> import_decoder(const std::string& model, Reporter& reporter);
 
-/// The decoder's own settings, which a vision-language model keeps in a section.
+/// The decoder's own settings, which a vision-language model keeps in a section, as its family completes them.
 Settings decoder_config(const Checkpoint& checkpoint);
 
 /// A model with all but its components: its names, its language, RoPE and the rest of its configuration.

@@ -5,12 +5,6 @@
 namespace hexport {
 namespace {
 
-/// Empty if there is no such file.
-Settings settings_in(Checkpoint& checkpoint, const std::string& file) {
-  const std::optional<Path> path = checkpoint.find(file);
-  return path ? Settings(*path) : Settings(Json::object(), file);
-}
-
 /// "chat_template" is the default one, or a list of several with their names.
 std::string template_among(const Settings& settings, const std::string& name) {
   const std::string key = "chat_template";
@@ -30,7 +24,7 @@ void read_chat_templates(Checkpoint& checkpoint, const Settings& tokenizer, Lang
       language.tool_template = read_text(*tools);
     return;
   }
-  const Settings processor = settings_in(checkpoint, "chat_template.json");
+  const Settings processor = checkpoint.settings_if_any("chat_template.json");
   const Settings& holder = processor.has("chat_template") ? processor : tokenizer;
   language.chat_template = template_among(holder, "default");
   language.tool_template = template_among(holder, "tool_use");
@@ -60,13 +54,31 @@ SpecialTokens read_special_tokens(Checkpoint& checkpoint, const Settings& tokeni
   SpecialTokens tokens = default_special_tokens(tokenizer);
   take_special_tokens(tokenizer, tokens);
   if (!tokenizer.has("added_tokens_decoder"))
-    take_special_tokens(settings_in(checkpoint, "special_tokens_map.json"), tokens);
+    take_special_tokens(checkpoint.settings_if_any("special_tokens_map.json"), tokens);
   return tokens;
 }
 
-std::vector<Token> read_stop_tokens(Checkpoint& checkpoint, const Settings& config) {
+/// Transformers' own defaults count only where the file says whether to sample.
+SamplingWishes read_sampling(const Settings& generation) {
+  const auto number = [&](const char* key) {
+    return generation.has(key) ? std::optional(generation.get<double>(key)) : std::nullopt;
+  };
+  SamplingWishes wishes{number("temperature"), std::nullopt, number("top_p"), number("min_p"),
+                        number("repetition_penalty")};
+  if (generation.has("top_k"))
+    wishes.top_k = std::max<int64_t>(generation.get<int64_t>("top_k"), 0);  // vLLM has -1 for all.
+  if (generation.has("do_sample"))
+    wishes.temperature = generation.get<bool>("do_sample") ? wishes.temperature.value_or(1) : 0;
+  try {
+    check_sampling(wishes.applied_to({}));
+  } catch (const UsageError& error) {
+    fail("{}: {}", generation.source(), error.what());
+  }
+  return wishes;
+}
+
+std::vector<Token> read_stop_tokens(const Settings& generation, const Settings& config) {
   const std::string key = "eos_token_id";
-  const Settings generation = settings_in(checkpoint, "generation_config.json");
   const Settings& settings = generation.has(key) ? generation : config;
   if (!settings.has(key)) return {};
   return settings.json()[key].is_array() ? integers_under(settings, key) : std::vector{settings.get<Token>(key)};
@@ -80,10 +92,13 @@ Language read_language(Checkpoint& checkpoint, const Settings& config) {
     fail("{} has no tokenizer.json\n  load its tokenizer in Transformers, whose save_pretrained writes one",
          checkpoint.name());
   }
-  const Settings tokenizer = settings_in(checkpoint, "tokenizer_config.json");
+  const Settings tokenizer = checkpoint.settings_if_any("tokenizer_config.json");
+  const Settings generation = checkpoint.settings_if_any("generation_config.json");
   Language language{.tokenizer = map_file(*vocabulary),
-                    .stop_tokens = read_stop_tokens(checkpoint, config),
-                    .special_tokens = read_special_tokens(checkpoint, tokenizer)};
+                    .stop_tokens = read_stop_tokens(
+                        generation, checkpoint.config().has("eos_token_id") ? checkpoint.config() : config),
+                    .special_tokens = read_special_tokens(checkpoint, tokenizer),
+                    .sampling = read_sampling(generation)};
   read_chat_templates(checkpoint, tokenizer, language);
   return language;
 }

@@ -3,8 +3,8 @@
 #include <numeric>
 #include <set>
 
+#include "models/import/decoder/family.h"
 #include "models/import/decoder/import_decoder.h"
-#include "models/import/families/architectures.h"
 #include "models/import/onnx/import.h"
 #include "models/import/onnx/model.h"
 #include "support/common/text.h"
@@ -81,9 +81,9 @@ void run_trial(const Graph& graph, bool takes_positions, const Machine& machine,
 
 OnnxDecoder read_onnx_decoder(const Path& path, const Machine& machine, Reporter& reporter) {
   Checkpoint checkpoint(folder_of_config(path), reporter);
-  const Settings& config = checkpoint.config();
-  if (const auto type = config.get<std::string>("model_type"); find_decoder_family(type) == nullptr)
+  if (const auto type = checkpoint.config().get<std::string>("model_type"); find_decoder_family(type) == nullptr)
     fail("its model_type is '{}', and hexport knows {}", type, known_decoder_families());
+  const Settings config = decoder_config(checkpoint);
   OnnxDecoder decoder{describe_decoder(checkpoint)};
   const int64_t head_size = decoder.model.rope.head_size;
   const ImportOptions options = trial_shapes(path, config, head_size);

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "models/import/decoder/family.h"
 #include "models/import/hub_onnx.h"
 #include "support/common/text.h"
 #include "support/json/integers.h"
@@ -23,6 +24,7 @@ constexpr Architecture kTransformersArchitectures[] = {
     {"resnet", import_resnet},
     {"idefics3", import_idefics3},
     {"smolvlm", import_idefics3},
+    {"fast_vlm", import_fast_vlm},
     {"detr", import_detr},
     {"rt_detr", import_rt_detr},
     {"rt_detr_v2", import_rt_detr},
@@ -45,9 +47,6 @@ constexpr Architecture kTimmArchitectures[] = {
     {"wide_resnet*_2", import_timm_resnet},   {"resnext*[0-9]_*x*d", import_timm_resnet},
 };
 
-constexpr std::pair<std::string_view, DecoderFamily> kDecoderFamilies[] = {
-    {"llama", llama_block}, {"qwen2", qwen2_block}, {"qwen3", qwen3_block}};
-
 bool is_timm(const Checkpoint& checkpoint) { return checkpoint.config().has("pretrained_cfg"); }
 
 std::string architecture_name(const Checkpoint& checkpoint) {
@@ -63,7 +62,12 @@ const Architecture& find_architecture(const Checkpoint& checkpoint) {
     if (fnmatch(architecture.name, name.c_str(), 0) == 0) return architecture;
     known.emplace_back(architecture.name);
   }
-  if (find_decoder_family(name) != nullptr)
+  if (name == "llava_qwen2")
+    fail(
+        "{} is in Apple's own form\n  compile FastVLM as it was converted for Transformers, with the model_type "
+        "'fast_vlm'",
+        checkpoint.name());
+  if (find_decoder_family(name) != nullptr || name == "gemma3")
     fail("{} is a language model, which this command does not take", checkpoint.name());
   throw UnknownCheckpoint(fmt::format(
       "{} has the architecture '{}', which hexport does not know\n  it knows {}, and the language models {}\n"
@@ -97,19 +101,9 @@ std::vector<int32_t> backbone_outputs(const Settings& config) {
   return stages;
 }
 
-DecoderFamily find_decoder_family(const std::string& type) {
-  const auto* const found = std::ranges::find(kDecoderFamilies, type, [](const auto& family) { return family.first; });
-  return found != std::end(kDecoderFamilies) ? found->second : nullptr;
-}
-
-std::string known_decoder_families() {
-  std::vector<std::string> names;
-  for (const auto& [name, family] : kDecoderFamilies) names.emplace_back(name);
-  return join(names);
-}
-
 bool is_vision_language_model(const Checkpoint& checkpoint) {
-  return find_architecture(checkpoint).import == import_idefics3;
+  const auto import = find_architecture(checkpoint).import;
+  return import == import_idefics3 || import == import_fast_vlm;
 }
 
 }  // namespace hexport

@@ -9,22 +9,9 @@ namespace hexport {
 /// are fetched.
 Component import_checkpoint(Checkpoint& checkpoint, const ImportOptions& options);
 
-class Block;
-
-/// A family of decoders is what one of its blocks makes of the stream.
-using DecoderFamily = Value (*)(Block& block, Value x);
-
-/// By `model_type`. Null if there is no such family.
-DecoderFamily find_decoder_family(const std::string& type);
-std::string known_decoder_families();
-
-/// Whether the checkpoint has such a decoder beside the encoder that `import_checkpoint` gives. Refuses what that
+/// Whether the checkpoint has a decoder beside the encoder that `import_checkpoint` gives. Refuses what that
 /// would.
 bool is_vision_language_model(const Checkpoint& checkpoint);
-
-Value llama_block(Block& block, Value x);
-Value qwen2_block(Block& block, Value x);
-Value qwen3_block(Block& block, Value x);
 
 /// For a checkpoint of a known family that hexport cannot follow. `known` says what it can.
 [[noreturn]] void refuse_variant(const Settings& config, std::string_view known);
@@ -42,6 +29,9 @@ Component import_dinov2(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_dinov3(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_dinov3_convnext(Checkpoint& checkpoint, const ImportOptions& options);
 Component import_dpt(Checkpoint& checkpoint, const ImportOptions& options);
+
+/// FastVLM's encoder and its projector: one photo in, and its embeddings for the decoder out.
+Component import_fast_vlm(Checkpoint& checkpoint, const ImportOptions& options);
 
 /// The encoder and the connector of Idefics3 or SmolVLM: one tile in, and its embeddings for the decoder out.
 Component import_idefics3(Checkpoint& checkpoint, const ImportOptions& options);

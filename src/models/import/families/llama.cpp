@@ -1,5 +1,4 @@
-#include "models/import/decoder/block.h"
-#include "models/import/families/architectures.h"
+#include "models/import/decoder/family.h"
 
 namespace hexport {
 
@@ -9,5 +8,7 @@ Value llama_block(Block& block, Value x) {
   return block.join(x,
                     block.gated_mlp(block.norm(x, "post_attention_layernorm"), block.config().get("mlp_bias", false)));
 }
+
+const DecoderFamily kLlama{llama_block};
 
 }  // namespace hexport

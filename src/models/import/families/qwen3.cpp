@@ -1,7 +1,7 @@
-#include "models/import/decoder/block.h"
-#include "models/import/families/architectures.h"
+#include "models/import/decoder/family.h"
 
 namespace hexport {
+namespace {
 
 /// Each head of its queries and keys has a norm before RoPE.
 Value qwen3_block(Block& block, Value x) {
@@ -12,5 +12,9 @@ Value qwen3_block(Block& block, Value x) {
   x = block.join(x, block.attend(heads, biased));
   return block.join(x, block.gated_mlp(block.norm(x, "post_attention_layernorm")));
 }
+
+}  // namespace
+
+const DecoderFamily kQwen3{qwen3_block, complete_qwen};
 
 }  // namespace hexport

@@ -16,7 +16,7 @@ namespace hexport::htp {
 namespace {
 
 bool encodes_mask(const Graph& stage, NodeId id) {
-  return is_conversion(stage, id) && stage[stage[id].inputs[0]].port == PortRole::kMask;
+  return is_conversion(stage, id) && is_mask(stage[stage[id].inputs[0]].port);
 }
 
 /// All blocks read one mask, which must silence the widest scores among them.
@@ -81,7 +81,7 @@ class Joiner {
                                      {1, tokens_, shape[3]}, node.encoding);
       return encoded_as(stream, reshape(stream, shape.with(2, tokens_)));
     }
-    if (node.port != PortRole::kMask) return shared_input(node, shape.with(2, tokens_));
+    if (!is_mask(node.port)) return shared_input(node, shape.with(2, tokens_));
     Value& shared = shared_inputs_[node.name];
     if (shared) return shared;
     const Value mask = add_input(node, node.name, {1, 1, tokens_, context_}, mask_encoding_);

@@ -37,10 +37,10 @@ Value attend_in_groups(float scale, Value queries, Value keys, Value values, Val
   return reshape(transpose(reshape(mixed, {1, heads, -1, depth}), {0, 2, 1, 3}), {1, 1, -1, heads * depth});
 }
 
-int64_t heads_to_a_key(const Graph& block) {
+const Node& attention_of(const Graph& block) {
   NodeId id = 0;
   while (!block[id].op.is<Attention>()) ++id;
-  return block[block[id].inputs[0]].type.count() / block[block[id].inputs[1]].type.count();
+  return block[id];
 }
 
 Value add_port(Graph& into, const Graph& stage, const Node& node, const Encoding& stream) {
@@ -48,13 +48,23 @@ Value add_port(Graph& into, const Graph& stage, const Node& node, const Encoding
   const auto add = [&](PortRole role, std::string_view name, const Type& type, const Encoding& encoding = {}) {
     return as_port(role, into.add_input(std::string(name), type, encoding));
   };
+  const auto table = [&](std::string_view name) {
+    return add(node.port, name, {DType::kF32, {1, 1, tokens, node.type.shape[1] / 2}},
+               fit_encoding({-1, 1}, DType::kU16));
+  };
   using enum PortRole;
   switch (node.port) {
-    case kPast: return add(kMask, npu_tensor::kMask, {DType::kF32, {1, 1, heads_to_a_key(stage) * tokens, tokens}});
-    case kCos:
-    case kSin:
-      return add(node.port, node.port == kCos ? npu_tensor::kCos : npu_tensor::kSin,
-                 {DType::kF32, {1, 1, tokens, node.type.shape[1] / 2}}, fit_encoding({-1, 1}, DType::kU16));
+    case kPast: {
+      const Node& attention = attention_of(stage);
+      const int64_t sharers = stage[attention.inputs[0]].type.count() / stage[attention.inputs[1]].type.count();
+      const bool is_local = attention.op.as<Attention>()->window > 0;
+      return add(is_local ? kLocalMask : kMask, is_local ? npu_tensor::kLocalMask : npu_tensor::kMask,
+                 {DType::kF32, {1, 1, sharers * tokens, tokens}});
+    }
+    case kCos: return table(npu_tensor::kCos);
+    case kSin: return table(npu_tensor::kSin);
+    case kLocalCos: return table(npu_tensor::kLocalCos);
+    case kLocalSin: return table(npu_tensor::kLocalSin);
     default:
       return add(node.port, node.port == kStream ? "x" : npu_tensor::kEmbeddings,
                  {DType::kF32, Shape{1} + node.type.shape}, stream);
@@ -67,8 +77,13 @@ Graph legalize_stage(const Graph& stage, const Encoding& stream) {
   Graph legal = translate(stage, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
     const Node& node = stage[id];
     if (node.op.is<Rope>()) return turn_heads(inputs[0], inputs[1], inputs[2]);
-    if (const auto attention = node.op.as<Attention>())
-      return attend_in_groups(attention->scale, inputs[0], inputs[1], inputs[2], inputs[4]);
+    if (const auto attention = node.op.as<Attention>()) {
+      const bool is_turned = stage[node.inputs[0]].op.is<Rope>();
+      const auto apart = [&](Value x) {
+        return is_turned ? x : heads_apart(x, node.type.shape[-1] / attention->heads);
+      };
+      return attend_in_groups(attention->scale, apart(inputs[0]), apart(inputs[1]), inputs[2], inputs[4]);
+    }
     if (node.role == Node::Role::kInput) return add_port(into, stage, node, stream);
     if (!node.inputs.empty() && stage[node.inputs[0]].op.is<Rope>())  // The keys less their centre.
       return into.add_copy(node, {inputs[0], reshape(inputs[1], inputs[0].shape().with(2, 1))});

@@ -74,7 +74,7 @@ class StepWriter {
     }
     const NodeId first = node.inputs[0];
     if (node.op.is<Reshape>() || node.op.is<Transpose>()) return values_[first];
-    if (node.op.is<Concat>() && joined_[first].port == PortRole::kMask) return values_[first];
+    if (node.op.is<Concat>() && is_mask(joined_[first].port)) return values_[first];
     if (node.op.is<Concat>() && joined_[first].role == Node::Role::kInput) {
       Channels fresh = values_[node.inputs.at(1)];
       return fresh.past = values_[first].flat, fresh;
