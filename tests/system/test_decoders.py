@@ -158,6 +158,7 @@ def test_refusals(hexport, saved, text, tmp_path, flags, status, message):
         ({"num_hidden_layers": 3}, "lacks the weight 'model.layers.2."),
         ({"num_key_value_heads": 3}, "cannot share"),
         ({"hidden_act": "relu2"}, "relu2"),
+        ({"partial_rotary_factor": 0.5}, "must turn all"),
         ({"rope_scaling": {"type": "dynamic"}}, "'dynamic'"),
         ({"layer_types": ["linear_attention", "full_attention"]}, "'linear_attention'"),
     ],

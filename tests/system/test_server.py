@@ -251,6 +251,14 @@ def test_tools_there_and_back(client, tokenizer):
     assert client.chat.completions.create(**asked, tool_choice="none").choices[0].message.tool_calls is None
 
 
+def test_a_long_integer_in_a_call_keeps_its_digits(client, tokenizer):
+    tools = [{"type": "function", "function": {"name": "f", "parameters": schemas.record(n={"type": "integer"})}}]
+    asked = ASK | {"tools": tools, "max_tokens": 300, "logit_bias": {tokenizer.convert_tokens_to_ids("7"): 100}}
+    message = client.chat.completions.create(**asked, tool_choice="required", parallel_tool_calls=False).choices[0].message
+    assert calls_in(message) == [("f", {"n": int("7" * 60)})]
+    assert said(client, messages=[*HELLO, message, {"role": "tool", "content": "done"}], tools=tools)
+
+
 def test_a_tool_can_be_required(client):
     asked = ASK | {"tools": TOOLS, "max_tokens": 600, "temperature": 1, "seed": 1, "n": 4}
     for choice in client.chat.completions.create(
@@ -298,6 +306,8 @@ def test_the_client_parses_into_a_class(client):
         ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, "oneOf"),
         ({"allOf": [schemas.record(a={}), {"properties": {"b": {}}}]}, "two different"),
         ({"enum": ["a", "bb"], "minLength": 2}, "beside other limits"),
+        ({"$defs": {"x": {}}, "items": {"$id": "urn:a", "$defs": {"x": False}, "$ref": "#/$defs/x"}}, "'$id'"),
+        ({"const": 10**22 + 1}, "64 bits"),
         ({"$ref": "other.json"}, "point into this schema"),
         (schemas.record(again={"$ref": "#"}), "no value"),
         ({"type": "integer", "minimum": 0.2, "maximum": 0.8}, "no value"),
@@ -392,6 +402,14 @@ def test_the_boards_runner_gives_the_same_reply(chatter):
     assert replies[0] == replies[1]
 
 
+def test_a_template_takes_variables(chatter, tokenizer, tmp_path):
+    (tmp_path / "own.jinja").write_text(template := "{{ messages[-1].content }}{{ mood * 3 if thinking }}")
+    variables = {"thinking": True, "mood": "xy"}
+    with serving.serve(chatter.bundle, "--chat-template", tmp_path / "own.jinja") as own:
+        answer = own.client().chat.completions.create(**ASK, extra_body={"chat_template_kwargs": variables})
+    assert answer.usage.prompt_tokens == len(prompt_of(tokenizer, chat_template=template, **variables))
+
+
 @pytest.mark.long
 def test_an_npu_bundle_on_the_emulator(hexport, sdk, chatter, tokenizer, tmp_path):
     (tmp_path / "text.txt").write_text(decoders.made_up_text(3000))
@@ -424,6 +442,8 @@ def test_an_npu_bundle_on_the_emulator(hexport, sdk, chatter, tokenizer, tmp_pat
     with serving.serve(tmp_path / "chat.hxp") as own:
         client = own.client()
         assert expected["emulated"]
+        with client.chat.completions.create(**ASK | {"max_tokens": 999, "n": 99}, stream=True) as abandoned:
+            next(abandoned)
         assert said(client) == said(client) == expected["text"]
         test_a_stream_adds_up_to_the_whole_reply(client)
         test_tools_there_and_back(client, tokenizer)

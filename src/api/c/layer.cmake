@@ -9,9 +9,10 @@ set_target_properties(hexport_shared PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LINK_DEPENDS ${exports} LINKER_LANGUAGE CXX)
 target_link_libraries(hexport_shared PRIVATE ${target})
 target_link_options(hexport_shared PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed,--gc-sections,-O2)
-# The kernels of AVX2 and of AVX-VNNI have much code in common, which only some linkers keep once.
+# The kernels of AVX2 and of AVX-VNNI have much code in common, which only some linkers keep once. Nothing in the
+# library compares the addresses of functions.
 include(CheckLinkerFlag)
-set(folding -fuse-ld=gold LINKER:--icf=safe,--exclude-libs,ALL)
+set(folding -fuse-ld=gold LINKER:--icf=all,--exclude-libs,ALL)
 check_linker_flag(CXX "${folding}" HEXPORT_LINKER_FOLDS)
 target_link_options(hexport_shared PRIVATE "$<$<AND:$<CONFIG:Release>,$<BOOL:${HEXPORT_LINKER_FOLDS}>>:${folding}>")
 target_include_directories(hexport_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -24,7 +25,7 @@ set(small executor platform qnn arrays json onnx sessions text generation c ir d
 foreach(layer ${small} kernels ops steps toolkit common quant)
   if(TARGET hexport_${layer})
     target_compile_options(hexport_${layer} PRIVATE -ffunction-sections -fdata-sections
-                           "$<$<AND:$<CONFIG:Release>,$<IN_LIST:${layer},${small}>>:-Os>")
+                           "$<$<AND:$<CONFIG:Release>,$<IN_LIST:${layer},${small}>>:-Oz>")
   endif()
 endforeach()
 target_compile_options(hexport_sessions PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # Of std::stop_source.

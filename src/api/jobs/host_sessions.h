@@ -15,6 +15,7 @@ class HostSessions final : public DeviceSessions {
     return is_archive(input) ? Datum{input}.open() : DeviceSessions::open(input);
   }
   std::vector<Tensor> run(uint32_t entry, const std::vector<Tensor>& inputs) override;
+  void prepare(uint32_t entry) override { simulates() ? void(simulation(entry)) : DeviceSessions::prepare(entry); }
   Backend backend() const override;
 
   /// The outputs, and then the witnesses.

@@ -47,6 +47,9 @@ class DeviceSessions {
 
   Session& operator[](uint32_t entry) { return load(entry, options_.npu.npu); }
 
+  /// Loads an entry now, so that whatever would stop it shows.
+  virtual void prepare(uint32_t entry) { (*this)[entry]; }
+
   /// Sessions for frames to go to in turn: one for the CPU, and two on each NPU, or on the one that the user chose.
   /// While the NPU runs one's frame, the other converts its results and its next input.
   std::vector<Session*> for_stream(uint32_t entry, bool every_npu);

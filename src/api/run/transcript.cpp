@@ -36,8 +36,8 @@ Json json_of(const Reply& reply, const Tokenizer* tokenizer) {
                {"tokens_per_step", reply.tokens_per_step()}};
   if (reply.tiles > 0) json.update({{"tiles", reply.tiles}, {"encode_ms", reply.encode_ms}});
   for (const std::vector<TokenScore>& scores : reply.scores) json["logprobs"].push_back(json_of(scores, tokenizer));
-  for (const auto& [name, arguments] : reply.calls)
-    json["tool_calls"].push_back({{"name", name}, {"arguments", parse_ordered_json(arguments, "a call")}});
+  for (const ToolCall& call : reply.calls)
+    json["tool_calls"].push_back({{"name", call.name}, {"arguments", call.parsed_arguments()}});
   if (reply.dropped_turns > 0) json["dropped_turns"] = reply.dropped_turns;
   return json;
 }

@@ -25,7 +25,7 @@ Catalog::Catalog(const ServeOptions& options, const Loaders& loaders, Reporter& 
           [session, load = loaders.language_model, &reporter] { return load(session, reporter); });
       item.description["max_model_len"] = item.decoder->model().decoder->context();
     } else {
-      item.network = std::make_shared<ServedNetwork>(loaders.network(session));
+      item.network = std::make_shared<ServedNetwork>(std::bind_front(loaders.network, session));
     }
   }
   for (const std::string& argument : options.adapters) add_adapter(argument);

@@ -71,12 +71,11 @@ std::string read_content(Fields& message, size_t index, std::vector<CompletionRe
 /// Templates take a call's arguments as an object, where the protocol has their text.
 Json as_transformers_takes(Fields& call) {
   Fields function = call.need_object("function");
-  const auto arguments = function.need<std::string>("arguments");
+  ToolCall made{function.need<std::string>("name"), function.need<std::string>("arguments")};
+  if (made.arguments.empty()) made.arguments = "{}";
   return {{"id", call.get<std::string>("id").value_or("")},
           {"type", "function"},
-          {"function",
-           {{"name", function.need<std::string>("name")},
-            {"arguments", parse_ordered_json(arguments.empty() ? "{}" : arguments, "a call's 'arguments'")}}}};
+          {"function", {{"name", made.name}, {"arguments", made.parsed_arguments()}}}};
 }
 
 void read_messages(Fields& request, CompletionRequest& result) {
@@ -145,7 +144,7 @@ CompletionRequest read_chat_request(Fields& request, const Manner& manner) {
     own.no_thinking = *effort == "none";
   if (std::optional<Fields> variables = request.object("chat_template_kwargs")) {
     own.no_thinking = !variables->get<bool>("enable_thinking").value_or(!own.no_thinking);
-    variables->finish();
+    own.variables = template_value_of(variables->json()).dict();
   }
   request.allow_only("modalities", Json::array({"text"}));
   request.finish({"store", "metadata", "service_tier", "prediction", "prompt_cache_retention", "verbosity"});

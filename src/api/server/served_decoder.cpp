@@ -69,16 +69,26 @@ void ServedDecoder::refuse_at_once(const CompletionRequest& request) {
 
 /// A chat sends its photos again with each turn. The cache knows them only as the very embeddings that it was fed.
 std::vector<ChatMessage> ServedDecoder::with_photos(const CompletionRequest& request) {
+  constexpr int64_t kMostContextsOfPhotos = 16;  // Even those of turns that will be dropped are encoded.
   std::vector<ChatMessage> messages = request.messages;
   auto earlier = std::exchange(photos_, {});
+  const std::optional<Sight>& sight = model().sight;
   for (int64_t tokens = 0; const auto& [message, text_before, url] : request.photos) {
+    if (!sight) throw UsageError(model().name + " takes no photos: it is not a vision-language model");
     stop_if_cancelled();
     if (earlier.contains(url)) photos_.insert(earlier.extract(url));
-    if (!photos_.contains(url))
-      photos_.emplace(url, session().look_at(decode_image(bytes_of_data_url(url), "a photo of the request")));
-    for (const Passage& passage : photos_[url]) tokens += std::ssize(passage.embedded);
-    if (tokens >= model().decoder->context() && !request.manner.drops_turns)
+    std::optional<Tiles> tiles;
+    if (photos_.contains(url)) {
+      for (const Passage& passage : photos_[url]) tokens += std::ssize(passage.embedded);
+    } else {
+      tiles = sight->cut(decode_image(bytes_of_data_url(url), "a photo of the request"), request.manner.most_tiles);
+      tokens += std::ssize(tiles->images) * sight->tile_tokens;
+    }
+    if (tokens >= model().decoder->context() * (request.manner.drops_turns ? kMostContextsOfPhotos : 1))
       refuse_length(fmt::format("over {}", tokens));
+    is_running_ = true;
+    if (tiles) photos_.emplace(url, sight->show(*tiles));
+    is_running_ = false;
     messages[message].attached.push_back({photos_[url], text_before});
   }
   return messages;

@@ -24,13 +24,26 @@ std::vector<float> numbers_of(const Tensor& embedding) {
 
 }  // namespace
 
-ServedNetwork::ServedNetwork(std::unique_ptr<DeviceSessions> sessions)
-    : sessions_(std::move(sessions)), predictor_(sessions_->predictor()) {
+ServedNetwork::ServedNetwork(Load load)
+    : load_(std::move(load)),
+      sessions_(load_()),
+      bundle_(sessions_->file()),
+      predictor_(bundle_, std::bind_front(&ServedNetwork::run, this)) {
   if (!takes_texts() && !takes_photos())
     fail("{} takes neither photos nor text, so it cannot be served\n  give `compile` its --mean and --std",
-         sessions_->file().name());
+         bundle_.name());
   if (takes_texts()) predictor_.text_reader();
-  sessions_->run(0, noise_for(sessions_->file().signature(0)));  // Whatever stops it from running shows now.
+  sessions_->prepare(0);
+}
+
+/// The NPU may have been restarted, so a run that fails is followed by a fresh load.
+std::vector<Tensor> ServedNetwork::run(uint32_t entry, const std::vector<Tensor>& inputs) try {
+  stop_if_cancelled();
+  sessions_->timing() = {};  // It would grow with each run.
+  return sessions_->run(entry, inputs);
+} catch (const Failure& failure) {
+  sessions_ = load_();
+  throw http::Refusal(http::kInternalError, failure.what());
 }
 
 Json ServedNetwork::embed(Fields& request, const std::string& name) {
@@ -49,8 +62,6 @@ Json ServedNetwork::embed(Fields& request, const std::string& name) {
   Json data = Json::array();
   size_t tokens = 0;
   for (const int64_t most = predictor_.text_reader().most_tokens(); const std::string& text : texts) {
-    stop_if_cancelled();
-    sessions_->timing() = {};  // It would grow with each run.
     const auto encoded =
         std::ssize(text) > kMostBytesAToken * most ? Predictor::Encoded{.truncated = true} : predictor_.encode(text);
     if (encoded.truncated) {
@@ -59,7 +70,7 @@ Json ServedNetwork::embed(Fields& request, const std::string& name) {
           fmt::format("This model's maximum context length is {} tokens. Text {} has more.", most, data.size()),
           "context_length_exceeded");
     }
-    const Tensor embedding = hexport::predict(sessions_->file().decoding(), encoded.outputs, {}).embedding;
+    const Tensor embedding = hexport::predict(bundle_.decoding(), encoded.outputs, {}).embedding;
     if (!embedding.present()) throw UsageError(name + " gives no embeddings");
     request.allow_only("dimensions", embedding.count());
     data.push_back({{"object", "embedding"},
@@ -76,29 +87,27 @@ Json ServedNetwork::embed(Fields& request, const std::string& name) {
 
 Json ServedNetwork::predict(const Bytes& file, const PredictOptions& options, const std::string& name) {
   if (options.texts.size() > kMostTexts) throw UsageError(fmt::format("'texts' exceeds the limit of {}", kMostTexts));
-  sessions_->timing() = {};
-  const BundleFile& bundle = sessions_->file();
   predictor_.ask(options);
   Image photo = decode_image(file, "the photo");
   const ImageSize size = photo.size();
   const InputFile input(std::move(photo), "the photo");
   const uint32_t entry = sessions_->entry_for(input);
-  const Signature signature = bundle.signature(entry);
+  const Signature signature = bundle_.signature(entry);
   const std::vector<Tensor> outputs =
-      part_of_batch(sessions_->run(entry, load_photos({&input, 1}, signature)), 0, signature.batch());
+      part_of_batch(run(entry, load_photos({&input, 1}, signature)), 0, signature.batch());
   const Prediction found = predictor_.predict(entry, outputs, size);
 
   Json result = {{"object", "prediction"},
                  {"model", name},
-                 {"task", name_of(bundle.task())},
+                 {"task", name_of(bundle_.task())},
                  {"width", size.width},
                  {"height", size.height}};
-  describe_prediction(bundle.task(), found, predictor_.labels(), result);
+  describe_prediction(bundle_.task(), found, predictor_.labels(), result);
   if (found.mask.present()) result["mask"] = http::to_base64(encode_grey_png(found.mask));
   if (found.depth.present()) result["depth"] = as_npy_in_base64(found.depth);
   if (found.embedding.present()) result["embedding"] = numbers_of(found.embedding);
-  const std::vector<Port> ports = bundle.outputs(entry);
-  for (size_t index = 0; index < ports.size() && bundle.task() == Task::kTensors; ++index)
+  const std::vector<Port> ports = bundle_.outputs(entry);
+  for (size_t index = 0; index < ports.size() && bundle_.task() == Task::kTensors; ++index)
     result["outputs"][ports[index].name] = as_npy_in_base64(outputs[index]);
   return result;
 }

@@ -78,7 +78,7 @@ void WorkQueue::work_through() {
     job.has_started = true;
     lock.unlock();
     try {
-      const CancelScope scope(job.stop.get_token());
+      const CancelScope scope(job.stop.get_token(), /*spares_children=*/true);
       job.work([&](std::string piece) {
         const std::scoped_lock sending(mutex_);
         job.sent.push_back(std::move(piece));

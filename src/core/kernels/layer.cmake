@@ -4,8 +4,6 @@ set_source_files_properties(core/kernels/x86/avx512_vnni.cpp PROPERTIES COMPILE_
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   file(GLOB foreign_sources core/kernels/x86/*.cpp)
   set_source_files_properties(${foreign_sources} PROPERTIES HEADER_FILE_ONLY ON)
-else() # Only a CPU with no fused multiply-add runs these, and it spends its time in the C library's.
-  set_source_files_properties(core/kernels/scalar.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 
 # The tiles fill the registers, and spill if GCC moves their loads ahead before it has given registers out.

@@ -84,7 +84,7 @@ ReplyRules LanguageSession::rules_for(const Manner& manner, const std::optional<
   const Grammar::Rule whole =
       grammar.choice({must_call ? Grammar::kNothing : value, may_call ? tools->calls(json) : Grammar::kNothing});
   if (!grammar.finish(grammar.sequence({grammar.optional(grammar.literal(" ")), whole})))
-    fail("no value is valid under the schema");
+    fail("no value that hexport can write is valid under the schema");
 
   const Tokenizer& words = required_tokenizer();
   if (may_call) {
@@ -100,8 +100,11 @@ ReplyRules LanguageSession::rules_for(const Manner& manner, const std::optional<
 }
 
 Conversation::Style LanguageSession::style_for(const Manner& manner) {
-  Conversation::Style style{
-      chat_template(manner), {manner.messages}, model_.language.stop_tokens, sampling_for(manner), manner.prefix};
+  Conversation::Style style{chat_template(manner),
+                            {.messages = manner.messages, .variables = manner.variables},
+                            model_.language.stop_tokens,
+                            sampling_for(manner),
+                            manner.prefix};
   if (manner.system) style.opening.set_system(*manner.system);
   if (!manner.tools.empty()) style.opening.tools = tools_of(manner.tools, "the tools");
   if (style.chat && (manner.tool_choice || (!manner.tools.empty() && ToolUse::suits(*style.chat)))) {
@@ -146,11 +149,6 @@ std::vector<Tiles> LanguageSession::cut(const std::vector<Image>& photos) const 
     }
   }
   return all;
-}
-
-std::vector<Passage> LanguageSession::look_at(const Image& photo) const {
-  const std::vector<Tiles> tiles = cut({photo});
-  return model_.sight.value().show(tiles[0]);
 }
 
 Reply LanguageSession::say(const Message& message, int64_t max_tokens, const Generator::OnText& on_text) {

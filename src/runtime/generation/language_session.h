@@ -24,6 +24,7 @@ struct Manner {
   OrderedJson schema;  ///< That each reply must be valid under, or null.
   bool drops_turns = false;
   bool no_thinking = false;
+  jinja::Dict variables;   ///< For the template.
   bool converses = false;  ///< There will be several turns, so a model with no template is refused unless `raw`.
   Sampling sampling;       ///< The model's own wishes override these,
   SamplingWishes wishes;   ///< and the user's override those.
@@ -62,9 +63,6 @@ class LanguageSession {
   Reply answer(const std::vector<ChatMessage>& messages, int64_t max_tokens, const Generator::OnText& on_text = {}) {
     return conversation().answer(messages, max_tokens, on_text);
   }
-
-  /// What stands for a photo in a message.
-  std::vector<Passage> look_at(const Image& photo) const;
 
   /// The texts with which a reply's calls to tools start.
   std::vector<std::string> call_openings();

@@ -7,10 +7,13 @@ namespace hexport {
 namespace {
 
 thread_local std::stop_token current_token;
+thread_local bool current_spares_children = false;
 
 }  // namespace
 
 std::stop_token cancel_token() { return std::uncaught_exceptions() == 0 ? current_token : std::stop_token(); }
+
+std::stop_token token_for_children() { return current_spares_children ? std::stop_token() : cancel_token(); }
 
 void stop_if_cancelled() {
   if (cancel_token().stop_requested()) throw Cancelled();
@@ -24,9 +27,11 @@ void pause_for(double seconds) {
   stop_if_cancelled();
 }
 
-CancelScope::CancelScope(std::stop_token token) : outer_(std::exchange(current_token, std::move(token))) {}
+CancelScope::CancelScope(std::stop_token token, bool spares_children)
+    : outer_(std::exchange(current_token, std::move(token))),
+      outer_spares_children_(std::exchange(current_spares_children, spares_children)) {}
 
-CancelScope::~CancelScope() { current_token = std::move(outer_); }
+CancelScope::~CancelScope() { current_token = std::move(outer_), current_spares_children = outer_spares_children_; }
 
 void run_all(Parallel* parallel, size_t count, const std::function<void(size_t)>& task) {
   std::vector<std::exception_ptr> failures(count);

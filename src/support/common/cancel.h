@@ -17,6 +17,9 @@ struct Cancelled : std::exception {
 /// The token of this thread's job. While an exception unwinds there is none, so that destructors can tidy up.
 std::stop_token cancel_token();
 
+/// The same for ending a child process, unless the job spares its children.
+std::stop_token token_for_children();
+
 /// Long loops call this.
 void stop_if_cancelled();
 
@@ -26,13 +29,15 @@ void pause_for(double seconds);
 /// Makes a token this thread's, for as long as it lives.
 class CancelScope {
  public:
-  explicit CancelScope(std::stop_token token);
+  /// A job spares the children that later jobs will use.
+  explicit CancelScope(std::stop_token token, bool spares_children = false);
   CancelScope(const CancelScope&) = delete;
   CancelScope& operator=(const CancelScope&) = delete;
   ~CancelScope();
 
  private:
   std::stop_token outer_;
+  bool outer_spares_children_;
 };
 
 /// Runs tasks [0, count) as part of this thread's job: at once, or with no `parallel` in turn. If any throws, this

@@ -90,6 +90,12 @@ OrderedJson parse_ordered_json(std::string_view text, std::string_view source) {
   return parse_within<OrderedJson>(text, source, /*most_keys=*/1024, /*most_items=*/1'000'000);
 }
 
+bool holds_huge_number(const OrderedJson& json) {
+  if (json.is_structured()) return std::any_of(json.begin(), json.end(), holds_huge_number);
+  return json.is_number_unsigned() ? json.get<uint64_t>() > INT64_MAX
+                                   : json.is_number_float() && std::abs(json.get<double>()) >= 0x1p63;
+}
+
 Json read_json(const Path& path) { return parse_json(map_file(path).text(), path.string()); }
 
 Settings::Settings(const Path& path) : Settings(read_json(path), path.string()) {}

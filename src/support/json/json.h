@@ -19,6 +19,9 @@ Json parse_json(std::string_view text, std::string_view source);
 using OrderedJson = nlohmann::ordered_json;
 OrderedJson parse_ordered_json(std::string_view text, std::string_view source);
 
+/// Whether it has a number beyond a signed integer of 64 bits, which may have lost digits as it was parsed.
+bool holds_huge_number(const OrderedJson& json);
+
 Json read_json(const Path& path);
 
 /// A JSON object from a file, such as a checkpoint's config.json. A null counts as absent. Errors name file and key.

@@ -62,7 +62,7 @@ Process::Process(const std::vector<std::string>& command, const std::vector<Redi
   if (const int error = spawn(pid_, arguments.data(), redirects))
     fail("cannot start {}: {}", command[0], std::strerror(error));
   lock.on_interrupt(this, [pid = pid_] { interrupt_child(pid); });
-  on_cancel_.emplace(cancel_token(), [pid = pid_] { ::kill(pid, SIGKILL); });
+  on_cancel_.emplace(token_for_children(), [pid = pid_] { ::kill(pid, SIGKILL); });
 }
 
 Process::~Process() {

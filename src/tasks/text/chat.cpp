@@ -6,25 +6,6 @@
 namespace hexport {
 namespace {
 
-/// Objects keep their order, and all strings are the user's.
-jinja::Value template_value_of(const OrderedJson& json) {
-  if (json.is_boolean()) return json.get<bool>();
-  if (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX) fail("an integer exceeds the limit of 64 bits");
-  if (json.is_number())
-    return json.is_number_float() ? jinja::Value(json.get<double>()) : jinja::Value(json.get<int64_t>());
-  if (json.is_string()) return jinja::Text(json.get_ref<const std::string&>(), jinja::Origin::kUser);
-  if (json.is_array()) {
-    jinja::List list;
-    for (const auto& item : json) list.items.push_back(template_value_of(item));
-    return list;
-  }
-  if (json.is_null()) return nullptr;
-  jinja::Dict dict;
-  for (const auto& entry : json.items())
-    dict.set(jinja::Text(entry.key(), jinja::Origin::kUser), template_value_of(entry.value()));
-  return dict;
-}
-
 jinja::Value objects_of(const OrderedJson& json, std::string_view source, std::string_view example) {
   jinja::Value list;
   try {
@@ -68,20 +49,43 @@ jinja::Dict as_templates_see(const jinja::Dict& message) {
 
 }  // namespace
 
+jinja::Value template_value_of(const OrderedJson& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX) fail("an integer exceeds the limit of 64 bits");
+  if (json.is_number())
+    return json.is_number_float() ? jinja::Value(json.get<double>()) : jinja::Value(json.get<int64_t>());
+  if (json.is_string()) return jinja::Text(json.get_ref<const std::string&>(), jinja::Origin::kUser);
+  if (json.is_array()) {
+    jinja::List list;
+    for (const auto& item : json) list.items.push_back(template_value_of(item));
+    return list;
+  }
+  if (json.is_null()) return nullptr;
+  jinja::Dict dict;
+  for (const auto& entry : json.items())
+    dict.set(jinja::Text(entry.key(), jinja::Origin::kUser), template_value_of(entry.value()));
+  return dict;
+}
+
 ChatMessage chat_message(const char* role, std::string_view text, std::vector<Attachment> attached) {
   require_utf8(text, "the prompt");
   for (const Attachment& attachment : attached) require_utf8(attachment.text_before, "the prompt");
   return {{{"role", role}, {"content", jinja::Text(text, jinja::Origin::kUser)}}, std::move(attached)};
 }
 
+OrderedJson ToolCall::parsed_arguments() const {
+  OrderedJson parsed = parse_ordered_json(arguments, "a call's 'arguments'");
+  return holds_huge_number(parsed) ? OrderedJson(arguments) : std::move(parsed);
+}
+
 ChatMessage calling_message(std::string_view text, const std::vector<ToolCall>& calls) {
   OrderedJson list = OrderedJson::array();
-  for (const auto& [name, arguments] : calls) {
+  for (const ToolCall& made : calls) {
     OrderedJson& call = list.emplace_back(OrderedJson::object());
     call["id"] = fmt::format("call{:05}", list.size());  // Mistral's templates ask for nine letters or digits.
     call["type"] = "function";
-    call["function"]["name"] = name;
-    call["function"]["arguments"] = parse_ordered_json(arguments, "a call's arguments");
+    call["function"]["name"] = made.name;
+    call["function"]["arguments"] = made.parsed_arguments();
   }
   ChatMessage message = chat_message("assistant", text);
   message.fields.set("tool_calls", template_value_of(list));

@@ -21,7 +21,10 @@ struct ChatMessage {
 
 struct ToolCall {
   std::string name;
-  std::string arguments;  ///< A JSON object.
+  std::string arguments;  ///< A JSON object, as the model wrote it.
+
+  /// That object; or its text, if a number in it is too long to come through.
+  OrderedJson parsed_arguments() const;
 };
 
 /// Fails unless the text is UTF-8.
@@ -35,6 +38,7 @@ struct Chat {
   std::vector<ChatMessage> messages;
   jinja::Value tools = nullptr;
   bool no_thinking = false;  ///< Has the model answer at once, as Transformers' `enable_thinking=False` does.
+  jinja::Dict variables;     ///< Any others for the template.
 
   /// In place of any that it starts with.
   void set_system(std::string_view text);
@@ -43,5 +47,8 @@ struct Chat {
 /// Each from a JSON list, as `apply_chat_template` takes it. Errors call that `source`.
 std::vector<ChatMessage> messages_of(const OrderedJson& json, std::string_view source);
 jinja::Value tools_of(const OrderedJson& json, std::string_view source);
+
+/// Objects keep their order, and all strings are the user's.
+jinja::Value template_value_of(const OrderedJson& json);
 
 }  // namespace hexport

@@ -89,7 +89,8 @@ jinja::Text ChatTemplate::write(const Chat& chat, Content content, bool opens_re
     }
     messages.items.emplace_back(std::move(fields));
   }
-  jinja::Dict variables = variables_;
+  jinja::Dict variables = chat.variables;
+  for (const auto& [name, value] : variables_) variables.set(name, value);
   variables.set("messages", std::move(messages));
   variables.set("tools", chat.tools);
   variables.set("documents", nullptr);

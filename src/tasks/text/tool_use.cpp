@@ -21,45 +21,48 @@ std::string opening_of(const CallNotation& notation, const std::string& name) {
   return notation.opening.empty() ? R"({"name": )" + OrderedJson(name).dump() : std::string(notation.opening);
 }
 
-/// The length of the JSON object that starts the text, or 0 if it does not end.
-size_t object_length(std::string_view text) {
+/// The first JSON object at this depth, in a text that starts with one at depth 0. Empty if none ends.
+std::string_view object_in(std::string_view text, size_t wanted_depth) {
   bool in_string = false;
-  for (size_t at = 0, depth = 0; at < text.size(); ++at) {
+  for (size_t at = 0, depth = 0, start = 0; at < text.size(); ++at) {
     if (text[at] == '"') in_string = !in_string;
-    if (in_string && text[at] == '\\')
-      ++at;
-    else if (!in_string && text[at] == '{')
-      ++depth;
-    else if (!in_string && text[at] == '}' && --depth == 0)
-      return at + 1;
+    if (in_string) {
+      at += text[at] == '\\' ? 1 : 0;
+    } else if (text[at] == '{') {
+      start = depth++ == wanted_depth ? at : start;
+    } else if (text[at] == '}' && --depth == wanted_depth) {
+      return text.substr(start, at + 1 - start);
+    }
   }
-  return 0;
+  return {};
+}
+
+/// The arguments keep their spelling, so that no number is rounded.
+std::optional<ToolCall> call_in(std::string_view object, const CallNotation& notation) try {
+  OrderedJson call = parse_ordered_json(object, "a call");
+  if (std::ranges::count_if(call, &OrderedJson::is_structured) != 1 ||
+      !call[std::string(notation.arguments_key)].is_object() || !call["name"].is_string())
+    return std::nullopt;
+  return ToolCall{call["name"].get<std::string>(), std::string(object_in(object, 1))};
+} catch (const Failure&) {
+  return std::nullopt;
 }
 
 /// From a text that starts with a call, up to whatever is none.
 std::vector<ToolCall> calls_in(std::string_view text, const CallNotation& notation) {
-  constexpr std::string_view kPunctuation = " \t\r\n,[]";
-  std::vector<ToolCall> calls;
-  while (!text.empty()) {
-    const auto skip = [&](std::string_view mark) {
-      return !mark.empty() && text.starts_with(mark) && (text.remove_prefix(mark.size()), true);
-    };
-    if (skip(notation.opening) || skip(notation.closing) ||
-        skip(kPunctuation.substr(std::min(kPunctuation.find(text[0]), kPunctuation.size()), 1)))
-      continue;
-    const size_t length = text[0] == '{' ? object_length(text) : 0;
-    OrderedJson call;
-    try {
-      call = parse_ordered_json(text.substr(0, length), "a call");
-    } catch (const Failure&) {
-      break;
-    }
-    const OrderedJson name = call["name"], arguments = call[std::string(notation.arguments_key)];
-    if (!name.is_string() || !arguments.is_object()) break;
-    calls.push_back({name.get<std::string>(), arguments.dump()});
-    text.remove_prefix(length);
+  const auto skip = [&](std::string_view mark) {
+    return !mark.empty() && text.starts_with(mark) && (text.remove_prefix(mark.size()), true);
+  };
+  const std::array<std::string_view, 8> between_calls{
+      notation.opening, notation.closing, " ", "\t", "\n", ",", "[", "]"};
+  for (std::vector<ToolCall> calls;;) {
+    if (std::ranges::any_of(between_calls, skip)) continue;
+    const std::string_view object = text.starts_with('{') ? object_in(text, 0) : "";
+    const std::optional<ToolCall> call = call_in(object, notation);
+    if (!call) return calls;
+    calls.push_back(*call);
+    text.remove_prefix(object.size());
   }
-  return calls;
 }
 
 std::string trial_call(const ChatTemplate& chat) {
@@ -115,8 +118,10 @@ ToolUse::ToolUse(const ChatTemplate& chat, OrderedJson tools, std::string choice
 
 jinja::Text ToolUse::written(const jinja::Value& calls) const {
   const auto& [sign, opening, closing, is_list, key] = *notation_;
-  const std::string each = fmt::format(
-      R"({{% set f = call.function or call %}}{{{{ {{"name": f.name, "{}": f.arguments}} | tojson }}}})", key);
+  const std::string each =
+      fmt::format(R"({{% set f = call.function or call %}}{{"name": {{{{ f.name | tojson }}}}, "{}": )"
+                  R"({{{{ f.arguments if f.arguments is string else f.arguments | tojson }}}}}})",
+                  key);
   return rendered(
       is_list ? fmt::format("{}[{{% for call in given %}}{}{{{{ '' if loop.last else ', ' }}}}{{% endfor %}}]{}",
                             opening, each, closing)

@@ -75,8 +75,6 @@ Value Block::norm(Value x, const std::string& layer, Gain gain) {
 }
 
 Value Block::norm_heads(Value x, const std::string& layer, Gain gain) {
-  if (rope_.turned < head_size())
-    fail("{}: with a norm for each head, RoPE must turn all its channels", config_.source());
   stage_.set_scope(prefix_ + layer);
   return reshape(norm(reshape(x, {1, -1, head_size()}), layer, gain), x.shape().with(1, -1));
 }
@@ -140,8 +138,6 @@ Value Block::attend(const Heads& heads, bool biased) {
     const Value sin = as_port(has_local_tables ? kLocalSin : kSin, stage_.add_input("sin", table));
     for (Value* x : {&queries, &keys}) stage_.set_scope_of(x->node()), *x = add_op(Rope{}, {*x, cos, sin});
     if (!has_local_tables) attention.scale *= rope_.gain * rope_.gain;
-  } else if (rope_.gain != 1 && rope_.turned < head_size()) {
-    fail("{}: with blocks that have no RoPE, it must turn all of a head's channels", config_.source());
   }
   const Value past = as_port(kPast, stage_.add_input("past", {DType::kI32, {}}));
   stage_.set_scope(prefix_ + "self_attn");

@@ -94,6 +94,11 @@ Language read_language(Checkpoint& checkpoint, const Settings& config) {
   }
   const Settings tokenizer = checkpoint.settings_if_any("tokenizer_config.json");
   const Settings generation = checkpoint.settings_if_any("generation_config.json");
+  for (const char* key :
+       {"suppress_tokens", "begin_suppress_tokens", "bad_words_ids", "no_repeat_ngram_size", "typical_p"}) {
+    if (generation.has(key))
+      checkpoint.reporter().warn(fmt::format("{}: hexport does not follow \"{}\"", generation.source(), key));
+  }
   Language language{.tokenizer = map_file(*vocabulary),
                     .stop_tokens = read_stop_tokens(
                         generation, checkpoint.config().has("eos_token_id") ? checkpoint.config() : config),

@@ -46,7 +46,8 @@ RopeConfig::RopeConfig(const Settings& config) {
   if (turned == head_size) return;
 
   // The blocks put the pairs that turn first. Their frequencies fall over that part of the head alone.
-  if (factor != 1 || local_theta > 0) fail("{}: this kind of RoPE must turn all of a head's channels", config.source());
+  if (!config.has(kMayTurnInPart) || factor != 1 || local_theta > 0)
+    fail("{}: in this model, RoPE must turn all of a head's channels", config.source());
   theta = static_cast<float>(std::pow(double{theta}, static_cast<double>(head_size) / static_cast<double>(turned)));
   speeds.resize(turned / 2, 1);
   speeds.resize(head_size / 2, 0);

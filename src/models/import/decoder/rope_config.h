@@ -8,6 +8,9 @@ namespace hexport {
 /// The values of a configuration's `layer_types`.
 inline constexpr const char *kFullLayer = "full_attention", *kSlidingLayer = "sliding_attention";
 
+/// A family sets this key of its configuration if its blocks heed `partial_rotary_factor`.
+inline constexpr const char* kMayTurnInPart = "may_turn_in_part";
+
 /// All that a decoder's configuration says of positions: what the runtime needs, and what goes into the blocks.
 struct RopeConfig : RopeSettings {
   explicit RopeConfig(const Settings& config);

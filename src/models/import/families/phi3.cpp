@@ -15,8 +15,9 @@ Value phi3_block(Block& block, Value x) {
 }
 
 Json complete_phi3(const Settings& config) {
-  Json whole = with_defaults(config, {{"rms_norm_eps", 1e-5}, {"original_max_position_embeddings", 4096}},
-                             [](int64_t) { return true; });
+  Json whole = with_defaults(
+      config, {{"rms_norm_eps", 1e-5}, {"original_max_position_embeddings", 4096}, {kMayTurnInPart, true}},
+      [](int64_t) { return true; });
   for (const char* key : {"rope_scaling", "rope_parameters"}) {  // LongRoPE has had other names.
     if (config.has(key) && config.section(key).has("short_factor")) whole[key]["rope_type"] = "longrope";
   }

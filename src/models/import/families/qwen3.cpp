@@ -13,8 +13,12 @@ Value qwen3_block(Block& block, Value x) {
   return block.join(x, block.gated_mlp(block.norm(x, "post_attention_layernorm")));
 }
 
+Json complete_qwen3(const Settings& config) {
+  return with_defaults({complete_qwen(config), config.source()}, {{"head_dim", 128}});
+}
+
 }  // namespace
 
-const DecoderFamily kQwen3{qwen3_block, complete_qwen};
+const DecoderFamily kQwen3{qwen3_block, complete_qwen3};
 
 }  // namespace hexport

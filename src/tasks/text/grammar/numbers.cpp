@@ -90,7 +90,7 @@ Rule JsonRules::number(bool is_integer, Bound low, Bound high) const {
     return g.choice(
         {magnitudes(g, is_integer, low, high), g.sequence({minus, magnitudes(g, is_integer, nearest, negated(low))})});
   }
-  constexpr int32_t kMostDigits = 20;
+  constexpr int32_t kMostDigits = 60;  // Or a small model might never stop.
   const Rule digit = g.byte('0', '9');
   const Rule whole =
       g.sequence({g.optional(minus),

@@ -69,13 +69,25 @@ std::optional<NumberBound> bound_in(const Keywords& keywords, const char* plain,
   return bound;
 }
 
+/// An `$id` changes what the references beneath it mean, unless it is only a fragment.
+bool sets_a_base(const OrderedJson& json) {
+  if (!json.is_structured()) return false;
+  const auto id = json.find("$id");
+  return (id != json.end() && id->is_string() && !id->get<std::string>().starts_with('#')) ||
+         std::any_of(json.begin(), json.end(), sets_a_base);
+}
+
 class SchemaReader {
  public:
-  SchemaReader(const JsonRules& json, const OrderedJson& root) : json_(json), grammar_(json.grammar), root_(root) {}
+  SchemaReader(const JsonRules& json, const OrderedJson& root)
+      : json_(json),
+        grammar_(json.grammar),
+        root_(root),
+        has_other_bases_(std::any_of(root.begin(), root.end(), sets_a_base)) {}
 
   Rule read() try { return referred("#"); } catch (const Failure& failure) {
-    constexpr size_t kMostNamed = 12;
-    place_.erase(place_.begin() + 1, place_.end() - static_cast<ptrdiff_t>(std::min(place_.size() - 1, kMostNamed)));
+    const auto is_reference = [](const std::string& step) { return step.starts_with('#'); };
+    place_.erase(place_.begin(), std::ranges::find_if(std::views::reverse(place_), is_reference).base() - 1);
     fail("in the schema, at {}: {}", join(place_, "/"), failure.what());
   }
 
@@ -96,6 +108,7 @@ class SchemaReader {
   }
 
   const OrderedJson& resolve(const std::string& reference) const try {
+    if (!place_.empty() && has_other_bases_) fail("'$ref' is not enforced in a schema with an '$id' below its top");
     if (!reference.starts_with('#')) fail("'$ref' must point into this schema, but is '{}'", reference);
     return root_.at(OrderedJson::json_pointer(reference.substr(1)));
   } catch (const OrderedJson::exception&) {
@@ -104,9 +117,10 @@ class SchemaReader {
 
   /// Each definition is read once, however often it is used, and may use itself.
   Rule referred(const std::string& reference) {
+    const OrderedJson& target = resolve(reference);
     if (const auto known = definitions_.find(reference); known != definitions_.end()) return known->second;
     const Rule placeholder = definitions_[reference] = grammar_.later();
-    const Rule rule = at(reference, resolve(reference));
+    const Rule rule = at(reference, target);
     grammar_.define(placeholder, rule);
     return definitions_[reference] = rule;
   }
@@ -149,6 +163,7 @@ class SchemaReader {
     std::vector<Rule> options;
     for (const OrderedJson* value : values) {
       const std::string_view type = schema_type_of(*value);
+      if (holds_huge_number(*value)) fail("a listed number exceeds the limit of 64 bits");
       if (keywords.limits(type)) fail("'enum' and 'const' are not enforced beside other limits on a value");
       if (keywords.find("type") == nullptr ||
           std::ranges::count(types, type) + std::ranges::count(types, value->type_name()) > 0)
@@ -276,6 +291,7 @@ class SchemaReader {
   const JsonRules& json_;
   Grammar& grammar_;
   const OrderedJson& root_;
+  bool has_other_bases_;
   std::map<std::string, Rule> definitions_;
   std::vector<std::string> place_;
   size_t schemas_ = 0;
