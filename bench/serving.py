@@ -51,7 +51,8 @@ def time_turns(hexport: Path, bundle: Path, turns: int) -> None:
                 ]
                 second, _ = first_token(url, later, str(turn))
                 print(
-                    f"{answer['usage']['prompt_tokens']} tokens: the first turn starts after {first:.3f} s, the second after {second:.3f} s"
+                    f"{answer['usage']['prompt_tokens']} tokens: "
+                    f"the first turn starts after {first:.3f} s, the second after {second:.3f} s"
                 )
         finally:
             server.terminate()

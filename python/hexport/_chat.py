@@ -16,7 +16,7 @@ _STOPS: list[Stop] = ["stop_token", "max_tokens", "context_full", "cancelled", "
 
 
 class ChatOptions(TypedDict, total=False):
-    """Each is the flag of its name in `hexport generate`, but a model that asks for no sampling gets its likeliest tokens."""
+    """Each is a flag of `hexport generate`, but a model that asks for no sampling gets its likeliest tokens."""
 
     system: str | None
     chat_template: PathName | None

@@ -115,7 +115,8 @@ def test_each_notation_of_calls(hexport, chatter, tokenizer, as_file, tmp_path, 
     template = REAL_TEMPLATES / f"{name}.jinja" if name else tmp_path / "own.jinja"
     if not name:
         template.write_text(
-            "{{ tools | tojson }} Say [TOOL_CALLS].{% for one in messages %}{{ one.role }}: {{ one.content }}{% endfor %}"
+            "{{ tools | tojson }} Say [TOOL_CALLS]."
+            "{% for one in messages %}{{ one.role }}: {{ one.content }}{% endfor %}"
         )
     common = "generate", chatter.bundle, "--chat-template", template, "--tools", as_file(TOOLS), "--json"
     reply = hexport(*common, "--prompt", "Rain?", "--tool-choice", "weather").json

@@ -254,7 +254,9 @@ def test_tools_there_and_back(client, tokenizer):
 def test_a_long_integer_in_a_call_keeps_its_digits(client, tokenizer):
     tools = [{"type": "function", "function": {"name": "f", "parameters": schemas.record(n={"type": "integer"})}}]
     asked = ASK | {"tools": tools, "max_tokens": 300, "logit_bias": {tokenizer.convert_tokens_to_ids("7"): 100}}
-    message = client.chat.completions.create(**asked, tool_choice="required", parallel_tool_calls=False).choices[0].message
+    message = (
+        client.chat.completions.create(**asked, tool_choice="required", parallel_tool_calls=False).choices[0].message
+    )
     assert calls_in(message) == [("f", {"n": int("7" * 60)})]
     assert said(client, messages=[*HELLO, message, {"role": "tool", "content": "done"}], tools=tools)
 

@@ -54,7 +54,8 @@ def save_fastvlm(folder):
     )
     template = (
         "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{% for part in turn.content %}"
-        "{{ '<image>' if part.type == 'image' else '\n' + part.text }}{% endfor %}<|im_end|>{% endfor %}<|im_start|>assistant\n"
+        "{{ '<image>' if part.type == 'image' else '\n' + part.text }}{% endfor %}<|im_end|>"
+        "{% endfor %}<|im_start|>assistant\n"
     )
     transformers.LlavaProcessor(photos, tokenizer, patch_size=64, chat_template=template).save_pretrained(folder)
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "hexport/hexport.h"
+#include <hexport/hexport.h>
+
 #include "tasks/predictions/prediction.h"
 
 namespace hexport::capi {

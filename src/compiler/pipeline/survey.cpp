@@ -26,7 +26,8 @@ std::string first_remedy_for(const CustomOp& op) {
 std::string kind_of(const Obstacle& obstacle) {
   std::string kind = obstacle.op + obstacle.remedy;
   for (bool quoted = false; const char letter : obstacle.reason) {
-    if (!(quoted ^= letter == '\'')) kind += letter;
+    quoted ^= letter == '\'';
+    if (!quoted) kind += letter;
   }
   return kind;
 }

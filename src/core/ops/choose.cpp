@@ -1,5 +1,6 @@
 #include "core/ops/choose.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace hexport {
@@ -11,7 +12,7 @@ struct Ranking {
   const T* row;
   bool largest = true;
 
-  static bool exceeds(T a, T b) { return a > b || (a != a && b == b); }
+  static bool exceeds(T a, T b) { return a > b || (std::isnan(a) && !std::isnan(b)); }
 
   bool operator()(int32_t a, int32_t b) const {
     if (exceeds(row[a], row[b])) return largest;

@@ -148,8 +148,7 @@ class Outputs {
     const int first = is_called(0, "box") ? 1 : 0;  // With four logits, the shapes do not tell.
     for (const auto& [logits, second] : {std::pair{first, 1 - first}, std::pair{1 - first, first}}) {
       const int64_t blanks = types_.size() > 1 && types_[logits].rank() == 3 ? types_[logits].shape[2] - labels_ : -1;
-      const Decoding queries{
-          Task::kDetect, blanks == 1 ? Layout::kQueriesWithBlank : Layout::kQueries, {logits, second}};
+      Decoding queries{Task::kDetect, blanks == 1 ? Layout::kQueriesWithBlank : Layout::kQueries, {logits, second}};
       if (labels_ > 0 && (blanks == 0 || blanks == 1) && queries.fits(types_) &&
           layout_of_scores(logits) == Layout::kPlain)
         return queries;

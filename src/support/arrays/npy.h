@@ -20,7 +20,7 @@ enum class NpyMark : uint8_t { kNone, kResult };
 void write_npy(const Path& path, View array, NpyMark mark = NpyMark::kNone);
 
 /// What stands in such a file before the elements.
-std::string npy_header(const Type& type, NpyMark mark = NpyMark::kNone);
+std::string npy_header(const Type& array, NpyMark mark = NpyMark::kNone);
 
 /// Any file may be asked about.
 bool is_marked_npy(const Bytes& file);

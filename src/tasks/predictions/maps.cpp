@@ -61,10 +61,10 @@ class ScoreMap {
     if (best_[a] == best_[b] && best_[a] == best_[c] && best_[a] == best_[d]) return best_[a];
     uint16_t best = 0;
     float highest = -INFINITY;
-    for (uint16_t index = 0; index < classes_; ++index) {
+    for (int64_t index = 0; index < classes_; ++index) {
       const float score =
           between(between(of(a)[index], of(b)[index], x.past), between(of(c)[index], of(d)[index], x.past), y.past);
-      if (score > highest) best = index, highest = score;
+      if (score > highest) best = static_cast<uint16_t>(index), highest = score;
     }
     return best;
   }

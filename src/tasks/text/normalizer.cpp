@@ -9,7 +9,8 @@ namespace hexport {
 namespace {
 
 /// Each match becomes `before`, itself if it `stays`, and `after`.
-Normalizer::Step around_matches(Splitter pattern, std::string before, bool stays = false, std::string after = "") {
+Normalizer::Step around_matches(const Splitter& pattern, std::string before, bool stays = false,
+                                std::string after = "") {
   return [=](std::string_view text) {
     std::string result;
     pattern.scan(text, [&](std::string_view part, bool matches) {

@@ -15,7 +15,7 @@ constexpr std::string_view kBertWords = R"([\p{P}!-/:-@\[-`{-~]|[^\s\p{P}!-/:-@\
 
 enum class Keep : uint8_t { kBoth, kMatches, kRest };
 
-WordCutter::Step cutting_at(Splitter pattern, Keep keep = Keep::kBoth) {
+WordCutter::Step cutting_at(const Splitter& pattern, Keep keep = Keep::kBoth) {
   return [=](std::string_view piece, bool /*leads*/, WordCutter::Words& parts) {
     pattern.scan(piece, [&](std::string_view part, bool matches) {
       if (keep == Keep::kBoth || matches == (keep == Keep::kMatches)) parts.emplace_back(part);
@@ -23,7 +23,7 @@ WordCutter::Step cutting_at(Splitter pattern, Keep keep = Keep::kBoth) {
   };
 }
 
-WordCutter::Step cutting_after(Splitter pattern) {
+WordCutter::Step cutting_after(const Splitter& pattern) {
   return [=](std::string_view piece, bool /*leads*/, WordCutter::Words& parts) {
     bool is_open = false;
     pattern.scan(piece, [&](std::string_view part, bool matches) {

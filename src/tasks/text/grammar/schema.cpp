@@ -17,11 +17,11 @@ constexpr size_t kMaxDepth = 100, kMaxSchemas = 100'000;
 
 /// The usual spellings of each format.
 std::string pattern_of_format(std::string_view format) {
-  const std::string date =
-      R"(([1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31))"
-      R"(|([1-9]\d(0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29))";
-  const std::string clock = R"(([01]\d|2[0-3]):[0-5]\d)", time = clock + R"(:[0-5]\d(\.\d{1,6})?(Z|[+-])" + clock + ")";
-  const std::string host = R"([a-z\d]([a-z\d-]{0,30}[a-z\d])?(\.[a-z\d]([a-z\d-]{0,30}[a-z\d])?){0,4})";
+  std::string date = R"(([1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31))"
+                     R"(|([1-9]\d(0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29))";
+  const std::string clock = R"(([01]\d|2[0-3]):[0-5]\d)";
+  std::string time = clock + R"(:[0-5]\d(\.\d{1,6})?(Z|[+-])" + clock + ")";
+  std::string host = R"([a-z\d]([a-z\d-]{0,30}[a-z\d])?(\.[a-z\d]([a-z\d-]{0,30}[a-z\d])?){0,4})";
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
   if (format == "date") return date;
   if (format == "time") return time;

@@ -49,7 +49,8 @@ Value moved_as_values(Value codes, const Dequantize& decode, DType dtype, int& b
   if (carried.empty() || --budget < 0 || (codes.type().dtype != dtype && codes.type().dtype != DType::kF32)) return {};
   Values inputs = codes.inputs();
   for (size_t index = 0; index < carried.size(); ++index) {
-    if (!(inputs[index] = moved_as_values(carried[index], decode, dtype, budget))) return {};
+    inputs[index] = moved_as_values(carried[index], decode, dtype, budget);
+    if (!inputs[index]) return {};
   }
   return codes.is<Cast>() ? inputs[0] : add_op(codes.op(), inputs);
 }
