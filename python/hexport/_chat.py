@@ -82,7 +82,7 @@ class Reply:
     dropped_turns: int
 
 
-def _utf8(text: str) -> bytes:
+def _utf8(text: object) -> bytes:
     """A lone surrogate is left for the library to point out."""
     if not isinstance(text, str):
         raise TypeError(f"a text is a str: not {type(text).__name__}")
@@ -162,7 +162,8 @@ class Chat(Loaded[_native.Chat]):
     ) -> Iterator[str]:
         """Reads a message at once, so that it raises here. Gives the reply's pieces, in whole characters."""
         limit = 0 if max_tokens is None else natural("max_tokens", max_tokens, least=1)
-        text, messages = (b"", _json(prompt)) if isinstance(prompt, list) else (_utf8(prompt), b"")
+        is_conversation = isinstance(prompt, list) and all(isinstance(message, dict) for message in prompt)
+        text, messages = (b"", _json(prompt)) if is_conversation else (_utf8(prompt), b"")
         photos = [raw_image(photo) for photo in (image if isinstance(image, list | tuple) else [image])]
         with self._handle() as chat:
             self._latest = None

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <random>
 
 #include "support/common/failure.h"
+#include "support/platform/entropy.h"
 
 namespace hexport::device {
 namespace {
@@ -16,8 +16,7 @@ constexpr size_t kStepBytes = 1 << 18;   // Often enough for a progress bar on a
 constexpr size_t kMostComplaint = 2000;  // Room for ssh's warning of a changed host key.
 
 std::string random_marker() {
-  std::random_device random;
-  return fmt::format("hexport-{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  return fmt::format("hexport-{:016x}{:016x}", unforeseeable_number(), unforeseeable_number());
 }
 
 std::string last_words(const Descriptor& file) {

@@ -1,8 +1,7 @@
 #include "api/server/completion_request.h"
 
-#include <random>
-
 #include "support/common/text.h"
+#include "support/platform/entropy.h"
 
 namespace hexport::api {
 namespace {
@@ -17,7 +16,7 @@ void read_sampling(Fields& request, Manner& manner) {
   Sampling& sampling = manner.sampling;
   sampling.presence_penalty = request.get<double>("presence_penalty").value_or(0);
   sampling.frequency_penalty = request.get<double>("frequency_penalty").value_or(0);
-  sampling.seed = request.get<int64_t>("seed").value_or(std::random_device()());
+  sampling.seed = request.get<int64_t>("seed").value_or(static_cast<int64_t>(unforeseeable_number()));
   std::optional<Fields> biases = request.object("logit_bias");
   if (!biases) return;
   for (const auto& [key, bias] : biases->json().get_ref<const Json::object_t&>()) {

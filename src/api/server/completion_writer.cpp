@@ -3,6 +3,7 @@
 #include <ctime>
 #include <random>
 
+#include "support/platform/entropy.h"
 #include "tasks/text/unicode.h"
 
 namespace hexport::api {
@@ -10,7 +11,7 @@ namespace {
 
 std::string random_word(size_t length) {
   constexpr std::string_view kLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
-  std::random_device random;
+  std::mt19937_64 random(unforeseeable_number());
   std::string word(length, ' ');
   for (char& letter : word) letter = kLetters[random() % kLetters.size()];
   return word;

@@ -160,19 +160,23 @@ std::vector<Token> BytePairs::bytes_in(std::string_view word) const {
   return symbols;
 }
 
+/// As in the `tokenizers` library, an unknown character's token waits while those after it are spelt in bytes.
 std::vector<Token> BytePairs::characters_in(std::string_view word) const {
   std::vector<Token> symbols;
+  bool unknown_waits = false;
   while (!word.empty()) {
     const std::string character(word.substr(0, first_character(word).size));
     word.remove_prefix(character.size());
-    const Token whole = id_of(character);
-    const std::vector<Token> parts = whole != kNoToken ? std::vector{whole} : bytes_in(character);
-    if (std::ranges::count(parts, kNoToken) == 0) {
-      symbols.insert(symbols.end(), parts.begin(), parts.end());
-    } else if (!fuses_unknown_ || symbols.empty() || symbols.back() != unknown_) {
+    if (const Token whole = id_of(character); whole != kNoToken) {
+      if (std::exchange(unknown_waits, false)) symbols.push_back(unknown_);
+      symbols.push_back(whole);
+    } else if (const std::vector<Token> bytes = bytes_in(character); std::ranges::count(bytes, kNoToken) == 0) {
+      symbols.insert(symbols.end(), bytes.begin(), bytes.end());
+    } else if (std::exchange(unknown_waits, true) && !fuses_unknown_) {
       symbols.push_back(unknown_);
     }
   }
+  if (unknown_waits) symbols.push_back(unknown_);
   return symbols;
 }
 

@@ -123,11 +123,11 @@ Value Network::convolve(Value x, const std::string& layer, const Conv& conv, boo
   return add_op(conv, {x, weights, has_bias ? weight(layer + ".bias") : Value()});
 }
 
-Value Network::convolve_padded(Value x, const std::string& layer, int64_t stride) {
+Value Network::convolve_padded(Value x, const std::string& layer, int64_t stride, bool may_have_bias) {
   const Shape kernel = shape_of(layer + ".weight", 4);
   const Dims pads{kernel[2] / 2, kernel[3] / 2};
   const Window window{.strides = {stride, stride}, .pads_before = pads, .pads_after = pads};
-  return convolve(x, layer, {window, x.shape()[3] / kernel[1]}, has(layer + ".bias"));
+  return convolve(x, layer, {window, x.shape()[3] / kernel[1]}, may_have_bias && has(layer + ".bias"));
 }
 
 std::pair<Value, Value> Network::batch_norm_factors(const std::string& layer, float epsilon) {

@@ -49,7 +49,7 @@ class Network {
   Value convolve(Value x, const std::string& layer, const Conv& conv, bool has_bias = true);
 
   /// A convolution that is padded by half of its kernel, with the groups and any bias that its weights show.
-  Value convolve_padded(Value x, const std::string& layer, int64_t stride = 1);
+  Value convolve_padded(Value x, const std::string& layer, int64_t stride = 1, bool may_have_bias = true);
 
   /// A BatchNorm2d as its gain and its shift, and applied.
   std::pair<Value, Value> batch_norm_factors(const std::string& layer, float epsilon);

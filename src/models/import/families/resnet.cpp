@@ -27,7 +27,7 @@ struct ResNetSettings {
 };
 
 Value convolve_and_norm(Network& network, Value x, const ConvAndNorm& names, int64_t stride) {
-  return network.batch_norm(network.convolve_padded(x, names.conv, stride), names.norm);
+  return network.batch_norm(network.convolve_padded(x, names.conv, stride, false), names.norm);
 }
 
 Value resnet_block(Network& network, const ResNetSettings& settings, Value x, const std::string& block,
