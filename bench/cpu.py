@@ -1,10 +1,8 @@
-"""Measures hexport's CPU target beside ONNX Runtime and OpenVINO.
+"""Measures hexport's CPU target beside ONNX Runtime, OpenVINO and LiteRT.
 
-They take turns, so that a machine whose speed drifts slows all alike. A time is the median over the turns of each
-turn's median. Memory is the peak resident size of hexport's process. Agreement is with the float model, as a mean over
-photos: for a backbone the cosines of its tokens, and for a convolutional network its top-1 answers and their cosine.
-"Of peak" is the model's multiply-adds a second, over what its threads' cores do in registers at that precision.
-A peer is timed on the model from each exporter, and its fastest counts.
+A short trial finds each peer's fastest route, whatever its accuracy. Then all take turns, so that a machine whose speed
+drifts slows all alike. A time is the median of a runtime's fastest turn, as neighbours only ever slow it.
+Accuracy is against the float model.
 """
 
 import json
@@ -14,112 +12,85 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-import limits
+import networks
 import peers
-from models import EXPORTERS, Backbone, ConvNet
-from peers import Floats, Routes, Runner
+from cpu_peers import OUTPUT, Exports, Routes, routes_of
+from peers import Floats, Runner
 
 DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexport" / "peers"
-PEERS: dict[str, Callable[[Path, int], Runner]] = {"ONNX Runtime": peers.onnx_runtime, "OpenVINO": peers.open_vino}
-HEADINGS = ["Row", "Threads", "hexport, ms", "Of peak", "Load, ms", "Memory, MB", "Peer", "Peer, ms"]
-HEADINGS += ["Its exporter", "Speed-up", "hexport's agreement", "Peer's"]
-
-
-@dataclass(frozen=True)
-class Row:
-    model: str
-    precision: str
-    photos: int = 32
-    threads: tuple[int, ...] = (1, 2)
-    peers: tuple[str, ...] = ("ONNX Runtime",)
-    runs: int = 10  # In each turn.
-
-    @property
-    def name(self) -> str:
-        return f"{self.model}-{self.precision}"
-
-
-MAIN_ROWS = [
-    Row("dinov2", "f32", photos=8, threads=(1,), peers=tuple(PEERS), runs=5),
-    Row("dinov2", "int8"),
-    Row("dinov3-720p", "int8", photos=3, threads=(2,), runs=1),
-    Row("resnet50", "int8", photos=100, runs=20),
-]
-ROWS = [
-    *MAIN_ROWS,
-    Row("resnet18", "f32"),
-    Row("resnet50", "f32"),
-    Row("mobilenet_v3", "f32", runs=100),
-    Row("mobilenet_v3", "int8", photos=250, runs=100),
-    Row("convnext", "f32"),
-    Row("unet", "f32", runs=100),
-]
+PEERS = "ONNX Runtime", "OpenVINO", "LiteRT"
+HEADINGS = ["Row", "Threads", "hexport", *PEERS, "Speed-up"]
+MAIN_NETWORKS = "resnet50 mobilenet_v2 mobilenet_v3 yolov8n yolo11n convnext_t segformer_b0 dinov2_s".split()  # noqa: SIM905
+TURN_MS = 100  # A runtime runs for about this long in each turn.
+CALIBRATION_PHOTOS = 16
+PHOTOS_FOR_RANDOM_WEIGHTS, PHOTOS_FOR_BACKBONES = 4, 16
 
 
 @dataclass
 class Settings:
-    photos: list[Path]  # For the agreement.
-    calibration: list[Path]  # On the CPU, only ONNX Runtime's static quantizer gets these.
+    photos: list[Path]  # For the accuracy.
+    calibration: list[Path]
     hexport: Path = Path("build/release/hexport")
     dinov2: str = "facebook/dinov2-small"
     dinov3: str = "facebook/dinov3-vits16-pretrain-lvd1689m"
-    threads: list[int] | None = None  # In place of each row's own.
-    count: int | None = None  # Of the photos, likewise.
-    turns: int = 5
+    litert_python: Path | None = None  # Without it, LiteRT is left out.
+    threads: list[int] | None = None
+    count: int | None = None  # Of the photos, in place of each row's own number.
+    turns: int = 10
     cache: Path = DEFAULT_CACHE
 
 
-@dataclass
-class Timing:
-    """hexport's side of a race."""
+@dataclass(frozen=True)
+class Row:
+    network: str
+    precision: str
 
-    isa: str
-    ms: float
-    load_ms: float
-    memory_mb: float
+    @property
+    def name(self) -> str:
+        return f"{self.network}-{self.precision}"
+
+
+@dataclass
+class Entrant:
+    route: str
+    accuracy: str
+    turn: Callable[[], float]
+    ms: float = 0
+
+    def cell(self) -> str:
+        return f"{self.ms:.1f} ms" + "".join(f"; {part}" for part in (self.route, self.accuracy) if part)
 
 
 @dataclass
 class Result:
     row: Row
     threads: int
-    ours: Timing
-    peer: str
-    theirs: Routes
-    our_agreement: str
-    peer_agreement: str
-    multiply_adds: int
-    core_peak: float  # Multiply-adds a second, at the row's precision.
+    ours: Entrant
+    theirs: dict[str, Entrant]
 
     @property
-    def speed_up(self) -> float:
-        return self.theirs.ms / self.ours.ms
-
-    @property
-    def share_of_peak(self) -> float:
-        return self.multiply_adds / (self.ours.ms / 1000) / (self.core_peak * self.threads)
+    def best_peer_ms(self) -> float:
+        return min(peer.ms for peer in self.theirs.values())
 
     def cells(self) -> list[str]:
         """Under HEADINGS."""
-        ours = [f"{self.ours.ms:.1f}", f"{self.share_of_peak:.0%}", f"{self.ours.load_ms:.1f}"]
-        theirs = [self.peer, f"{self.theirs.ms:.1f}", self.theirs.describe(), f"{self.speed_up:.2f}x"]
-        agreements = [self.our_agreement, self.peer_agreement]
-        return [self.row.name, str(self.threads), *ours, f"{self.ours.memory_mb:.0f}", *theirs, *agreements]
+        theirs = [self.theirs[peer].cell() if peer in self.theirs else "" for peer in PEERS]
+        return [self.row.name, str(self.threads), self.ours.cell(), *theirs, f"{self.best_peer_ms / self.ours.ms:.2f}x"]
 
 
-def model_of(row: Row, options: Settings) -> Backbone | ConvNet:
-    if row.model == "dinov2":
-        return Backbone(options.dinov2, options.cache)
-    if row.model == "dinov3-720p":
-        return Backbone(options.dinov3, options.cache, size=(1280, 720))
-    return ConvNet(row.model, options.cache, options.calibration, side=64 if row.model == "unet" else 224)
+def all_networks(options: Settings) -> dict[str, networks.Network]:
+    return networks.NETWORKS | {"dinov3_720p": networks.backbone(options.dinov3, (1280, 720))}
+
+
+def rows(options: Settings) -> list[Row]:
+    return [Row(name, precision) for precision in ("int8", "f32") for name in all_networks(options)]
 
 
 def hexport(program: Path, *arguments: object) -> tuple[str, float]:
@@ -131,62 +102,97 @@ def hexport(program: Path, *arguments: object) -> tuple[str, float]:
     return result.stdout, int(result.stderr.split()[-1]) * 1024 / 1e6
 
 
-def run_bundle(program: Path, bundle: Path, inputs: list[Floats], output: str) -> Floats:
-    files = [bundle.with_name(f"{index}.npy") for index in range(len(inputs))]
+def save_all(folder: Path, inputs: list[Floats]) -> list[Path]:
+    folder.mkdir()
+    files = [folder / f"{index}.npy" for index in range(len(inputs))]
     for file, pixels in zip(files, inputs, strict=True):
         np.save(file, pixels)
-    hexport(program, "run", bundle, *files, "-o", bundle.parent)
-    return np.concatenate([np.load(file.with_suffix("") / f"{output}.npy") for file in files])
+    return files
+
+
+def runs_in_turn(ms: float) -> int:
+    return max(round(TURN_MS / ms), 1)
 
 
 def median_ms(run: Runner, pixels: Floats, runs: int) -> float:
     run(pixels)  # Like `hexport bench`, this leaves out the first run.
+    again = getattr(run, "again", partial(run, pixels))
     times = []
     for _ in range(runs):
         start = time.perf_counter()
-        run(pixels)
+        again()
         times.append((time.perf_counter() - start) * 1000)
     return statistics.median(times)
 
 
-def race(
-    bench: Callable[[], tuple[str, float]], timers: Mapping[str, Callable[[], float]], turns: int
-) -> tuple[Timing, Routes]:
-    """`timers` each time the peer on one exporter's model."""
-    reports, memory, theirs = [], [], []
-    for _ in range(turns):
-        report, megabytes = bench()
-        reports.append(json.loads(report))
-        memory.append(megabytes)
-        theirs.append({exporter: timer() for exporter, timer in timers.items()})
-    ms, load_ms = (statistics.median(report[key] for report in reports) for key in ("median_ms", "load_ms"))
-    routes = Routes({exporter: statistics.median(turn[exporter] for turn in theirs) for exporter in timers})
-    return Timing(reports[0]["isa"], ms, load_ms, max(memory)), routes
+class Race:
+    """One row's models, for any number of threads."""
+
+    def __init__(self, row: Row, options: Settings, folder: Path) -> None:
+        self.row, self.options, self.folder, self.bundle = row, options, folder, folder / "model.hxp"
+        self.network = all_networks(options)[row.network]
+        calibration = options.calibration[:CALIBRATION_PHOTOS]
+        converter = options.litert_python if row.network in networks.NETWORKS else None
+        self.exports = Exports(row.network, self.network, options.cache / row.network, calibration, converter)
+        self.inputs = self.exports.inputs(options.photos[: options.count or self.usual_count()])
+        floats = self.exports.floats("TorchScript")
+        self.expected = np.concatenate(list(map(peers.onnx_runtime(floats, os.cpu_count() or 1), self.inputs)))
+        self.accuracies: dict[str, str] = {}
+
+        flags = "--target", "cpu", "--precision", row.precision, "-o", self.bundle
+        data = save_all(folder / "calibration", self.exports.calibration)
+        hexport(options.hexport, "compile", floats, *flags, *(["--calibrate", *data] if row.precision != "f32" else []))
+
+    def usual_count(self) -> int | None:
+        if not self.network.trained or self.row.precision == "f32":
+            return PHOTOS_FOR_RANDOM_WEIGHTS
+        return PHOTOS_FOR_BACKBONES if self.network.attends else None
+
+    def accuracy(self, name: str, outputs: Callable[[], list[Floats]]) -> str:
+        if name not in self.accuracies:
+            self.accuracies[name] = self.agreement(np.concatenate(outputs())) if self.row.precision != "f32" else ""
+        return self.accuracies[name]
+
+    def agreement(self, actual: Floats) -> str:
+        expected = self.expected
+        if not self.network.trained:  # Its outputs are much the same for all photos, so any cosine would be near 1.
+            return f"error {np.sqrt(np.square(actual - expected).mean() / expected.var(0).mean()):.0%}"
+        if not self.network.attends:
+            return f"top-1 {(actual.argmax(1) == expected.argmax(1)).mean():.1%}"
+        cosines = (actual * expected).sum(-1) / np.linalg.norm(actual, axis=-1) / np.linalg.norm(expected, axis=-1)
+        return f"cosine {cosines.mean():.4f}"
+
+    def our_outputs(self) -> list[Floats]:
+        files = save_all(self.folder / "inputs", self.inputs)
+        hexport(self.options.hexport, "run", self.bundle, *files, "-o", self.folder / "outputs")
+        return [np.load(self.folder / "outputs" / file.stem / f"{OUTPUT}.npy") for file in files]
+
+    def ours(self, threads: int) -> Entrant:
+        def turn(runs: int) -> float:
+            flags = "--threads", threads, "--runs", runs, "--json"
+            return float(json.loads(hexport(self.options.hexport, "bench", self.bundle, *flags)[0])["median_ms"])
+
+        return Entrant("", self.accuracy("hexport", self.our_outputs), partial(turn, runs_in_turn(turn(1))))
+
+    def best_of(self, peer: str, routes: Routes, threads: int) -> Entrant:
+        trials = {name: median_ms(open_route(threads), self.inputs[0], 2) for name, open_route in routes.items()}
+        name = min(trials, key=trials.__getitem__)
+        run = routes[name](threads)
+        accuracy = self.accuracy(peer + name, lambda: [run(pixels).copy() for pixels in self.inputs])
+        return Entrant(name, accuracy, partial(median_ms, run, self.inputs[0], runs_in_turn(trials[name])))
+
+    def run(self, threads: int) -> Result:
+        routes = routes_of(self.exports, self.row.precision)
+        ours, theirs = self.ours(threads), {peer: self.best_of(peer, routes[peer], threads) for peer in routes}
+        entrants = [ours, *theirs.values()]
+        turns = [[entrant.turn() for entrant in entrants] for _ in range(self.options.turns)]
+        for entrant, times in zip(entrants, zip(*turns, strict=True), strict=True):
+            entrant.ms = min(times)
+        return Result(self.row, threads, ours, theirs)
 
 
-def measure_row(row: Row, options: Settings, bundle: Path) -> Iterator[Result]:
-    """A result for each peer and number of threads."""
-    model = model_of(row, options)
-    inputs = model.inputs(options.photos[: options.count or row.photos])
-    expected = np.concatenate(model.expected(inputs))
-    hexport(options.hexport, "compile", *model.source(), "--target", "cpu", "--precision", row.precision, "-o", bundle)
-    our_agreement = model.agreement(run_bundle(options.hexport, bundle, inputs, model.output), expected)
-    exports = {exporter: model.for_peers(row.precision, inputs[0], exporter) for exporter in EXPORTERS}
-    work = limits.multiply_adds(model.for_peers("f32", inputs[0], "dynamo"))
-    for peer in row.peers:
-        for threads in options.threads or row.threads:
-            bench = partial(
-                hexport, options.hexport, "bench", bundle, "--threads", threads, "--runs", row.runs, "--json"
-            )
-            runners = {exporter: PEERS[peer](path, threads) for exporter, path in exports.items()}
-            timers = {exporter: partial(median_ms, run, inputs[0], row.runs) for exporter, run in runners.items()}
-            ours, theirs = race(bench, timers, options.turns)
-            their_agreement = model.agreement(np.concatenate(list(map(runners[theirs.best], inputs))), expected)
-            peak = limits.peaks(ours.isa)[row.precision]
-            yield Result(row, threads, ours, peer, theirs, our_agreement, their_agreement, work, peak)
-
-
-def measure(options: Settings, rows: Iterable[Row]) -> Iterator[Result]:
-    for row in rows:
+def measure(options: Settings, wanted: list[Row]) -> Iterator[Result]:
+    for row in wanted:
         with tempfile.TemporaryDirectory() as folder:
-            yield from measure_row(row, options, Path(folder) / "model.hxp")
+            race = Race(row, options, Path(folder))
+            yield from map(race.run, options.threads or (1, 2))

@@ -1,6 +1,7 @@
 """Prints the tables of docs/reference/performance.md, with the peers in the same run, and draws its charts."""
 
 import argparse
+import re
 from collections.abc import Callable
 from fnmatch import fnmatch
 from pathlib import Path
@@ -19,6 +20,11 @@ def photos_in(folder: str) -> list[Path]:
     if not photos:
         raise argparse.ArgumentTypeError(f"{folder} holds no JPEG or PNG photos")
     return photos
+
+
+def processor_name() -> str:
+    facts = dict(re.findall(r"^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
 
 
 def print_line(cells: list[str]) -> None:
@@ -67,15 +73,14 @@ class Report:
         draw(self.charts / "published.svg", title, bars)
 
     def x86(self) -> None:
-        title = f"This CPU, beside ONNX Runtime {onnxruntime.__version__} (measured)"
+        title = f"{processor_name()}, beside the fastest peer (measured)"
         start_table(title, cpu.HEADINGS)
-        rows = [row for row in cpu.ROWS if self.wants(row.name, row in cpu.MAIN_ROWS)]
+        rows = [row for row in cpu.rows(self.settings) if self.wants(row.name, row.network in cpu.MAIN_NETWORKS)]
         bars = []
         for result in cpu.measure(self.settings, rows):
             print_line(result.cells())
-            if result.peer == "ONNX Runtime":
-                label = f"{result.row.name}, {result.threads} thread{'s' * (result.threads > 1)}"
-                bars.append((label, result.ours.ms, result.theirs.ms))
+            if result.threads == 1:
+                bars.append((result.row.name, round(result.ours.ms, 1), round(result.best_peer_ms, 1)))
         draw(self.charts / "x86.svg", title, bars)
 
     def arm(self) -> None:
@@ -98,13 +103,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("photos", type=photos_in, help="a folder of JPEG or PNG photos, for the agreement")
     parser.add_argument("calibration", type=photos_in, help="another, for the static quantizers")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--rows", nargs="+", help="names or patterns; '*' adds more convolutional networks on x86")
+    parser.add_argument("--rows", nargs="+", help="names or patterns; '*' adds more networks on x86")
     parser.add_argument("--charts", type=Path, default=Path("build/charts"), help="the folder to draw into")
     parser.add_argument("--hexport", type=Path, default=usual.hexport, help="the program")
     parser.add_argument("--dinov2", default=usual.dinov2, help="a Hugging Face id or a folder")
     parser.add_argument("--dinov3", default=usual.dinov3, help="likewise; this is gated")
     parser.add_argument("--outliers", help="a DINOv3 stand-in with outliers, for a row of its own")
-    parser.add_argument("--threads", nargs="+", type=int, help="in place of each row's own")
+    parser.add_argument("--litert-python", type=Path, help="a Python with the packages of litert-requirements.txt")
+    parser.add_argument("--threads", nargs="+", type=int, help="in place of 1 and 2")
     parser.add_argument("--count", type=int, help="how many of the photos to use, in place of each row's own number")
     parser.add_argument("--turns", type=int, default=usual.turns, help="how often each runtime is timed")
     parser.add_argument("--cache", type=Path, default=usual.cache, help="where the peers' ONNX models are kept")
