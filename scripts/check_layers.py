@@ -14,7 +14,7 @@ ORDER = ["core", "support", "tasks", "runtime", "compiler", "models", "api", "ap
 FREESTANDING_HEADERS = {
     *("algorithm", "array", "bit", "cfloat", "cmath", "concepts", "cstddef", "cstdint", "cstring", "initializer_list"),
     *("iterator", "limits", "new", "numbers", "numeric", "optional", "span", "type_traits", "utility"),
-    *("arm_neon.h", "hexport/micro.h", "immintrin.h", "xxhash.h"),
+    *("arm_mve.h", "arm_neon.h", "hexport/micro.h", "immintrin.h", "xxhash.h"),
 }
 
 

@@ -2,12 +2,9 @@
 
 #include <string.h>
 
-/* board.ld places these. */
+/* The linker scripts place these. */
 extern uint32_t data_in_flash[], data_start[], data_end[], bss_start[], bss_end[], stack_limit[], stack_top[];
-extern volatile uint32_t coprocessor_access;
-extern volatile struct {
-  uint32_t control, value, reload;
-} timer;
+extern volatile uint32_t coprocessor_access, tick_counter;
 
 int main(void);
 
@@ -71,7 +68,7 @@ void board_write(int file, const void* data, size_t bytes) {
   if (transfer(WRITE, file, data, bytes) != 0) board_fail("a file cannot be written");
 }
 
-uint32_t board_ticks(void) { return ~timer.value; /* It counts down. */ }
+uint32_t board_ticks(void) { return tick_counter; }
 
 uint32_t board_stack_bytes(void) {
   const uint32_t* deepest = stack_limit;
@@ -89,9 +86,6 @@ void reset(void) {
   __asm__ volatile("mov %0, sp" : "=r"(stack_pointer));
   for (volatile uint32_t* word = stack_limit; word < stack_pointer; ++word) *word = unused_stack;
 
-  timer.reload = UINT32_MAX;
-  timer.value = UINT32_MAX;
-  timer.control = 1;
   stop(main() == 0 ? FINISHED : FAILED);
 }
 

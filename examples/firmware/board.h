@@ -1,4 +1,4 @@
-/* Arm's MPS2 board with the AN386 image, a Cortex-M4. Its files and its console are the debugger's, or QEMU's. */
+/* Arm's MPS2 board with a Cortex-M4, or its MPS3 with an M55. Files and the console are the debugger's, or QEMU's. */
 #ifndef BOARD_H
 #define BOARD_H
 

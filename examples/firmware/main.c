@@ -30,14 +30,16 @@ int main(void) {
   check(hexport_micro_output(micro, 0, &output));
 
   const int inputs = board_open("inputs.raw", BOARD_READ), outputs = board_open("outputs.raw", BOARD_WRITE);
-  uint32_t ticks = 0;
+  uint32_t ticks = 0, all_ticks = 0;
   while (board_read(inputs, input.data, input.bytes)) {
     const uint32_t start = board_ticks();
     check(hexport_micro_run(micro));
     ticks = board_ticks() - start;
+    all_ticks += ticks;
     board_write(outputs, output.data, output.bytes);
     print_top_class(micro, output.data, output.bytes / sizeof(float));
   }
+  board_print_number("all runs: ", all_ticks, " ticks\n");
   board_print_number("last run: ", ticks, " ticks\n");
   board_print_number("stack: ", board_stack_bytes(), " bytes\n");
   return 0;

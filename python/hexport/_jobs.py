@@ -43,6 +43,7 @@ class CompileOptions(CheckOptions, total=False):
     emulate: int
     vtcm: int
     optimization_level: int
+    byte_inputs: bool
     config: PathName
     threads: int
     context: int

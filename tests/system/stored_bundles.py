@@ -114,6 +114,40 @@ def convolutions(stored):
     stored.expect_outputs(*store_graph(stored, body, "f32"))
 
 
+def byte_images(stored):
+    """Convolutions that pass bytes to each other, from an input of bytes."""
+    nodes = [
+        node("Conv", "x first", "a", pads=[1] * 4),
+        node("Conv", "a widen", "b"),
+        node("Conv", "b depthwise", "c", group=32, pads=[1] * 4, strides=[2, 2]),
+        node("MaxPool", "c", "d", kernel_shape=[2, 2], strides=[2, 2]),
+        node("Conv", "d narrow", "e"),
+        node("Abs", "e", "f"),
+        node("Conv", "f last", "g"),
+        node("Conv", "g last"),
+    ]
+    shapes = {"first": (8, 1, 3, 3), "widen": (32, 8, 1, 1), "depthwise": (32, 1, 3, 3), "narrow": (2, 32, 1, 1)}
+    weights = {name: noise(*shape) / 3 for name, shape in shapes.items()}
+    body = onnx_graphs.graph(nodes, {"x": [1, 1, 24, 24]}, **weights, last=np.eye(2, dtype="f")[..., None, None])
+    np.save(stored.work / "data.npy", np.concatenate([noise(1, 1, 24, 24), noise(7, 1, 24, 24)]))
+    flags = "--calibrate", stored.work / "data.npy", "--byte-inputs"
+    stored.expect_outputs(*store_graph(stored, body, "int8", *flags, target="cortex-m4"))
+
+
+def large_images(stored):
+    """Large enough for the larger of Winograd's forms, and for a depthwise step to do the product before it."""
+    nodes = [
+        node("Resize", "x _ scales", "large"),
+        node("Conv", "large widen", "a"),
+        node("Conv", "a depthwise", "b", group=16, pads=[1] * 4, strides=[3, 3]),
+        node("Conv", "b w", "c"),
+        node("MaxPool", "c", kernel_shape=[4, 4], strides=[4, 4]),
+    ]
+    weights = {"widen": noise(16, 2, 1, 1), "depthwise": noise(16, 1, 3, 3), "w": noise(16, 16, 3, 3)}
+    body = onnx_graphs.graph(nodes, {"x": [1, 2, 8, 8]}, scales=[1.0, 1.0, 8.0, 8.0], **weights)
+    stored.expect_outputs(*store_graph(stored, body, "f32"))
+
+
 def attention(stored):
     """With enough tokens and channels that attention runs in integers."""
     nodes = [
@@ -345,7 +379,7 @@ def texts(stored):
 
 
 KINDS = [choices, detector, texts, operators, convolutions, attention, classifier, two_sizes, custom_op, npu]
-KINDS += [language_model_int4, language_model_int8, language_model_npu, vision_and_adapters]
+KINDS += [byte_images, large_images, language_model_int4, language_model_int8, language_model_npu, vision_and_adapters]
 
 if __name__ == "__main__":
     torch.set_num_threads(1)

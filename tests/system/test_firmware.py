@@ -1,4 +1,4 @@
-"""Models as firmware for a Cortex-M4, under QEMU, against the host. It needs the cortex-m4 preset's build."""
+"""Models as firmware for a Cortex-M4 and an M55, under QEMU, against the host. It needs their presets' builds."""
 
 import os
 import re
@@ -9,11 +9,15 @@ import numpy as np
 import onnx
 import pytest
 
+import conv_nets
 import decoders
 import references
 from conftest import PROGRAM, ROOT
+from expressions import run_hexport
+from onnx_graphs import runtime_outputs
 
 LIBRARY = ROOT / "build/cortex-m4/libhexport-micro.a"
+INSTRUCTIONS_IN_A_TICK = {"cortex-m4": 40, "cortex-m55": 31.25}
 HEAP_OR_EXCEPTIONS = re.compile(r"\b_?(malloc|calloc|realloc|free|sbrk)(_r)?\b|operator (new|delete)|__cxa_|typeinfo")
 
 
@@ -23,10 +27,16 @@ def output_of(*command, **options):
 
 def run_firmware(bundle, inputs, folder, *main):
     """What it prints, and its outputs."""
-    inputs.astype("f").tofile(folder / "inputs.raw")
+    (inputs if inputs.dtype == np.uint8 else inputs.astype("f")).tofile(folder / "inputs.raw")
     variables = {**os.environ, "HEXPORT": str(PROGRAM)}
     printed = output_of(ROOT / "examples/firmware/run", bundle, folder, *main, env=variables, timeout=600)
     return printed, np.fromfile(folder / "outputs.raw", "f").reshape(len(inputs), -1)
+
+
+def instructions_in(printed, core):
+    """The mean for a run. QEMU counts them, so they are the same every time."""
+    runs = len(re.findall("^class ", printed, re.MULTILINE))
+    return round(int(re.search(r"all runs: (\d+) ticks", printed)[1]) * INSTRUCTIONS_IN_A_TICK[core] / runs)
 
 
 def save_graph(path, body, inputs="float[1, 4] x"):
@@ -61,6 +71,78 @@ def test_fashion_mnist_gives_the_hosts_bits_in_little_memory(hexport, fashion, b
     assert not HEAP_OR_EXCEPTIONS.search(symbols)
     assert set(re.findall(r"hexport_micro_op_(\w+)", symbols)) == {"Reshape", "QuantizeRows", "PackedLinear"}
     assert not re.search("Conv|winograd|attend|softmax|::reference.*PackedLinear|PackedLinear::reference", symbols)
+
+
+@pytest.mark.parametrize(("core", "most"), [("cortex-m4", 201_000), ("cortex-m55", 100_000)])
+def test_the_cores_own_instructions_are_used(hexport, fashion, run_batch, tmp_path, core, most):
+    hexport("compile", fashion.network, "--target", core, "-o", tmp_path / "m.hxp")
+    printed, actual = run_firmware(tmp_path / "m.hxp", fashion.test_images[:300], tmp_path)
+    assert actual.tobytes() == run_batch(fashion.network, fashion.test_images[:300]).tobytes()
+    print(core, instructions_in(printed, core), "instructions")
+    assert instructions_in(printed, core) <= most
+
+
+def codes_for(header, values):
+    scale, zero = (float(re.search(rf"INPUT_0_{name} ([\d.e+-]+)", header)[1]) for name in ("SCALE", "ZERO_POINT"))
+    return np.clip(np.rint(values / np.float32(scale)) + zero, 0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(("core", "colours"), [("cortex-m4", 3), ("cortex-m4", 1), ("cortex-m55", 3)])
+def test_a_mobilenet_runs_in_100_kb(hexport, tmp_path, core, colours):
+    """Colours take 110 KB as f32, and so come as bytes."""
+    model, *data = conv_nets.save(lambda: conv_nets.mobilenet_v1(colours), tmp_path, (96, 96), colours)
+    bundle, pictures = tmp_path / "m.hxp", conv_nets.pictures(6, (96, 96), colours, seed=1)
+    hexport(
+        "compile",
+        model,
+        "--target",
+        core,
+        "--precision",
+        "int8",
+        *data,
+        *["--byte-inputs"] * (colours == 3),
+        "-o",
+        bundle,
+    )
+    host = np.concatenate([run_hexport(hexport, bundle, {"x": x[None]})["y"] for x in pictures])
+    expected = np.concatenate([runtime_outputs(model, {"x": x[None]})["y"] for x in pictures])
+    assert (
+        np.sqrt(np.square(host - expected).mean() / expected.var(0).mean()) < 0.3
+    )  # Two logits of random weights hardly vary.
+
+    hexport("export", bundle, "--as", "c", "-o", tmp_path / "network.c")
+    inputs = codes_for((tmp_path / "network.h").read_text(), pictures) if colours == 3 else pictures
+    printed, actual = run_firmware(bundle, inputs, tmp_path)
+    assert actual.tobytes() == host.tobytes()
+    _, data, zeroed = map(int, output_of("arm-none-eabi-size", tmp_path / "firmware.elf").split("\n")[1].split()[:3])
+    print(
+        core,
+        colours,
+        f"RAM: {data + zeroed} bytes,",
+        instructions_in(printed, core),
+        "instructions,",
+        printed.splitlines()[-1],
+    )
+    assert data + zeroed <= 100_000  # With the 8 KiB that are set aside for the stack.
+    assert not re.search("winograd|convolve_run|attend", output_of("arm-none-eabi-nm", "-C", tmp_path / "firmware.elf"))
+
+
+@pytest.mark.parametrize("core", INSTRUCTIONS_IN_A_TICK)
+@pytest.mark.parametrize("name", conv_nets.NETWORKS)
+def test_images_of_bytes_give_the_hosts_bits(hexport, tmp_path, name, core):
+    model = conv_nets.save(conv_nets.NETWORKS[name], tmp_path, (20, 28))
+    hexport("compile", *model, "--target", core, "-o", tmp_path / "m.hxp")
+    x = conv_nets.pictures(1, (20, 28), seed=1)
+    host = run_hexport(hexport, tmp_path / "m.hxp", {"x": x})["y"]
+    assert run_firmware(tmp_path / "m.hxp", x, tmp_path)[1].tobytes() == host.tobytes()
+
+
+def test_byte_inputs_need_firmware_and_data(hexport, tmp_path):
+    model, *data = conv_nets.save(conv_nets.NETWORKS["neck"], tmp_path, (20, 28))
+    flags = "--byte-inputs", "-o", tmp_path / "m.hxp"
+    assert "is for firmware" in hexport("compile", model, "--target", "cpu", *data, *flags, status=2).stderr
+    assert "--calibrate" in hexport("compile", model, "--target", "cortex-m4", *flags, status=1).stderr
+    assert not (tmp_path / "m.hxp").exists()
 
 
 def test_no_op_needs_a_heap_or_has_a_variable(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 import torch
 from torch import nn
 
+import conv_nets
 import onnx_models
 import references
 from conftest import PROGRAM, ROOT
@@ -66,11 +67,23 @@ def test_each_arm_core_gives_the_hosts_bits(hexport, request, tmp_path, model, p
     bundle, photo = tmp_path / "m.hxp", tmp_path / "photo.jpg"
     references.make_photo(0, (160, 120)).save(photo)
     hexport("compile", *request.getfixturevalue(model), "--target", "cpu", "--precision", precision, "-o", bundle)
-    hexport("run", bundle, photo, "-o", tmp_path / "host")
+    expect_the_hosts_bits(hexport, bundle, photo, tmp_path)
+
+
+@pytest.mark.parametrize("name", conv_nets.NETWORKS)
+def test_images_of_bytes_give_the_hosts_bits(hexport, tmp_path, name):
+    model = conv_nets.save(conv_nets.NETWORKS[name], tmp_path, (44, 52))
+    hexport("compile", *model, "--target", "cpu", "-o", tmp_path / "m.hxp")
+    np.save(tmp_path / "x.npy", conv_nets.pictures(1, (44, 52), seed=1))
+    expect_the_hosts_bits(hexport, tmp_path / "m.hxp", tmp_path / "x.npy", tmp_path)
+
+
+def expect_the_hosts_bits(hexport, bundle, given, folder):
+    hexport("run", bundle, given, "-o", folder / "host")
     for cpu, isa in ISA_OF_CPU.items():
-        done = run("qemu-aarch64", "-cpu", cpu, AARCH64, "run", bundle, photo, "-o", tmp_path / cpu, "--threads", 2)
+        done = run("qemu-aarch64", "-cpu", cpu, AARCH64, "run", bundle, given, "-o", folder / cpu, "--threads", 2)
         assert f"on the CPU ({isa}, 2 threads)" in done.stdout
-        assert files_in(tmp_path / cpu) == files_in(tmp_path / "host"), cpu
+        assert files_in(folder / cpu) == files_in(folder / "host"), cpu
 
 
 def test_an_instruction_set_is_forced_only_where_the_core_has_it(bundle, photos, tmp_path):

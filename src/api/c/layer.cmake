@@ -28,7 +28,8 @@ foreach(layer ${small} kernels ops steps toolkit common quant)
                            "$<$<AND:$<CONFIG:Release>,$<IN_LIST:${layer},${small}>>:-Oz>")
   endif()
 endforeach()
-# Nothing that a kernel calls can throw.
-target_compile_options(hexport_kernels PRIVATE $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
+foreach(layer kernels ops steps) # Nothing that these call may throw.
+  target_compile_options(hexport_${layer} PRIVATE $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
+endforeach()
 target_compile_options(hexport_sessions PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # Of std::stop_source.
 set_source_files_properties(compiler/targets/htp/simulate.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -229,6 +229,7 @@ void declare(CLI::App& command, CompileOptions& options, Reporter& reporter) {
   add_calibration(command, options);
   add_gate(command, options.min_cosine);
   add_decoder(command, options.decoder);
+  command.add_flag("--byte-inputs", options.byte_inputs, "Have firmware take its images as 8-bit codes, to save RAM");
   command
       .add_option("--emulate", options.emulate,
                   "Inputs on which to run the whole model on Qualcomm's emulator; 0 skips its pieces too")

@@ -5,6 +5,7 @@
 #include "api/answers/describe_bundle.h"
 #include "api/answers/describe_npu_usage.h"
 #include "api/run/run.h"
+#include "api/run/step_times.h"
 #include "runtime/generation/open_decoder.h"
 #include "runtime/qnn/sdk.h"
 #include "support/common/failure.h"
@@ -83,19 +84,23 @@ Answer bench_decoder(const BundleFile& file, const BenchOptions& options, double
 Answer bench(const BenchOptions& options, Reporter& reporter) {
   constexpr int kDefaultRuns = 20;
   DeviceSessions sessions(options.session);
-  if (is_language_model(sessions.file()))
+  if (is_language_model(sessions.file())) {
+    if (options.layers) throw UsageError("--layers is not for a language model, whose blocks are all alike");
     return bench_decoder(sessions.file(), options, sessions.timing().load_ms, reporter);
+  }
   const uint32_t entry = sessions.default_entry();
   const bool emulated = sessions[entry].uses_npu() && qnn::kEmulated;
   sessions[entry].ignore_ranges();
   sessions.run(entry, noise_for(sessions.file().signature(entry)));
-  sessions.repeat(entry, options.runs.value_or(emulated ? 1 : kDefaultRuns), reporter);
+  const int runs = options.runs.value_or(emulated ? 1 : kDefaultRuns);
+  sessions.repeat(entry, runs, reporter);
 
   Answer answer;
   answer.text = fmt::format("{} on {}\n", sessions.file().name(), sessions.backend().describe(answer.json));
   describe_estimate(sessions.file(), entry, answer);
   sessions.describe_usage(entry, answer, reporter);
   describe_timing(sessions.timing(), answer);
+  if (options.layers) describe_step_times(sessions[entry], *sessions.file().entry(entry).program(), runs, answer);
   return answer;
 }
 

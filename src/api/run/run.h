@@ -31,6 +31,7 @@ struct RunOptions {
 struct BenchOptions {
   SessionOptions session;
   std::optional<int> runs;
+  bool layers = false;
 };
 
 struct InspectOptions {

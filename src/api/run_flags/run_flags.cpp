@@ -204,6 +204,7 @@ void declare(CLI::App& command, BenchOptions& options, Reporter& reporter) {
   add_graph_choice(command, options.session.graph);
   command.add_option("--runs", options.runs, "Timed runs after the first (default: 20, or 1 on the emulator)")
       ->check(CLI::Range(1, kMaxRuns));
+  command.add_flag("--layers", options.layers, "Say where the time goes, by layer and by kind of step");
 }
 
 void declare(CLI::App& command, InspectOptions& options, Reporter& /*reporter*/) {

@@ -89,7 +89,7 @@ class GraphReader {
   }
 
   static bool suits(const Encoding& encoding, const Type& type, stored::Role role) {
-    if (type.dtype != DType::kF32) return false;
+    if (type.dtype != DType::kF32 && !(role == stored::Role::Input && type.dtype == DType::kU8)) return false;
     if ((encoding.block != 0 || encoding.four_bits) &&
         (role != stored::Role::Constant || encoding.block < 0 || encoding.dtype != DType::kI8 || type.rank() != 2 ||
          type.shape[1] % 2 != 0 || type.shape[1] % std::max(encoding.block, 1) != 0))

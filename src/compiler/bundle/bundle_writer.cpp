@@ -225,7 +225,8 @@ class BundleWriter {
   Offset<stored::Node> program_node(const Node& from, uint64_t offset) {
     if (from.role == Node::Role::kConstant) offset = sections_[kWeights].add(from.tensor().bytes());
     if (from.role == Node::Role::kState) offset = place_state(from);
-    return node(from, offset, kWeights, 0);
+    const bool takes_codes = from.role == Node::Role::kInput && from.type.dtype == DType::kU8;
+    return node(from, offset, kWeights, takes_codes ? encoding_of(from) : 0);
   }
 
   Offset<stored::Node> quantized_node(const Node& from) {
@@ -234,11 +235,15 @@ class BundleWriter {
     if (from.role == Node::Role::kConstant) {
       offset = sections_[kQuantizedWeights].add((encoding ? from.stored : from.tensor()).bytes());
     }
-    if (!encoding) return node(from, offset, kQuantizedWeights, 0);
+    return node(from, offset, kQuantizedWeights, encoding_of(from));
+  }
+
+  Offset<stored::Encoding> encoding_of(const Node& from) {
+    const Encoding& encoding = from.encoding;
+    if (!encoding) return 0;
     const auto scales = list<float>(encoding.scales);
-    return node(from, offset, kQuantizedWeights,
-                stored::CreateEncoding(builder_, static_cast<uint8_t>(encoding.dtype), scales, encoding.zero_point,
-                                       encoding.block, encoding.four_bits));
+    return stored::CreateEncoding(builder_, static_cast<uint8_t>(encoding.dtype), scales, encoding.zero_point,
+                                  encoding.block, encoding.four_bits);
   }
 
   Offset<stored::Node> node(const Node& from, uint64_t offset, uint32_t section, Offset<stored::Encoding> encoding) {

@@ -6,6 +6,7 @@
 
 #include "compiler/export/c_spelling.h"
 #include "core/executor/fixed_arena.h"
+#include "runtime/sessions/byte_inputs.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
 #include "support/platform/own_files.h"
@@ -28,7 +29,7 @@ constexpr const char* kModelHeader = R"({mark}, from {origin} in {precision}.
 
 /* static HEXPORT_MICRO_ALIGNED unsigned char arena[{NAME}_ARENA_BYTES]; */
 #define {NAME}_ARENA_BYTES {arena}
-
+{encodings}
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -40,6 +41,12 @@ extern const HexportMicroModel {name}_model;
 #endif
 
 #endif
+)";
+
+constexpr const char* kInputEncoding = R"(
+/* Input {index} takes codes: value / SCALE, rounded, plus ZERO_POINT, and clamped to 0 and 255. */
+#define {NAME}_INPUT_{index}_SCALE {scale:.8e}f
+#define {NAME}_INPUT_{index}_ZERO_POINT {zero}
 )";
 
 constexpr const char* kBeforeArray = R"({mark}. The header beside it describes the model. */
@@ -85,12 +92,18 @@ std::string port_lines(const char* role, const std::vector<Port>& ports) {
 std::string model_header(const BundleFile& bundle, uint32_t entry, const std::string& name, size_t arena_bytes) {
   std::string capitals = name;
   std::ranges::transform(name, capitals.begin(), [](char c) { return std::toupper(c); });
-  const std::string ports =
-      port_lines("Input", bundle.signature(entry).inputs) + port_lines("Output", bundle.outputs(entry));
+  std::vector<Port> inputs = bundle.signature(entry).inputs;
+  std::string encodings;
+  for (const auto& [index, bytes] : find_byte_inputs(*bundle.entry(entry).program())) {
+    inputs[index].type.dtype = DType::kU8;
+    encodings += fmt::format(kInputEncoding, fmt::arg("NAME", capitals), fmt::arg("index", index),
+                             fmt::arg("scale", bytes.encoding.scale), fmt::arg("zero", bytes.encoding.zero_point));
+  }
+  const std::string ports = port_lines("Input", inputs) + port_lines("Output", bundle.outputs(entry));
   return fmt::format(kModelHeader, fmt::arg("mark", kWrittenByExport), fmt::arg("name", name),
                      fmt::arg("NAME", capitals), fmt::arg("origin", c_literal(bundle->model()->string_view())),
                      fmt::arg("precision", c_literal(bundle->precision()->string_view())), fmt::arg("ports", ports),
-                     fmt::arg("arena", arena_bytes));
+                     fmt::arg("arena", arena_bytes), fmt::arg("encodings", encodings));
 }
 
 void write_array(ByteSpan bytes, OutputFile& file) {

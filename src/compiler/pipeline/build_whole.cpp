@@ -29,6 +29,8 @@ class WholeBuild final : public Build {
     if (job.model.task != Task::kGenerate && job.options.decoder != DecoderCompileOptions())
       throw UsageError(
           "--context, --max-kl, --cache-bits, --variants, --part-size and the --lora flags are for language models");
+    if (job.options.byte_inputs && !goal_.target.bare_metal)
+      throw UsageError("--byte-inputs is for firmware, as with --target cortex-m4");
     if (goal_.min_cosine > 0 && job.data.empty())
       throw UsageError("--min-cosine needs inputs to check with: give --calibrate");
   }
@@ -54,6 +56,7 @@ class WholeBuild final : public Build {
       mixed = quantize_into(entry, referee, contents);
     }
     if (network_.tail) add_tail(entry);
+    if (job_.options.byte_inputs) entry.program = cpu::with_byte_inputs(entry.program);
     if (npu_ != nullptr) note_host_work(entry);
     if (network_.is_text_tower()) return contents.entries.push_back(std::move(entry));
     const bool one_precision = !mixed && (contents.entries.empty() || contents.precision == entry.precision);
@@ -154,6 +157,7 @@ class WholeBuild final : public Build {
           tuned.score, npu_ != nullptr ? "simulated" : "measured",
           counted(tuned.score.samples, referee.holds_some_out() ? "held-out input" : "calibration input")};
     }
+    entry.guards_inputs = !is_quantized(referee.model().graph());  // Its author chose what it clips.
     if (npu_ == nullptr) {
       entry.program = std::move(tuned.graph);
       return;
@@ -161,7 +165,6 @@ class WholeBuild final : public Build {
     job_.reporter.note(fmt::format("compiling for {} (HTP v{}) with Qualcomm's compiler", goal_.target.chip->name,
                                    goal_.target.chip->arch));
     entry.quantized = std::move(tuned.graph);
-    entry.guards_inputs = !is_quantized(referee.model().graph());  // Its author chose what it clips.
     report_.check = build_audited(entry, contents, tuned.score, referee, goal_, *npu_, job_.options, job_.reporter);
   }
 

@@ -39,6 +39,7 @@ struct CompileOptions : ModelOptions {
   std::optional<int> emulate;   ///< Inputs on which to run the whole model on the emulator. With 0, no piece is either.
   uint32_t vtcm_megabytes = 0;  ///< 0 for all that the chip has.
   uint32_t optimization_level = 3;
+  bool byte_inputs = false;
   int threads = 0;
   DecoderCompileOptions decoder;
 };

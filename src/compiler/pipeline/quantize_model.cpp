@@ -105,6 +105,13 @@ const htp::Precision* npu_precision_for(const Graph& graph, const Goal& goal) {
   return &htp::precision_named(resolve_precision(goal.target, goal.precision));
 }
 
+/// A choice of `int8` waives the gate for layers but not for images, except where floats might not fit the memory.
+CpuTerms cpu_terms_for(const Goal& goal, const Gate& gate) {
+  const bool searched = goal.precision == "auto", bare_metal = goal.target.bare_metal;
+  return {searched ? gate : Gate(), bare_metal && !searched && !goal.min_cosine ? Gate::against_garbage() : gate,
+          bare_metal ? cpu::Memory::kMicrocontroller : cpu::Memory::kCaches};
+}
+
 }  // namespace
 
 bool is_quantized(const Graph& graph) { return precision_of_source(graph) != nullptr; }
@@ -121,7 +128,7 @@ Tuned quantize_model(const Referee& referee, const Goal& goal, const NpuBuild* n
   const Terms terms = terms_for(referee.model(), goal);
   const htp::Precision* precision = npu != nullptr ? npu_precision_for(referee.model().graph(), goal) : nullptr;
   const bool searched = goal.precision == "auto" && precision == nullptr;
-  Tuned tuned = npu == nullptr            ? tune_for_cpu(referee, searched ? terms.gate : Gate(), reporter)
+  Tuned tuned = npu == nullptr            ? tune_for_cpu(referee, cpu_terms_for(goal, terms.gate), reporter)
                 : searched                ? tune_for_gate(referee, terms, *npu, reporter)
                 : referee.has_real_data() ? tune_for_npu(referee, *precision, terms, *npu, reporter)
                                           : without_data(referee, *precision, *npu, reporter);

@@ -16,7 +16,8 @@ struct CpuTarget {
 };
 constexpr CpuTarget kCpuTargets[] = {{"cpu", "any CPU"},
                                      {"raspberry-pi-4", "its Cortex-A72, with a 64-bit system"},
-                                     {"cortex-m4", "firmware, with no operating system", true}};
+                                     {"cortex-m4", "firmware, with no operating system", true},
+                                     {"cortex-m55", "the same, for a core with Helium", true}};
 
 std::string suggest_target(const std::string& mistyped) {
   const size_t number = mistyped.find_first_of("0123456789");

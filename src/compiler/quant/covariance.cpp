@@ -112,6 +112,24 @@ Tensor Covariance::centred(int64_t first) const {
   return covariance;
 }
 
+Covariance Covariance::in_units_of(const std::vector<float>& units) const {
+  Covariance scaled = *this;
+  Eigen::VectorXf factors(depth());
+  for (int64_t i = 0; i < depth(); ++i) {
+    factors[i] = 1 / units[i % units.size()];
+    scaled.origin_[i] *= factors[i];
+    scaled.sums_[i] *= factors[i];
+  }
+  for (int64_t first = 0; Tensor & block : scaled.products_) {
+    block = block.clone();
+    auto square = algebra::writable_transpose_of(block);
+    const auto own = factors.segment(first, square.rows()).asDiagonal();
+    square = own * square * own;
+    first += block_depth_;
+  }
+  return scaled;
+}
+
 std::vector<float> shrinking_factors(const Tensor& rows) {
   constexpr float kMostOverMedian = 4;  // Few ordinary tokens reach this.
   std::vector<float> lengths;

@@ -27,6 +27,9 @@ class Covariance {
   /// A square about the mean, for the block that starts at the input `first`.
   Tensor centred(int64_t first) const;
 
+  /// That of the same vectors divided by these, which repeat along them.
+  Covariance in_units_of(const std::vector<float>& units) const;
+
  private:
   // Sums are about the first sample's mean, which keeps f32 from cancelling.
   std::vector<float> origin_;

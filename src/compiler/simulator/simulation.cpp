@@ -36,7 +36,7 @@ std::vector<Tensor> Simulation::run(const std::vector<Tensor>& inputs) const {
 std::vector<Tensor> Simulation::run_with_witnesses(const std::vector<Tensor>& inputs) const {
   Shortener shortener(graph_);
   return shortener.shortened(htp::simulate(graph_, inputs, machine_, [&](NodeId id, const Tensor& value) {
-    for (auto [guard, end] = guards_.equal_range(id); guard != end; ++guard) guard->second(value.values());
+    for (auto [guard, end] = guards_.equal_range(id); guard != end; ++guard) guard->second(value.view());
     shortener.observe(id, value);
   }));
 }

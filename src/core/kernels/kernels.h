@@ -5,33 +5,9 @@
 // the same bits. Strides count elements unless their name says bytes.
 
 #include "core/base/isa.h"
-#include "core/kernels/layout.h"
+#include "core/kernels/byte_images.h"
 
 namespace hexport {
-
-/// A function of each element. core/kernels/generic/math.h gives the errors.
-struct Activation {
-  /// The numbers are stored in bundles.
-  enum class Function : uint8_t {
-    kNone,
-    kRelu,
-    kGelu,
-    kGeluTanh,
-    kSilu,
-    kSigmoid,
-    kTanh,
-    kExp,
-    kHardSwish,
-    kClip,
-    kCount
-  };
-  Function function = Function::kNone;
-  float low = 0, high = 0;  ///< For kClip.
-
-  void fields(auto& visit) { visit("activation", function), visit("low", low), visit("high", high); }
-};
-
-const char* name_of(Activation::Function function);
 
 enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMin, kMax };
 
@@ -146,19 +122,24 @@ struct DepthwiseRow {
   const float* bias;    ///< May be null.
   float* out;
   int64_t width;
+  float low, high;        ///< The outputs are clipped to these.
+  int64_t row_mask = -1;  ///< Where the image holds only the latest rows, a power of two, that number less one.
 };
 
-/// A rectangle of pixels, each of which has neighbouring channels.
-struct Pixels {
-  const float* data;
-  int64_t rows, columns, channels;
-  int64_t row_stride, column_stride;
-};
+using Pixels = PixelsOf<float>;
 
-/// Winograd's F(2x2, 3x3) makes a square of 2x2 outputs from one of 4x4 pixels, with 16 products in place of 36.
-inline constexpr int64_t kWinogradOutputs = 2;
-inline constexpr int64_t kWinogradPixels = 4;
-inline constexpr int64_t kWinogradTerms = kWinogradPixels * kWinogradPixels;
+/// Winograd's F(n x n, 3x3) makes a square of outputs from one of pixels that is two wider, with one product for each
+/// of those pixels: 4 for an output if n is 2, and 2.25 if it is 4, in place of 9.
+struct Winograd {
+  int outputs;  ///< Along a side: 2 or 4.
+
+  constexpr int pixels() const { return outputs + 2; }
+  constexpr int terms() const { return pixels() * pixels(); }
+};
+inline constexpr Winograd kSmallWinograd{2}, kLargeWinograd{4};
+
+/// The large one evaluates its polynomials at these, their negatives, zero and infinity. They round less than 1 and 2.
+inline constexpr float kNearPoint = 0.75f, kFarPoint = 1.5f;
 
 /// The least and the greatest of zero and some values.
 struct Extremes {
@@ -183,12 +164,26 @@ struct Kernels {
   void (*pack)(const Matrix& weights, float* panels);
   void (*multiply_f32)(const Product& product);
 
+  /// Only the sums of at most kBlockColumns columns, as panels whose lines are the rows.
+  void (*sum_f32)(const Product& product, float* sums, int64_t panel_stride);
+
   /// Between neighbouring rows of f32 and quantized ones. If a value is not finite, its row's scale is NaN.
   void (*quantize_rows)(const float* x, int64_t rows, int64_t depth, std::byte* quantized);
   void (*dequantize_rows)(const std::byte* quantized, int64_t rows, int64_t depth, float* y);
   void (*multiply_int8)(const Product& product);
 
-  /// The same for a product of one row, whose panels are int8 or int4.
+  /// Hands on the sums of a product whose rows are bare codes. Of its formula, only the totals count.
+  void (*sum_bytes)(const Product& product, const SumsTaker& taker);
+  void (*sum_depthwise)(const DepthwiseWords& words, const SumsTaker& taker);
+  void (*finish_sums)(const Finish& finish, const Sums& sums);
+
+  /// Makes the words that this instruction set's `sum_depthwise` takes, from `count` codes of each of four rows.
+  void (*stack_rows)(const std::byte* const* rows, int64_t count, std::byte* words);
+
+  /// For each channel, the pixels' largest code.
+  void (*pool_bytes)(const PixelsOf<std::byte>& pixels, std::byte* y);
+
+  /// The same as `multiply_int8` for a product of one row, whose panels are int8 or int4.
   void (*multiply_int8_row)(const Product& product);
   void (*multiply_int4_row)(const Product& product);
 
@@ -212,10 +207,10 @@ struct Kernels {
 
   void (*convolve_depthwise)(const DepthwiseRow& row);
 
-  /// From 4x4 pixels to their 16 terms, and from the 16 sums of products to 2x2 pixels. The terms lie `stride` apart.
-  /// A null pixel is padding, or an output that is not wanted. The bias may be null.
-  void (*winograd_input)(const float* const* pixels, int64_t channels, float* terms, int64_t stride);
-  void (*winograd_output)(const float* terms, int64_t stride, const float* bias, int64_t channels,
+  /// From a square of pixels to its terms, and from the terms' sums to a square of outputs. The terms lie `stride`
+  /// apart. A null pixel is padding, or an output that is not wanted. The bias may be null.
+  void (*winograd_input)(Winograd form, const float* const* pixels, int64_t channels, float* terms, int64_t stride);
+  void (*winograd_output)(Winograd form, const Sums& first_term, int64_t stride, const float* bias,
                           float* const* pixels);
 
   /// For each channel, the pixels' largest value, or their sum over `divisor`.

@@ -36,6 +36,14 @@ bool are_bounded(const std::byte* panels, size_t bytes) {
   return true;
 }
 
+bool are_bounded_in_pairs(const std::byte* panels, size_t bytes) {
+  for (size_t at = 0; at < bytes; at += 2) {
+    const int total = static_cast<int8_t>(panels[at]) + static_cast<int8_t>(panels[at + 1]);
+    if (total < -kMaxGroupTotal || total > kMaxGroupTotal) return false;
+  }
+  return true;
+}
+
 NibblePlace nibble_place(int64_t column, int64_t k) {
   const int64_t word = k / kWordBytes;
   return {word / 2 * kLineBytes + column * kWordBytes + k % kWordBytes, word % 2 == 0 ? 0 : 4};

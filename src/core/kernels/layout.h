@@ -27,6 +27,9 @@ inline constexpr int kGroupDepths[2][4] = {{0, 1, 4, 5}, {2, 3, 6, 7}};
 /// Whether int8 panels, of whole pairs of lines, keep to kMaxGroupTotal.
 bool are_bounded(const std::byte* panels, size_t bytes);
 
+/// The same for depthwise panels, in which only the two codes of each half of a word share a bound.
+bool are_bounded_in_pairs(const std::byte* panels, size_t bytes);
+
 /// An int4 panel is an int8 one in 4.25 bits a weight: each code is (nibble - kInt4Zero) times a multiplier, which a
 /// column shares over a group of depths. A group is four lines of nibbles, each with one line of the int8 panel in the
 /// low halves of its bytes and the next in the high halves; and then a byte for each column, its multiplier plus

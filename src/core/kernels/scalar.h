@@ -2,6 +2,8 @@
 
 // The kernels for any CPU, as a constant: code that takes some of them at compile time links no others.
 
+#include "core/kernels/cortex_m/dsp.h"
+#include "core/kernels/cortex_m/helium.h"
 #include "core/kernels/generic/table.h"
 
 namespace hexport::portable {
@@ -20,40 +22,51 @@ struct Simd {
   static I load_bytes(const std::byte* from) { return static_cast<I>(*from); }
   static void store_low_bytes(std::byte* to, I value) { *to = static_cast<std::byte>(value); }
 
-#ifdef __ARM_FEATURE_SIMD32
-  static constexpr int kDotWords = 2;  // The sums do not fit the registers, and this halves their loads and stores.
-
-  /// From Cortex-M4 on, one instruction widens every other byte of a word, and one adds two products of such halves.
-  static I dot(I sum, const I* left, const I* right) {
-#pragma GCC unroll 2
-    for (int word = 0; word < kDotWords; ++word) {
-      I odd_weights;  // GCC would rotate in an instruction of its own.
-      asm("sxtb16 %0, %1, ror #8" : "=r"(odd_weights) : "r"(right[word]));
-      sum = __builtin_arm_smlad(__builtin_arm_uxtb16(left[word]), __builtin_arm_sxtb16(right[word]), sum);
-      sum = __builtin_arm_smlad(__builtin_arm_uxtb16(left[word] >> 8), odd_weights, sum);
-    }
-    return sum;
-  }
-#else
-  static constexpr int kDotWords = 1;
-
-  static I dot(I sum, const I* left, const I* right) {
-#pragma GCC unroll 4
-    for (int shift = 0; shift < 32; shift += 8) {
-      sum += static_cast<uint8_t>(*left >> shift) * static_cast<int8_t>(*right >> shift);
-    }
-    return sum;
+#if defined(__ARM_FEATURE_SAT) && defined(__ARM_FP)
+  /// The FPU rounds to the nearest integer and saturates, and makes 0 of NaN.
+  static void store_codes(std::byte* to, F value) {
+    asm("vcvtr.s32.f32 %0, %0" : "+t"(value));
+    *to = static_cast<std::byte>(__builtin_arm_usat(__builtin_bit_cast(int32_t, value), 8));
   }
 #endif
+
+  static constexpr int kDotWords = 1;
+  static I dot(I sum, const I* left, const I* right) { return dot_word(sum, *left, *right); }
+
+  static I dot_word(I sum, I left, I right) {
+#ifdef __ARM_FEATURE_SIMD32
+    return cortex_m::dot_word(sum, left, right);
+#else
+#pragma GCC unroll 4
+    for (int shift = 0; shift < 32; shift += 8) {
+      sum += static_cast<uint8_t>(left >> shift) * static_cast<int8_t>(right >> shift);
+    }
+    return sum;
+#endif
+  }
 };
 
 /// A tile is one row anyway, and the loop for one row needs few registers: it loads each weight where it uses it.
 struct Int8Rows : generic::Int8Words<Simd> {
   static void multiply_strip(const generic::Tiles& tiles, int64_t /*rows*/, int64_t columns, const float* totals) {
+#ifdef __ARM_FEATURE_MVE
+    cortex_m::sum_row_by_helium(tiles, columns, totals);
+#elif defined(__ARM_FEATURE_SIMD32)
+    cortex_m::sum_row_by_halves(tiles, columns, totals);
+#else
     generic::sum_row<Simd, generic::Int8Stream>(tiles, columns, totals);
+#endif
   }
 };
 
-inline constexpr Kernels kKernels = generic::table<Simd, Int8Rows>(Isa::kScalar);
+inline constexpr Kernels kKernels = [] {
+  Kernels table = generic::table<Simd, Int8Rows>(Isa::kScalar);
+  table.multiply_int8_row = table.multiply_int8;
+#ifdef __ARM_FEATURE_MVE
+  table.stack_rows = cortex_m::stack_rows_by_helium;
+  table.sum_depthwise = cortex_m::sum_depthwise_by_helium;
+#endif
+  return table;
+}();
 
 }  // namespace hexport::portable

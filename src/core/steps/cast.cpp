@@ -1,6 +1,6 @@
 #include "core/steps/cast.h"
 
-#include "core/kernels/kernels.h"
+#include "core/steps/tasks.h"
 
 namespace hexport {
 namespace {
@@ -13,7 +13,9 @@ ByteEncoding byte_encoding_of(const auto& op, DType codes) {
 
 void FastQuantize::run(const Quantize& op, Inputs in, MutableView out, const Workspace& workspace) {
   if (size_of(out.dtype) > 1) return op.reference(in, out);
-  workspace.kernels.encode_bytes(in[0].as<float>(), out.count(), byte_encoding_of(op, out.dtype), out.data);
+  for_each_range(workspace.parallel, out.count(), 1, [&](int64_t first, int64_t count) {
+    workspace.kernels.encode_bytes(in[0].as<float>() + first, count, byte_encoding_of(op, out.dtype), out.data + first);
+  });
 }
 
 void FastDequantize::run(const Dequantize& op, Inputs in, MutableView out, const Workspace& workspace) {

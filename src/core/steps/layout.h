@@ -10,6 +10,10 @@ struct FastTranspose {
   static void run(const Transpose& op, Inputs in, MutableView out, const Workspace& workspace);
 };
 
+struct FastSlice {
+  static void run(const Slice& op, Inputs in, MutableView out, const Workspace& workspace);
+};
+
 struct FastConcat {
   static void run(const Concat& op, Inputs in, MutableView out, const Workspace& workspace);
 };

@@ -4,6 +4,8 @@
 //
 //   activation(x * weights + bias + residual) * gate
 
+#include <optional>
+
 #include "core/kernels/kernels.h"
 #include "core/ops/window.h"
 #include "core/steps/step.h"
@@ -48,7 +50,8 @@ struct PackedConv {
   enum class Method : uint8_t {
     kPatches,    ///< A matrix [columns / groups, height * width * channels / groups] for each group.
     kDepthwise,  ///< One matrix [columns, height * width], where each channel is a group and gives one column.
-    kWinograd,   ///< One matrix that core/steps/winograd.h describes.
+    kWinograd,   ///< One matrix that core/steps/winograd.h describes, for its small form,
+    kWinograd4,  ///< and for its large one.
     kCount,
   };
 
@@ -70,6 +73,9 @@ struct PackedConv {
 };
 
 const char* name_of(PackedConv::Method method);
+
+/// For the methods that have one.
+std::optional<Winograd> winograd_of(PackedConv::Method method);
 
 /// The type of the panels for `groups` matrices [columns / groups, depth], in f32 or i8.
 Type packed_type(DType dtype, int64_t columns, int64_t depth, int64_t groups);

@@ -29,8 +29,13 @@ double direct_sum(const PackedConv& op, Inputs in, RowScale range, const Dims& p
 }  // namespace
 
 const char* name_of(PackedConv::Method method) {
-  constexpr const char* kNames[] = {"patches", "depthwise", "winograd"};
+  constexpr const char* kNames[] = {"patches", "depthwise", "winograd", "winograd4"};
   return kNames[static_cast<size_t>(method)];
+}
+
+std::optional<Winograd> winograd_of(PackedConv::Method method) {
+  if (method == PackedConv::Method::kWinograd) return kSmallWinograd;
+  return method == PackedConv::Method::kWinograd4 ? std::optional(kLargeWinograd) : std::nullopt;
 }
 
 Result<Type> PackedConv::infer(Inputs in) const {
@@ -47,15 +52,16 @@ Result<Type> PackedConv::infer(Inputs in) const {
       method == Method::kPatches ||
           (!is_int8(in) && (method == Method::kDepthwise ? is_depthwise(conv, columns) : suits_winograd(conv))),
       "the method does not suit the convolution");
-  HEXPORT_TRY(method == Method::kWinograd
-                  ? check_operands(in, shape, conv.channels(), 1, kWinogradTerms)
-                  : check_operands(in, shape, conv.depth(), method == Method::kPatches ? groups : 1));
+  const std::optional<Winograd> form = winograd_of(method);
+  HEXPORT_TRY(form ? check_operands(in, shape, conv.channels(), 1, form->terms())
+                   : check_operands(in, shape, conv.depth(), method == Method::kPatches ? groups : 1));
   return Type{DType::kF32, shape};
 }
 
 void PackedConv::reference(Inputs in, MutableView out) const {
   const Convolution conv = packed_convolution(*this, in);
   const int64_t image_size = in[kX].shape.count_after(0), pixels = out.shape[1] * out.shape[2];
+  const std::optional<Winograd> form = winograd_of(method);
   const auto transformed = [&](int64_t row, int64_t k) { return weight_at(in, kPanelColumns, row, k); };
   for (int64_t image = 0; image < out.shape[0]; ++image) {
     const RowScale range =
@@ -63,8 +69,8 @@ void PackedConv::reference(Inputs in, MutableView out) const {
     for (int64_t row = image * pixels; row < (image + 1) * pixels; ++row) {
       const Dims position = index_at(row, out.shape.part(0, 3));
       for (int64_t column = 0; column < columns; ++column) {
-        const double sum = method == Method::kWinograd ? winograd_sum(conv, transformed, columns, position, column)
-                                                       : direct_sum(*this, in, range, position, column);
+        const double sum = form ? winograd_sum(*form, conv, transformed, columns, position, column)
+                                : direct_sum(*this, in, range, position, column);
         out.as<float>()[row * columns + column] = result_at(in, activation, row, column, sum);
       }
     }
@@ -72,22 +78,19 @@ void PackedConv::reference(Inputs in, MutableView out) const {
 }
 
 size_t PackedConv::scratch(const PackedConv& op, Inputs in, int workers) {
-  switch (op.method) {
-    case Method::kDepthwise: return 0;
-    case Method::kWinograd: return winograd_scratch(packed_convolution(op, in), workers);
-    default: return patches_scratch(packed_convolution(op, in), is_int8(in), workers);
-  }
+  const Convolution conv = packed_convolution(op, in);
+  if (const std::optional<Winograd> form = winograd_of(op.method))
+    return winograd_scratch(*form, conv, op.columns, workers);
+  return op.method == Method::kDepthwise ? 0 : patches_scratch(conv, is_int8(in), workers);
 }
 
 void PackedConv::run(const PackedConv& op, Inputs in, MutableView out, const Workspace& workspace) {
   const Convolution conv = packed_convolution(op, in);
   Product whole = product_of(in, op.activation, out.shape);
   whole.out = out.as<float>();
-  switch (op.method) {
-    case Method::kDepthwise: return convolve_depthwise(conv, whole, out.shape, workspace);
-    case Method::kWinograd: return convolve_winograd(conv, whole, out.shape, workspace);
-    default: return convolve_patches(conv, whole, out.shape, workspace);
-  }
+  if (const std::optional<Winograd> form = winograd_of(op.method))
+    return convolve_winograd(*form, conv, whole, out.shape, workspace);
+  (op.method == Method::kDepthwise ? convolve_depthwise : convolve_patches)(conv, whole, out.shape, workspace);
 }
 
 }  // namespace hexport

@@ -1,45 +1,15 @@
 #include "core/steps/pool.h"
 
-#include "core/steps/convolution.h"
-#include "core/steps/tasks.h"
+#include "core/steps/pool_windows.h"
 
 namespace hexport {
-namespace {
-
-/// The pixels of an image that lie under the kernel at one position.
-Pixels pixels_under(const Pool& op, const float* image, const Shape& size, int64_t y, int64_t x) {
-  const Window& window = op.window;
-  const Taps rows(window, 0, y, op.kernel[0], size[1]), columns(window, 1, x, op.kernel[1], size[2]);
-  if (rows.count() == 0 || columns.count() == 0) return {image, 0, 0, size[3], 0, 0};
-  const int64_t first = window.source(0, y, rows.first) * size[2] + window.source(1, x, columns.first);
-  // A dilation larger than the image is never stepped over, and might overflow.
-  return {image + first * size[3],
-          rows.count(),
-          columns.count(),
-          size[3],
-          std::min(window.dilations[0], size[1]) * size[2] * size[3],
-          window.dilations[1] * size[3]};
-}
-
-}  // namespace
 
 void FastPool::run(const Pool& op, Inputs in, MutableView out, const Workspace& workspace) {
   if (out.count() == 0) return;
-  const int64_t height = out.shape[1], width = out.shape[2], channels = out.shape[3];
-  const int64_t image_size = in[0].shape.count_after(0);
-  const auto taps = static_cast<float>(op.kernel.count());
-  for_each_row(workspace.parallel, {out.shape[0], height, width * channels}, [&](int64_t row) {
-    const float* image = in[0].as<float>() + row / height * image_size;
-    float* to = out.as<float>() + row * width * channels;
-    for (int64_t x = 0, y = row % height; x < width; ++x, to += channels) {
-      const Pixels pixels = pixels_under(op, image, in[0].shape, y, x);
-      if (op.function == Pool::Function::kMax) {
-        workspace.kernels.pool_largest(pixels, to);
-      } else {
-        const auto inside = static_cast<float>(pixels.rows * pixels.columns);
-        workspace.kernels.pool_sum(pixels, op.function == Pool::Function::kMean ? inside : taps, to);
-      }
-    }
+  for_each_window<float>(op.window, op.kernel, in[0], out, workspace.parallel, [&](const Pixels& pixels, float* to) {
+    if (op.function == Pool::Function::kMax) return workspace.kernels.pool_largest(pixels, to);
+    const int64_t count = op.function == Pool::Function::kMean ? pixels.rows * pixels.columns : op.kernel.count();
+    workspace.kernels.pool_sum(pixels, static_cast<float>(count), to);
   });
 }
 

@@ -17,17 +17,19 @@ struct Region {
 /// the rows that it had in the step before.
 class Regions {
  public:
-  /// Regions a block wide, for rows that are ready to be read.
+  /// Regions at most a block wide, for rows that are ready to be read.
   static Regions narrow(int64_t rows, int64_t columns, int workers) {
     constexpr int64_t kMostRows = 24 * kBlockRows;  // About what a second-level cache holds beside the weights.
-    return {rows, columns, height_for(rows, kMostRows, workers), kBlockColumns};
+    const int64_t height = height_for(rows, kMostRows, workers);
+    const int64_t across = round_up(ceil_div(columns, kBlockColumns), sharers_of_a_band(rows, height, workers));
+    return {rows, columns, height, round_up(ceil_div(columns, std::max<int64_t>(across, 1)), kPanelColumns)};
   }
 
-  /// For rows that each task must first make: the columns are cut only if some workers would otherwise have no task.
-  static Regions wide(int64_t rows, int64_t columns, int64_t most_rows, int workers) {
+  /// For rows that each task must first make: the columns are cut only if some workers would otherwise have no task,
+  /// and then at a `multiple`.
+  static Regions wide(int64_t rows, int64_t columns, int64_t most_rows, int workers, int64_t multiple = kPanelColumns) {
     const int64_t height = height_for(rows, most_rows, workers);
-    const int64_t across = ceil_div<int64_t>(workers, std::max<int64_t>(ceil_div(rows, height), 1));
-    return {rows, columns, height, round_up(ceil_div(columns, across), kBlockColumns)};
+    return {rows, columns, height, round_up(ceil_div(columns, sharers_of_a_band(rows, height, workers)), multiple)};
   }
 
   /// Rows in a band: at most `most`, and so that the bands divide evenly among the workers that have enough rows.
@@ -46,7 +48,15 @@ class Regions {
 
  private:
   Regions(int64_t rows, int64_t columns, int64_t height, int64_t width)
-      : rows_(rows), columns_(columns), height_(height), width_(width), across_(ceil_div(columns, width)) {}
+      : rows_(rows),
+        columns_(columns),
+        height_(height),
+        width_(std::max(width, kPanelColumns)),
+        across_(ceil_div(columns, width_)) {}
+
+  static int64_t sharers_of_a_band(int64_t rows, int64_t height, int workers) {
+    return ceil_div<int64_t>(workers, std::max<int64_t>(ceil_div(rows, height), 1));
+  }
 
   int64_t rows_, columns_, height_, width_, across_;
 };

@@ -7,6 +7,8 @@
 #include "core/ops/sample.h"
 #include "core/ops/store.h"
 #include "core/steps/attention.h"
+#include "core/steps/byte_conv.h"
+#include "core/steps/byte_images.h"
 #include "core/steps/cast.h"
 #include "core/steps/conv.h"
 #include "core/steps/elementwise.h"
@@ -23,6 +25,7 @@
 #include "core/steps/quantize_rows.h"
 #include "core/steps/resize.h"
 #include "core/steps/step.h"
+#include "core/steps/widened_depthwise.h"
 
 /// Calls STEP for each op, with the struct that runs it (see `step_of`) and every kernel that this may call. Firmware
 /// links those kernels and no others, and the steps' tests run with no others.
@@ -32,8 +35,8 @@
   STEP(Binary, FastBinary, &Kernels::combine) \
   STEP(Reshape, Reshape) \
   STEP(Transpose, FastTranspose, &Kernels::transpose) \
-  STEP(Slice, Slice) \
-  STEP(Concat, FastConcat) \
+  STEP(Slice, FastSlice, &Kernels::copy_runs) \
+  STEP(Concat, FastConcat, &Kernels::copy_runs) \
   STEP(Linear, FastLinear, &Kernels::pack, &Kernels::multiply_f32) \
   STEP(MatMul, FastMatMul, &Kernels::pack, &Kernels::multiply_f32) \
   STEP(Conv, FastConv, &Kernels::pack, &Kernels::copy_runs, &Kernels::multiply_f32, &Kernels::convolve_depthwise) \
@@ -71,12 +74,18 @@
        &Kernels::quantize_rows, &Kernels::dequantize_rows) \
   STEP(PackedConv, PackedConv, &Kernels::find_extremes, &Kernels::quantize, &Kernels::copy_runs, \
        &Kernels::multiply_f32, &Kernels::multiply_int8, &Kernels::convolve_depthwise, &Kernels::winograd_input, \
-       &Kernels::winograd_output, &Kernels::combine, &Kernels::activate) \
+       &Kernels::sum_f32, &Kernels::winograd_output, &Kernels::combine, &Kernels::activate) \
   STEP(Int8Attention, Int8Attention, &Kernels::pool_sum, &Kernels::combine, &Kernels::pack, &Kernels::quantize_panels, \
        &Kernels::quantize_rows, &Kernels::multiply_f32, &Kernels::multiply_int8, &Kernels::weigh_exactly, \
        &Kernels::weigh_scores) \
   STEP(QuantizedNorm, QuantizedNorm, &Kernels::normalize, &Kernels::quantize_rows) \
   STEP(Mix, Mix, &Kernels::normalize, &Kernels::combine, &Kernels::hadamard, &Kernels::quantize_rows) \
   STEP(Int4Linear, Int4Linear, &Kernels::multiply_int4_row, &Kernels::expand_int4, &Kernels::multiply_int8) \
-  STEP(PackedGather, PackedGather)
+  STEP(PackedGather, PackedGather) \
+  STEP(ByteConv, ByteConv, &Kernels::copy_runs, &Kernels::sum_bytes, &Kernels::stack_rows, &Kernels::sum_depthwise, \
+       &Kernels::finish_sums) \
+  STEP(ToBytes, ToBytes, &Kernels::combine, &Kernels::finish_sums) \
+  STEP(BytePool, BytePool, &Kernels::pool_bytes) \
+  STEP(WidenedDepthwise, WidenedDepthwise, &Kernels::multiply_f32, &Kernels::multiply_int8, \
+       &Kernels::convolve_depthwise, &Kernels::combine, &Kernels::activate)
 // clang-format on

@@ -28,6 +28,13 @@ void for_each_row(Parallel& parallel, const Shape& shape, const Visit& visit) {
   });
 }
 
+/// How many bands to cut an image's rows into, where each band does again some work of the one above. Two for each
+/// worker let a fast one take over from a slow one.
+constexpr int64_t bands_for(int64_t rows, int workers) {
+  constexpr int64_t kLeastRows = 7;
+  return std::min<int64_t>(workers > 1 && rows >= 2 * kLeastRows * workers ? 2 * workers : workers, rows);
+}
+
 /// The index into `shape` of the element at this row-major position.
 constexpr Dims index_at(int64_t position, Shape shape) {
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {

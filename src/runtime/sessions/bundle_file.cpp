@@ -6,6 +6,7 @@
 #include "core/ops/attributes.h"
 #include "core/ops/by_index.h"
 #include "core/ops/call.h"
+#include "runtime/sessions/byte_inputs.h"
 #include "support/common/collect.h"
 #include "support/common/failure.h"
 #include "support/json/json.h"
@@ -104,6 +105,8 @@ Signature BundleFile::signature(uint32_t entry) const {
     if (node->role() == stored::Role::Input)
       signature.inputs.push_back({node->name()->str(), unwrap(type_of(*node), name_)});
   }
+  for (const auto& [index, bytes] : find_byte_inputs(*this->entry(entry).program()))
+    signature.inputs[index].type.dtype = DType::kF32;
   if (const stored::Preprocessing* steps = this->entry(entry).preprocessing())
     signature.preprocessing = preprocessing_of(*steps);
   if (signature.preprocessing && !takes_photos(signature.inputs, *signature.preprocessing))

@@ -12,6 +12,7 @@
 #include "core/ops/normalize.h"
 #include "core/ops/product.h"
 #include "core/ops/reduce.h"
+#include "runtime/sessions/byte_guards.h"
 #include "runtime/sessions/stored_nodes.h"
 #include "support/common/failure.h"
 #include "support/common/text.h"
@@ -56,21 +57,16 @@ void check_handover(const std::string& subject, float low, float high, Span<cons
   const float floor = low - slack, ceiling = high + slack;
   int outside = 0;
   for (const float x : values) outside |= static_cast<int>(x < floor) | static_cast<int>(x > ceiling);  // In vectors.
-  if (outside == 0) return;
-  const auto [least, most] = std::ranges::minmax(values);
-  fail(
-      "{} ranges from {:.4g} to {:.4g}, but the NPU's range for it is {:.4g} to {:.4g}, and would clip it\n  check its "
-      "units and its preprocessing, or compile again with inputs like it among --calibrate",
-      subject, least, most, low, high);
+  if (outside != 0) refuse_handover(subject, "the NPU's range", low, high, values);
 }
 
-/// What the host hands to the NPU must fit an encoding that calibration chose. Beyond it, values are clipped with no
-/// sign.
-void guard_handovers(const stored::Graph& graph, RangeGuards& guards) {
+/// What the host hands to the NPU, or to convolutions of bytes, must fit an encoding that calibration chose. Beyond it,
+/// values are clipped with no sign.
+void guard_handovers(const stored::Graph& graph, bool to_npu, RangeGuards& guards) {
   const StoredNodes nodes(graph);
   for (int32_t id = 0; id < nodes.size(); ++id) {
     const std::optional<Quantize> encoding = encoding_by(nodes, id);
-    if (!encoding) continue;
+    if (!encoding || (!to_npu && encoding->dtype != DType::kU8)) continue;
     float low = -kMaxHalf, high = kMaxHalf;
     if (encoding->dtype != DType::kF16) {
       const float codes = encoding->dtype == DType::kU8 ? UINT8_MAX : UINT16_MAX;
@@ -78,7 +74,8 @@ void guard_handovers(const stored::Graph& graph, RangeGuards& guards) {
       high = std::max(low, low + codes * encoding->scale);
     }
     const int32_t value = nodes.input(id, 0);
-    guards.emplace(value, std::bind_front(check_handover, subject_of(nodes, value), low, high));
+    const auto check = to_npu ? check_handover : check_fits_bytes;
+    guards.emplace(value, on_floats(std::bind_front(check, subject_of(nodes, value), low, high)));
   }
 }
 
@@ -131,7 +128,7 @@ void guard_results(const stored::Graph& source, const stored::Graph& graph, Rang
     const float scale = encoding.scales()->Get(0), zero = static_cast<float>(encoding.zero_point());
     const float low = zero > 0 ? (0.5f - zero) * scale : -HUGE_VALF;
     const float high = zero < UINT16_MAX ? (UINT16_MAX - 0.5f - zero) * scale : HUGE_VALF;
-    const auto guard = std::bind_front(check_result, quantized[result].name()->str(), low, high);
+    const auto guard = on_floats(std::bind_front(check_result, quantized[result].name()->str(), low, high));
     if (&graph == &source) guards.emplace(result, guard);
     for (int32_t id = 0; id < nodes.size() && &graph != &source; ++id) {
       const std::optional<Dequantize> decoding = nodes.as<Dequantize>(id);
@@ -143,11 +140,20 @@ void guard_results(const stored::Graph& source, const stored::Graph& graph, Rang
 
 }  // namespace
 
+void refuse_handover(const std::string& subject, const char* range, float low, float high, Span<const float> values) {
+  const auto [least, most] = std::ranges::minmax(values);
+  fail(
+      "{} ranges from {:.4g} to {:.4g}, but {} for it is {:.4g} to {:.4g}, and would clip it\n  check its units and "
+      "its "
+      "preprocessing, or compile again with inputs like it among --calibrate",
+      subject, least, most, range, low, high);
+}
+
 RangeGuards find_range_guards(const stored::Entry& entry, const stored::Graph& graph) {
   RangeGuards guards;
   if (!entry.guards_inputs()) return guards;
-  guard_handovers(graph, guards);
-  if (entry.quantized() != nullptr) guard_results(*entry.quantized(), graph, guards);
+  guard_handovers(graph, entry.quantized() != nullptr, guards);
+  entry.quantized() != nullptr ? guard_results(*entry.quantized(), graph, guards) : guard_byte_images(graph, guards);
   return guards;
 }
 

@@ -9,6 +9,7 @@
 #include "support/common/text.h"
 #include "support/platform/affinity.h"
 #include "support/platform/cpu.h"
+#include "support/platform/stopwatch.h"
 
 namespace hexport {
 namespace {
@@ -29,6 +30,7 @@ Session::Session(BundleFile file, uint32_t entry, int threads, const Extensions&
     : file_(std::move(file)),
       program_(*file_.entry(entry).program()),
       index_limits_(find_index_limits(file_.entry(entry))),
+      byte_inputs_(find_byte_inputs(program_)),
       isa_(best_isa()),
       pool_(place_threads(threads, settings.cpus)),
       callees_(std::make_unique<Callees>(file_, entry, extensions, settings)) {
@@ -61,16 +63,20 @@ void Session::set_inputs(const std::vector<Tensor>& inputs) {
   if (inputs.size() != executor_.input_count())
     fail("{} takes {}", file_.name(), counted(executor_.input_count(), "input"));
   for (size_t index = 0; index < inputs.size(); ++index) {
+    const char* name = executor_.input_name(index);
     const MutableView input = executor_.input(index);
-    if (inputs[index].type() != input) {
-      fail("the input '{}' is {}, not {}", executor_.input_name(index), to_string(input),
-           to_string(inputs[index].type()));
+    const View given = inputs[index].view();
+    const ByteInput* bytes = byte_inputs_.contains(index) ? &byte_inputs_.at(index) : nullptr;
+    if (const Type wanted{bytes != nullptr ? DType::kF32 : input.dtype, input.shape}; given != wanted)
+      fail("the input '{}' is {}, not {}", name, to_string(wanted), to_string(given));
+    if (index < index_limits_.size()) check_indices(inputs[index], index_limits_[index], name);
+    if (bytes != nullptr) {
+      bytes->encode(inputs[index].values(), input.data);
+      continue;
     }
-    if (index < index_limits_.size()) check_indices(inputs[index], index_limits_[index], executor_.input_name(index));
-    std::copy_n(inputs[index].bytes().data(), input.bytes(), input.data);
-    if (uses_npu() && input.dtype == DType::kF32 && has_nan({input.as<float>(), static_cast<size_t>(input.count())})) {
-      fail("the input '{}' holds NaN, which the NPU would take for a number", executor_.input_name(index));
-    }
+    std::copy_n(given.data, input.bytes(), input.data);
+    if (uses_npu() && input.dtype == DType::kF32 && has_nan({input.as<float>(), static_cast<size_t>(input.count())}))
+      fail("the input '{}' holds NaN, which the NPU would take for a number", name);
   }
 }
 
@@ -78,10 +84,19 @@ void Session::run() {
   uint32_t done = 0;
   for (const auto& [node, guard] : guards_) {
     run_nodes(std::exchange(done, node + 1), node + 1);
-    const View value = executor_.value(node);
-    guard({value.as<float>(), static_cast<size_t>(value.count())});
+    guard(executor_.value(node));
   }
   run_nodes(done, executor_.node_count());
+}
+
+std::vector<double> Session::run_and_time_nodes() {
+  std::vector<double> times(executor_.node_count());
+  for (uint32_t node = 0; node < times.size(); ++node) {
+    const Stopwatch stopwatch;
+    run_nodes(node, node + 1);
+    times[node] = stopwatch.milliseconds();
+  }
+  return times;
 }
 
 void Session::run_nodes(uint32_t first, uint32_t end) {

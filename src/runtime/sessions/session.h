@@ -7,6 +7,7 @@
 #include "runtime/qnn/settings.h"
 #include "runtime/qnn/usage.h"
 #include "runtime/sessions/bundle_file.h"
+#include "runtime/sessions/byte_inputs.h"
 #include "runtime/sessions/extensions.h"
 #include "runtime/sessions/range_guards.h"
 #include "support/platform/thread_pool.h"
@@ -44,6 +45,9 @@ class Session {
   void run();
   std::vector<Tensor> copy_outputs() const;
 
+  /// A run without its checks, which gives the milliseconds of each of the program's nodes.
+  std::vector<double> run_and_time_nodes();
+
   /// What the choices at the end of a model were made from. None if it has no such end.
   std::vector<Tensor> copy_witnesses() const;
 
@@ -62,6 +66,7 @@ class Session {
   BundleFile file_;
   const stored::Graph& program_;
   std::vector<int64_t> index_limits_;
+  std::map<size_t, ByteInput> byte_inputs_;
   Isa isa_;
   ThreadPool pool_;
   std::unique_ptr<Callees> callees_;

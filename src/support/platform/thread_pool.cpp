@@ -14,13 +14,16 @@ constexpr int kMaxWorkers = 1024;  // As many cores as an affinity mask can name
 
 // Longer than the gaps between a model's steps, since waking a thread costs as much as a small step takes.
 constexpr double kSpinMilliseconds = 0.3;
+constexpr int kLooksBetweenYields = 500;  // About as long as a yield takes.
 
 }  // namespace
 
 void ThreadPool::Signal::wait_until(FunctionRef<bool()> ready) {
   // Yielding lets the awaited thread run when there are more threads than cores.
   for (const Stopwatch spin; spin.milliseconds() < kSpinMilliseconds; std::this_thread::yield()) {
-    if (ready()) return;
+    for (int look = 0; look < kLooksBetweenYields; ++look) {
+      if (ready()) return;
+    }
   }
   std::unique_lock lock(mutex_);
   ++sleepers_;  // Either `notify` sees this, or `ready` sees the change that came before it.

@@ -109,6 +109,24 @@ TEST_P(UnderSimde, Int4Products) {
   });
 }
 
+TEST_P(UnderSimde, DepthwiseBytes) {
+  constexpr int64_t kTaps = 3, kPixels = kRows + kTaps - 1, kPixelBytes = kColumns * kWordBytes;
+  std::vector<std::byte> panels(kPaddedColumns * kTaps * kWordBytes);
+  for (size_t i = 0; i < panels.size(); ++i) panels[i] = static_cast<std::byte>(i * i / 5 % 129 - 64);
+  std::vector<float> factors(kFactorCount * kColumns, 1);
+  std::fill_n(factors.begin(), kColumns, 0.01f);
+  expect_same_bits(kRows * kColumns, [&](const Kernels& kernels, float* out) {
+    const std::byte* codes = as_bytes(weights_.data());
+    const std::byte* rows[] = {codes, codes + 1001, codes + 2002, codes + 3003};
+    std::vector<std::byte> words(kPixels * kPixelBytes + kLineBytes);
+    kernels.stack_rows(rows, kPixels * kColumns, words.data());
+    const Finish finish{.factors = factors.data(), .columns = kColumns, .residual = codes, .codes = as_bytes(out)};
+    kernels.sum_depthwise(
+        {words.data(), 1, kTaps, 0, kPixelBytes, kPixelBytes, kRows, kColumns, panels.data(), kTaps * kLineBytes},
+        {kernels.finish_sums, finish, 0, 0});
+  });
+}
+
 TEST_P(UnderSimde, QuantizingAndBack) {
   expect_same_bits(kRows * kColumns, [&](const Kernels& kernels, float* out) {
     std::vector<std::byte> rows(kRows * quantized_row_bytes(kColumns));

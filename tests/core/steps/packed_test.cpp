@@ -216,11 +216,34 @@ TEST(PackedConv, DepthwiseWithAnEpilogue) {
 TEST(PackedConv, WinogradOfOddSizesWithAnEpilogue) {
   const Window window{.pads_before = {1, 3}, .pads_after = {1, 0}};
   for (const auto& [image, columns] : {std::pair{Shape{2, 9, 10, 3}, 5}, {{1, 3, 2, 17}, 83}, {{1, 1, 1, 65}, 16}}) {
-    const PackedConv op{columns, {3, 3}, window, 1, {Activation::Function::kHardSwish}, PackedConv::Method::kWinograd};
-    const Tensor panels = random_weights(false, kWinogradTerms * columns, image[3], kWinogradTerms).panels;
-    const Shape out{image[0], image[1], image[2] + 1, columns};
-    StepCase(op, {noise(image), panels, {}, noise({columns}), noise(out), noise(out)})
-        .expect_near_reference(product_tolerance(9 * image[3], 8));
+    for (const PackedConv::Method method : {PackedConv::Method::kWinograd, PackedConv::Method::kWinograd4}) {
+      const PackedConv op{columns, {3, 3}, window, 1, {Activation::Function::kHardSwish}, method};
+      const int terms = winograd_of(method)->terms();
+      const Tensor panels = random_weights(false, terms * columns, image[3], terms).panels;
+      const Shape out{image[0], image[1], image[2] + 1, columns};
+      const double size = method == PackedConv::Method::kWinograd ? 8 : 400;  // Its transforms magnify random terms.
+      StepCase(op, {noise(image), panels, {}, noise({columns}), noise(out), noise(out)})
+          .expect_near_reference(product_tolerance(9 * image[3], size));
+    }
+  }
+}
+
+TEST(WidenedDepthwise, GivesTheBitsOfItsTwoSteps) {
+  constexpr int64_t kChannels = 12, kWide = 43;
+  const Window same{.pads_before = {1, 1}, .pads_after = {1, 1}};
+  const Window odd{.strides = {2, 1}, .dilations = {2, 1}, .pads_before = {6, 0}, .pads_after = {1, 3}};
+  for (const bool int8 : {false, true}) {
+    for (const Window& window : {same, odd}) {
+      const WidenedDepthwise op{
+          {kWide, {Activation::Function::kSilu}},
+          {kWide, {3, 3}, window, kWide, {Activation::Function::kRelu}, PackedConv::Method::kDepthwise}};
+      const Tensor floats = noise({2, 50, 9, kChannels}), x = int8 ? quantized(floats) : floats;
+      const auto [panels, scales] = random_weights(int8, kWide, kChannels);
+      const Tensor bias = noise({kWide}), taps = random_weights(false, kWide, 9).panels, last_bias = noise({kWide});
+      const Tensor middle = StepCase(op.first, {x, panels, scales, bias}).run();
+      EXPECT_EQ(values_of(StepCase(op, {x, panels, scales, bias, taps, last_bias}).run()),
+                values_of(StepCase(op.second, {middle, taps, {}, last_bias}).run()));
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/pipeline/npu_build.h"
 #include "compiler/pipeline/tuning/referee.h"
 #include "compiler/quant/transforms/transform.h"
+#include "compiler/targets/cpu/bytes/byte_convs.h"
 #include "compiler/targets/htp/formulation.h"
 #include "compiler/targets/htp/narrowings.h"
 
@@ -21,8 +22,13 @@ struct Tuned {
   std::vector<std::string> narrowed;  ///< The kinds of tensor that have 8 bits in spite of the precision.
 };
 
-/// In int8, but for the layers that must stay in f32 if it is to meet the gate.
-Tuned tune_for_cpu(const Referee& referee, const Gate& gate, Reporter& reporter);
+struct CpuTerms {
+  Gate for_int8;   ///< Layers stay in f32 if they must, to meet this.
+  Gate for_bytes;  ///< Images stay in f32 if they must, to meet this.
+  cpu::Memory memory;
+};
+
+Tuned tune_for_cpu(const Referee& referee, const CpuTerms& terms, Reporter& reporter);
 
 /// What accuracy may be given up for.
 struct Terms {

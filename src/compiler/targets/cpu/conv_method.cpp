@@ -9,10 +9,19 @@ namespace {
 
 using Method = PackedConv::Method;
 
-bool winograd_pays(const Convolution& conv, const Shape& out) {
+/// The form of Winograd's method that pays best, if either does.
+Method method_for_3x3(const Convolution& conv, const Shape& out) {
   constexpr int64_t kLeastChannels = 16;  // With fewer, the transforms cost more than the products that they save.
-  constexpr int64_t kLeastPixels = 100;   // With fewer, fetching 16 weights in place of 9 does.
-  return suits_winograd(conv) && std::min(conv.channels(), out[3]) >= kLeastChannels && out.rows() >= kLeastPixels;
+  // With fewer squares, fetching more weights does, and the squares that overhang the image count for more.
+  constexpr int64_t kLeastSmallSquares = 16, kLeastLargeSquares = 25;
+  const auto squares = [&](Winograd form) {
+    return out[0] * ceil_div(out[1], form.outputs) * ceil_div(out[2], form.outputs);
+  };
+  if (!suits_winograd(conv) || std::min(conv.channels(), out[3]) < kLeastChannels) return Method::kPatches;
+  if (squares(kLargeWinograd) >= kLeastLargeSquares && std::min(out[1], out[2]) >= 2 * kLargeWinograd.outputs)
+    return Method::kWinograd4;
+  return squares(kSmallWinograd) >= kLeastSmallSquares && out.rows() >= 3 * kLeastSmallSquares ? Method::kWinograd
+                                                                                               : Method::kPatches;
 }
 
 /// The fewest groups, each of several neighbours, that still have only one panel each.
@@ -34,14 +43,14 @@ Tensor block_diagonal(const Tensor& weights, int64_t taps, int64_t groups, int64
   return result;
 }
 
-Tensor winograd_terms(const Tensor& weights, int64_t taps) {
+Tensor winograd_terms(Winograd form, const Tensor& weights, int64_t taps) {
   const int64_t columns = weights.shape()[0], channels = weights.shape()[1] / taps;
-  Tensor result = Tensor::filled({kWinogradTerms * round_up(columns, kPanelColumns), channels}, 0);
+  Tensor result = Tensor::filled({form.terms() * round_up(columns, kPanelColumns), channels}, 0);
   for (int64_t column = 0; column < columns; ++column) {
-    for (int64_t term = 0; term < kWinogradTerms; ++term) {
-      float* to = &result.writable()[winograd_row(columns, column, term) * channels];
+    for (int64_t term = 0; term < form.terms(); ++term) {
+      float* to = &result.writable()[winograd_row(form, columns, column, term) * channels];
       for (int64_t tap = 0; tap < taps; ++tap) {
-        const auto share = static_cast<float>(winograd_share(term, tap));
+        const auto share = static_cast<float>(winograd_share(form, term, tap));
         const float* from = &weights.values()[(column * taps + tap) * channels];
         for (int64_t k = 0; k < channels && share != 0; ++k) to[k] += share * from[k];
       }
@@ -66,19 +75,14 @@ PackedConv choose_method(Value root, bool int8) {
   PackedConv step{root.shape()[3], root.input(1).shape().part(1, 3), op.window, op.groups};
   if (int8) return step;
   const Convolution conv{op.window, step.kernel, op.groups, {root.input(0).type()}};
-  if (is_depthwise(conv, step.columns)) {
-    step.method = Method::kDepthwise;
-  } else if (winograd_pays(conv, root.shape())) {
-    step.method = Method::kWinograd;
-  } else {
-    step.groups = groups_that_fill_panels(op.groups, step.columns);
-  }
+  step.method = is_depthwise(conv, step.columns) ? Method::kDepthwise : method_for_3x3(conv, root.shape());
+  if (step.method == Method::kPatches) step.groups = groups_that_fill_panels(op.groups, step.columns);
   return step;
 }
 
 PackedWeights pack_for(const PackedConv& step, const Tensor& weights, int64_t groups) {
   if (step.method == Method::kDepthwise) return pack(weights, 1);
-  if (step.method == Method::kWinograd) return pack(winograd_terms(weights, step.kernel.count()), 1);
+  if (const auto form = winograd_of(step.method)) return pack(winograd_terms(*form, weights, step.kernel.count()), 1);
   if (step.groups == groups) return pack(weights, groups);
   return pack(block_diagonal(weights, step.kernel.count(), groups, groups / step.groups), step.groups);
 }

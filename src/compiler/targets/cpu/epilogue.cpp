@@ -7,6 +7,7 @@
 #include "core/steps/normalize.h"
 #include "core/steps/packed.h"
 #include "core/steps/quantize_rows.h"
+#include "core/steps/widened_depthwise.h"
 
 namespace hexport::cpu {
 namespace {
@@ -75,6 +76,24 @@ Value absorb_operand(Value root) {
     return add_op(step.op(), inputs);
   }
   return {};
+}
+
+Value absorb_widening(Value root) {
+  constexpr int64_t kLeastBytes = 256 << 10, kLeastWidth = 24;  // The product's weights are read again for each row.
+  constexpr int64_t kMostRingBytes = 4 << 20;
+  const std::optional<PackedConv> second = root.as<PackedConv>();
+  if (!second || second->method != PackedConv::Method::kDepthwise || root.input(kResidual) || root.input(kGate))
+    return {};
+  const Value middle = root.input(kX);
+  if (!middle.is<PackedLinear>() || !can_extend(middle) || middle.input(kResidual)) return {};
+  const Shape& size = middle.shape();
+  const int64_t reach = second->kernel[0] * second->window.dilations[0], row_bytes = size.count_after(1) * kWordBytes;
+  if (size[1] * row_bytes < kLeastBytes || size[2] < kLeastWidth || 4 * reach > size[1] ||
+      reach * row_bytes > kMostRingBytes)
+    return {};
+  return add_op(WidenedDepthwise{*middle.as<PackedLinear>(), *second},
+                {middle.input(kX), middle.input(kPanels), middle.input(kScales), middle.input(kBias),
+                 root.input(kPanels), root.input(kBias)});
 }
 
 Value fuse_quantized_norm(Value root) {

@@ -12,6 +12,10 @@ Value absorb_activation(Value root);
 /// A sum becomes a step's residual, and a product its gate.
 Value absorb_operand(Value root);
 
+/// A depthwise convolution does the product before it, where the image between them is too large to stay in a near
+/// cache.
+Value absorb_widening(Value root);
+
 /// A large result that is only wanted as quantized rows is written as those. In images, a residual can make do with
 /// them too, which rounds it to 8 bits.
 Graph fuse_quantizing(const Graph& graph);

@@ -95,7 +95,7 @@ bool suits_int8(Value layer) {
 Graph lower(Graph graph, Precision precision, const std::set<std::string>& in_float) {
   Packer packer(precision, in_float);
   rewrite_once(graph, {[&](Value root) { return packer.replace(root); }, absorb_activation, absorb_operand});
-  rewrite_once(graph, {fuse_quantized_norm});
+  rewrite_once(graph, {fuse_quantized_norm, absorb_widening});
   return fuse_quantizing(graph);
 }
 

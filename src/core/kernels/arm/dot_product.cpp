@@ -1,5 +1,6 @@
 #include "core/kernels/arm/int8_tile.h"
 #include "core/kernels/arm/neon_vectors.h"
+#include "core/kernels/generic/depthwise_bytes.h"
 #include "core/kernels/generic/row_product.h"
 
 namespace hexport::arm {
@@ -41,12 +42,17 @@ struct DotSimd : NeonVectors<DotSimd> {
     return vreinterpretq_u32_s32(
         vdotq_s32(vreinterpretq_s32_u32(sum), vreinterpretq_s8_u32(*left), vreinterpretq_s8_u32(*right)));
   }
+  static I dot_word(I sum, I left, I right) { return dot(sum, &left, &right); }
 };
 
 }  // namespace
 
 void multiply_int8_row_by_dots(const Product& product) { generic::multiply_row<DotSimd, generic::Int8Stream>(product); }
 void multiply_int4_row_by_dots(const Product& product) { generic::multiply_row<DotSimd, generic::Int4Stream>(product); }
+
+void sum_depthwise_by_dots(const DepthwiseWords& words, const SumsTaker& taker) {
+  generic::sum_depthwise<DotSimd>(words, taker);
+}
 
 void multiply_by_dots(const generic::Tiles& tiles, int64_t rows, int64_t columns, const float* totals) {
   multiply_strip<DotStep>(tiles, rows, columns, totals);

@@ -45,25 +45,26 @@ struct Slice {
   int64_t ahead_stride;
 };
 
-/// Lays out eight codes of every row for each turn. An odd row is paired with itself. This may read eight bytes past
-/// the codes, where a quantized row has its scale.
+/// Lays out eight codes of every row for each turn. An odd row is paired with itself.
 template <class Step, int Pairs>
 void interleave(const std::byte* left, int64_t row_stride, int64_t rows, int64_t words, uint8_t* pairs) {
-  static_assert(sizeof(RowScale) >= kVectorBytes - kInt8DepthMultiple && kSliceWords % kLanes == 0);
-  const auto read = [](const std::byte* codes) {
-    const uint8x16_t bytes = generic::load<Step, uint8x16_t>(codes);
-    return vreinterpretq_u64_u8(Step::kSignedRows ? bytes ^ kSignBit : bytes);
-  };
-  for (const std::byte* end = left + words * kWordBytes; left < end; left += kVectorBytes) {
+  const auto lay_out = [&](auto read) {
+    const auto row = [&](int64_t index) {
+      const uint8x16_t bytes = read(left + index * row_stride);
+      return vreinterpretq_u64_u8(Step::kSignedRows ? bytes ^ kSignBit : bytes);
+    };
 #pragma GCC unroll 8
     for (int pair = 0; pair < Pairs; ++pair) {
-      const uint64x2_t upper = read(left + 2 * pair * row_stride);
-      const uint64x2_t lower = read(left + (pair + 1 < Pairs ? 2 * pair + 1 : rows - 1) * row_stride);
+      const uint64x2_t upper = row(2 * pair), lower = row(pair + 1 < Pairs ? 2 * pair + 1 : rows - 1);
       generic::store<Step>(pairs + pair * kVectorBytes, vzip1q_u64(upper, lower));
       generic::store<Step>(pairs + (Pairs + pair) * kVectorBytes, vzip2q_u64(upper, lower));
     }
-    pairs += 2 * Pairs * kVectorBytes;
-  }
+  };
+  static_assert(kSliceWords % kLanes == 0);
+  for (; words >= kLanes; words -= kLanes, left += kVectorBytes, pairs += 2 * Pairs * kVectorBytes)
+    lay_out([](const std::byte* codes) { return generic::load<Step, uint8x16_t>(codes); });
+  if (words > 0)
+    lay_out([](const std::byte* codes) { return vcombine_u8(generic::load<Step, uint8x8_t>(codes), uint8x8_t{}); });
 }
 
 template <class Step, int Pairs>

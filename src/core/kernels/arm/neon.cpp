@@ -16,6 +16,12 @@ struct Simd : NeonVectors<Simd> {
     const int8x16_t upper = vreinterpretq_s8_u32(right[0]), lower = vreinterpretq_s8_u32(right[1]);
     return vreinterpretq_u32_s32(add_widened<Simd>(vreinterpretq_s32_u32(sum), first, second, upper, lower));
   }
+  static I dot_word(I sum, I left, I right) {
+    const int8x16_t codes = vreinterpretq_s8_u32(left), weights = vreinterpretq_s8_u32(right);
+    const int16x8_t pairs =
+        vpaddq_s16(vmull_s8(vget_low_s8(codes), vget_low_s8(weights)), vmull_high_s8(codes, weights));
+    return vreinterpretq_u32_s32(vpadalq_s16(vreinterpretq_s32_u32(sum), pairs));
+  }
 };
 
 template <MultiplyStrip* Multiply, int Rows>
@@ -27,10 +33,11 @@ struct StripWords {
   }
 };
 
-/// Cores with matrix instructions have the dot product too, which is all that one row can use.
-consteval Kernels with_row_dots(Kernels table) {
+/// Cores with matrix instructions have the dot product too, which is all that one row or one channel can use.
+consteval Kernels with_dots(Kernels table) {
   table.multiply_int8_row = multiply_int8_row_by_dots;
   table.multiply_int4_row = multiply_int4_row_by_dots;
+  table.sum_depthwise = sum_depthwise_by_dots;
   return table;
 }
 
@@ -43,13 +50,13 @@ const Kernels& neon_kernels() {
 
 const Kernels& dot_product_kernels() {
   static constexpr Kernels kTable =
-      with_row_dots(generic::table<Simd, StripWords<multiply_by_dots, kDotRows>>(Isa::kDotProduct));
+      with_dots(generic::table<Simd, StripWords<multiply_by_dots, kDotRows>>(Isa::kDotProduct));
   return kTable;
 }
 
 const Kernels& i8mm_kernels() {
   static constexpr Kernels kTable =
-      with_row_dots(generic::table<Simd, StripWords<multiply_by_matrices, kMatrixRows>>(Isa::kI8mm));
+      with_dots(generic::table<Simd, StripWords<multiply_by_matrices, kMatrixRows>>(Isa::kI8mm));
   return kTable;
 }
 

@@ -12,9 +12,10 @@ using MultiplyStrip = void(const generic::Tiles& tiles, int64_t rows, int64_t co
 
 MultiplyStrip multiply_by_widening, multiply_by_dots, multiply_by_matrices;
 
-/// Products of one row, where there is a dot product.
+/// Products of one row, and depthwise ones, where there is a dot product.
 void multiply_int8_row_by_dots(const Product& product);
 void multiply_int4_row_by_dots(const Product& product);
+void sum_depthwise_by_dots(const DepthwiseWords& words, const SumsTaker& taker);
 
 /// The most rows that each takes. Widening needs so many registers for its products that half as many sums fit.
 inline constexpr int kWideningRows = 6, kDotRows = 12, kMatrixRows = 12;

@@ -2,12 +2,9 @@
 
 // Depthwise convolution, with a channel in each lane and a run of neighbouring outputs in registers.
 
-#include "core/kernels/generic/vector.h"
+#include "core/kernels/generic/math.h"
 
 namespace hexport::generic {
-
-/// Outputs at a time. With a row of seven weights they fit 16 registers, and the usual widths are multiples of it.
-inline constexpr int kDepthwiseRun = 7;
 
 /// Adds a row of the kernel to the sums, reading each pixel once for all the taps that meet it.
 template <class S, int Taps, int Stride, class Read>
@@ -25,24 +22,31 @@ void add_row_of_taps(Floats<S> (&sums)[kDepthwiseRun], const float* lines, const
   }
 }
 
-/// The run that begins at output `first`. With no `Taps`, the kernel may have any width, stride and dilation.
-template <class S, int Taps, int Stride, bool Inside>
+/// The run that begins at output `first`. With `Taps`, it is whole, and at most half a kernel of it overhangs each side
+/// of the image. With none, the kernel may have any width, stride, dilation and padding.
+template <class S, int Taps, int Stride>
 [[gnu::flatten, gnu::noinline]] void convolve_run(const DepthwiseRow& row, int64_t first) {
+  constexpr int kSpan = (kDepthwiseRun - 1) * Stride + Taps;
   const DepthwiseRow r = row;  // A copy, which the stores cannot change.
-  const int64_t start = r.across.start + first * r.across.stride,
-                panel_size = r.down.taps * r.across.taps * kPanelColumns;
+  const int64_t start = r.across.start + first * r.across.stride, end = r.across.pixels - start;
+  const int64_t panel_size = r.down.taps * r.across.taps * kPanelColumns;
+  int64_t first_tap = 0, end_tap = r.down.taps;
+  while (first_tap < end_tap && r.down.start + first_tap * r.down.dilation < 0) ++first_tap;
+  while (first_tap < end_tap && r.down.start + (end_tap - 1) * r.down.dilation >= r.down.pixels) --end_tap;
+
   for_each_place<S>(r.channels, [&](auto at) {
     Floats<S> sums[kDepthwiseRun];
 #pragma GCC unroll 8
     for (Floats<S>& sum : sums) sum = at.read_or_zeros(r.bias);
-    const float* lines = r.panels + at.offset / kPanelColumns * panel_size + at.offset % kPanelColumns;
-    for (int64_t tap = 0; tap < r.down.taps; ++tap, lines += r.across.taps * kPanelColumns) {
-      const int64_t y = r.down.start + tap * r.down.dilation;
-      if (y < 0 || y >= r.down.pixels) continue;
+    const auto channel = static_cast<size_t>(at.offset);
+    const float* panel = r.panels + channel / kPanelColumns * panel_size + channel % kPanelColumns;
+    for (int64_t tap = first_tap; tap < end_tap; ++tap) {
+      const float* lines = panel + tap * r.across.taps * kPanelColumns;
+      const int64_t corner = ((r.down.start + tap * r.down.dilation) & r.row_mask) * r.across.pixels + start;
       const auto pixel = [&](int64_t step) {
-        const int64_t x = start + step;
-        return Inside || (x >= 0 && x < r.across.pixels) ? at.read(r.image + (y * r.across.pixels + x) * r.channels)
-                                                         : Floats<S>{};
+        const bool may_precede = Taps == 0 || step < Taps / 2, may_follow = Taps == 0 || step >= kSpan - Taps / 2;
+        const bool is_padding = (may_precede && start + step < 0) || (may_follow && step >= end);
+        return __builtin_expect(is_padding, false) ? Floats<S>{} : at.read(r.image + (corner + step) * r.channels);
       };
       if constexpr (Taps > 0) {
         add_row_of_taps<S, Taps, Stride>(sums, lines, pixel);
@@ -55,33 +59,28 @@ template <class S, int Taps, int Stride, bool Inside>
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kDepthwiseRun; ++i) {
-      if (first + i < r.width) at.write(r.out + (first + i) * r.channels, sums[i]);
+      if (Taps > 0 || first + i < r.width) at.write(r.out + (first + i) * r.channels, clip<S>(sums[i], r.low, r.high));
     }
   });
 }
 
-template <class S, int Taps = 0, int Stride = 0>
-void convolve_runs(const DepthwiseRow& row) {
-  const Slide& across = row.across;
-  const int64_t reach = (kDepthwiseRun - 1) * across.stride + (across.taps - 1) * across.dilation;
-  for (int64_t first = 0; first < row.width; first += kDepthwiseRun) {
-    const int64_t start = across.start + first * across.stride;
-    const bool inside = start >= 0 && start + reach < across.pixels;
-    (inside ? convolve_run<S, Taps, Stride, true> : convolve_run<S, Taps, Stride, false>)(row, first);
-  }
-}
-
 template <class S>
 void convolve_depthwise(const DepthwiseRow& row) {
+  const Slide& across = row.across;
   const auto is = [&](int taps, int stride) {
-    return row.across.taps == taps && row.across.stride == stride && row.across.dilation == 1;
+    return across.taps == taps && across.stride == stride && across.dilation == 1 && across.start >= -taps / 2 &&
+           across.start + (row.width - 1) * stride + taps / 2 < across.pixels;
   };
-  if (is(3, 1)) return convolve_runs<S, 3, 1>(row);
-  if (is(3, 2)) return convolve_runs<S, 3, 2>(row);
-  if (is(5, 1)) return convolve_runs<S, 5, 1>(row);
-  if (is(5, 2)) return convolve_runs<S, 5, 2>(row);
-  if (is(7, 1)) return convolve_runs<S, 7, 1>(row);
-  convolve_runs<S>(row);
+  auto* convolve = is(3, 1)   ? convolve_run<S, 3, 1>
+                   : is(3, 2) ? convolve_run<S, 3, 2>
+                   : is(5, 1) ? convolve_run<S, 5, 1>
+                   : is(5, 2) ? convolve_run<S, 5, 2>
+                   : is(7, 1) ? convolve_run<S, 7, 1>
+                              : nullptr;
+  if (convolve == nullptr || row.width < kDepthwiseRun) convolve = convolve_run<S, 0, 0>;
+  // The last run may overlap the one before.
+  for (int64_t first = 0; first < row.width; first += kDepthwiseRun)
+    convolve(row, max<S, int64_t>(min<S>(first, row.width - kDepthwiseRun), 0));
 }
 
 }  // namespace hexport::generic

@@ -79,6 +79,18 @@ Floats<S> silu(Floats<S> x) {
   return x / (1.0f + exp<S>(-x));
 }
 
+/// Within 4e-4, which will do for a result of 8 bits, and in half the time: relu(x) - |x| * sigmoid(-|x|).
+template <class S>
+Floats<S> rough_silu(Floats<S> x) {
+  constexpr float kTailEnd = 10;
+  const Floats<S> a = min<S>(abs<S>(x), splat<S>(kTailEnd));
+  // A minimax fit of the sigmoid's fourth root, weighted by its effect on the result.
+  const Floats<S> root =
+      polynomial<S>(a, 0.84205302f, -0.10665429f, -0.022101883f, 0.0073287601f, -0.00075355268f, 2.7195011e-05f);
+  const Floats<S> square = root * root;
+  return S::fma(-a * square, square, relu<S>(x));
+}
+
 template <class S>
 Floats<S> tanh(Floats<S> x) {
   constexpr float kSeriesLimit = 0.3f;  // Below this the closed form cancels, and Taylor's series is good to 6e-8.

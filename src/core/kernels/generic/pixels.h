@@ -20,8 +20,33 @@ void copy_runs(const std::byte* from, int64_t from_stride, std::byte* to, int64_
     const auto copy = [&](int64_t at) {
       store<S>(to + run * to_stride + at, load<S, Bytes>(from + run * from_stride + at));
     };
-    for (int64_t at = 0; at < last; at += Piece) copy(at);
+    int64_t at = 0;
+    if constexpr (Piece == sizeof(Floats<S>)) {  // Only these can be many.
+      for (; at + Piece < last; at += 2 * Piece) copy(at), copy(at + Piece);
+    }
+    if (at < last) copy(at);
     copy(last);
+  }
+}
+
+/// Likewise in pieces.
+template <class S, int64_t Piece = S::kLanes == 1 ? 1 : sizeof(Floats<S>)>
+void pool_bytes(const PixelsOf<std::byte>& given, std::byte* y) {
+  const PixelsOf<std::byte> pixels = given;  // A copy, which the stores cannot change.
+  if (pixels.channels < Piece) {
+    if constexpr (Piece > 1) pool_bytes<S, Piece == 16 ? 1 : Piece / 2>(pixels, y);
+    return;
+  }
+  using Bytes [[gnu::vector_size(Piece)]] = uint8_t;
+  for (int64_t next = 0; next < pixels.channels; next += Piece) {
+    const int64_t at = min<S>(next, pixels.channels - Piece);
+    Bytes largest{};
+    for (int64_t row = 0; row < pixels.rows; ++row) {
+      const std::byte* pixel = pixels.data + row * pixels.row_stride + at;
+      for (int64_t column = 0; column < pixels.columns; ++column)
+        largest = max<S>(largest, load<S, Bytes>(pixel + column * pixels.column_stride));
+    }
+    store<S>(y + at, largest);
   }
 }
 

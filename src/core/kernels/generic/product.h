@@ -56,6 +56,31 @@ template <class S, bool Int8, class Activate>
   for_each_four_places<S>(strip.columns, [&](auto... at) { finish_rows(columns_at(at)...); });
 }
 
+/// The same without vectors, where a strip is a row, and getting ready for each column would be most of the work.
+template <class S, bool Int8>
+[[gnu::noinline]] void finish_row(const Product& p, const Strip& strip, const Tiles& tiles) {
+  const auto range = Int8 ? load<S, RowScale>(tiles.left + p.words * kWordBytes) : RowScale{};
+  const auto from = [](const float* row, int64_t first) { return row != nullptr ? row + first : nullptr; };
+  const int64_t corner = strip.row * p.out_stride + strip.column;
+  const float *scales = from(p.scales, strip.column), *totals = from(p.totals, strip.column);
+  const float *bias = from(p.bias, strip.column), *residual = from(p.residual, corner), *gate = from(p.gate, corner);
+  const float* sums = tiles.sums;
+  float* out = p.out + corner;
+  const Activation::Function function = p.activation.function;
+  for (size_t i = 0; i < static_cast<size_t>(strip.columns); ++i) {
+    const float shift = bias != nullptr ? bias[i] : 0;
+    float value =
+        Int8 ? S::fma(S::fma(range.zero, -totals[i], sums[i]), scales[i] * range.scale, shift) : sums[i] + shift;
+    if (residual != nullptr) value += residual[i];
+    if (function == Activation::Function::kRelu) {
+      value = relu<S>(value);
+    } else if (function != Activation::Function::kNone) {
+      value = AnyActivation<S>{p.activation}(value);
+    }
+    out[i] = gate != nullptr ? value * gate[i] : value;
+  }
+}
+
 /// Asks for the lines that finishing a strip will touch, which lie too far apart for the hardware to foresee.
 /// Unless it is inlined, GCC finds that it has no effect and drops the call.
 template <class S>
@@ -70,49 +95,97 @@ template <class S>
 }
 
 /// A block of panels stays in cache while all rows pass it, and the next block arrives at an even pace. The panels may
-/// be deeper than the product.
-template <class S, class Words>
-void multiply_blocks(const Product& p, int64_t panel_stride) {
+/// be deeper than the product. `finish(strip, tiles)` gets the sums of up to `Height` rows at a time.
+template <class S, class Words, int Height, class Finisher>
+void sum_blocks(const Product& p, int64_t panel_stride, const Finisher& finish) {
   constexpr TileSize kTile = Words::tile();
   constexpr int64_t kBlockPanels = kBlockColumns / kPanelColumns;
-  static_assert(kBlockRows % kTile.rows == 0 && kBlockPanels % kTile.panels == 0);
-  alignas(kLineBytes) float sums[kTile.rows * kBlockColumns];
-  // The strips are as equal as can be, since a very short one waits for its weights. Each asks for a part of a panel.
-  const int64_t strips = (p.rows + kTile.rows - 1) / kTile.rows, parts = max<S, int64_t>(strips / kBlockPanels, 1);
-  const int64_t height = p.rows / strips, taller = p.rows % strips, part_bytes = p.words * kLineBytes / parts;
+  static_assert(kBlockRows % kTile.rows == 0 && kBlockPanels % kTile.panels == 0 && Height % kTile.rows == 0);
+  alignas(kLineBytes) float sums[Height * kBlockColumns];
+  // The passes are as equal as can be, since a very short one waits for its weights. Each asks for a part of a panel.
+  const int64_t passes = (p.rows + kTile.rows - 1) / kTile.rows, parts = max<S, int64_t>(passes / kBlockPanels, 1);
+  const int64_t height = p.rows / passes, taller = p.rows % passes, part_bytes = p.words * kLineBytes / parts;
   Tiles tiles{.row_stride = p.left_stride_bytes,
               .word_stride = kWordBytes,
               .panel_stride = panel_stride,
               .words = p.words,
-              .sums = sums,
-              .sums_stride = kTile.rows * kPanelColumns,
+              .sums_stride = Height * kPanelColumns,
               .ahead_stride = (kLineBytes * Words::at_once() * kTile.panels / kBlockPanels - 1) / parts + 1};
   for (int64_t column = 0; column < p.columns; column += kBlockColumns) {
     Strip strip{0, 0, column, min<S>(p.columns - column, kBlockColumns)};
     const int64_t panels = panels_for<S>(strip.columns);
     tiles.panels = p.panels + column / kPanelColumns * panel_stride;
     const std::byte* next = p.next_panels != nullptr ? p.next_panels : tiles.panels + panels * panel_stride;
-    for (int64_t index = 0; index < strips; ++index, strip.row += strip.rows) {
-      const int64_t share = min<S>(index, parts * kBlockPanels - 1);
-      strip.rows = height + (index < taller);
-      tiles.left = p.left + strip.row * p.left_stride_bytes;
+    for (int64_t index = 0; index < passes; ++index) {
+      const auto share = static_cast<size_t>(min<S>(index, parts * kBlockPanels - 1));
+      const int64_t row = strip.row + strip.rows, rows = height + (index < taller);
+      tiles.left = p.left + row * p.left_stride_bytes;
+      tiles.sums = sums + strip.rows * kPanelColumns;
       tiles.ahead = next + share % kBlockPanels * panel_stride + share / kBlockPanels * part_bytes;
-      if (!p.out_is_cached) prefetch_strip<S>(p, strip);
+      if (!p.out_is_cached) prefetch_strip<S>(p, {row, rows, column, strip.columns});
       if constexpr (requires { &Words::multiply_strip; }) {  // Words whose instructions do not suit multiply_tile.
-        Words::multiply_strip(tiles, strip.rows, strip.columns, p.totals + column);
+        Words::multiply_strip(tiles, rows, strip.columns, p.totals + column);
       } else {
-        multiply_tiles<S, Words>(tiles, 0, strip.rows, panels);
+        multiply_tiles<S, Words>(tiles, 0, rows, panels);
       }
-      with_activation<S>(p.activation, [&](auto activate) {
-        finish_strip<S, !std::is_same_v<Words, FloatWords<S>>>(p, strip, tiles, activate);
-      });
+      strip.rows += rows;
+      if (strip.rows + kTile.rows <= Height && index + 1 < passes) continue;
+      tiles.left = p.left + strip.row * p.left_stride_bytes;
+      tiles.sums = sums;
+      finish(strip, tiles);
+      strip.row += strip.rows;
+      strip.rows = 0;
     }
   }
+}
+
+/// Rows whose sums are finished together, so that a shallow product does not spend its time on getting ready to.
+template <class S>
+consteval int strip_height() {
+  return S::kLanes == 1 ? 4 : 2 * kBlockRows;
+}
+
+template <class S, class Words>
+void multiply_blocks(const Product& p, int64_t panel_stride) {
+  constexpr bool kInt8 = !std::is_same_v<Words, FloatWords<S>>;
+  if constexpr (S::kLanes == 1) {
+    sum_blocks<S, Words, 1>(p, panel_stride,
+                            [&](const Strip& row, const Tiles& tiles) { finish_row<S, kInt8>(p, row, tiles); });
+  } else {
+    sum_blocks<S, Words, strip_height<S>()>(p, panel_stride, [&](const Strip& strip, const Tiles& tiles) {
+      with_activation<S>(p.activation, [&](auto activate) { finish_strip<S, kInt8>(p, strip, tiles, activate); });
+    });
+  }
+}
+
+template <class S, class Words>
+void sum_bytes(const Product& p, const SumsTaker& taker) {
+  sum_blocks<S, Words, strip_height<S>()>(p, p.words * kLineBytes, [&](const Strip& strip, const Tiles& tiles) {
+    taker.take(taker.finish, {tiles.sums, kPanelColumns, tiles.sums_stride, taker.row + strip.row, strip.rows,
+                              taker.column + strip.column, strip.columns});
+  });
 }
 
 template <class S, class Words>
 void multiply_int8(const Product& product) {
   if (product.rows > 0) multiply_blocks<S, Words>(product, product.words * kLineBytes);
+}
+
+template <class S>
+void sum_f32(const Product& p, float* sums, int64_t panel_stride) {
+  constexpr TileSize kTile = S::kFloatTile;
+  const int64_t panels = panels_for<S>(p.columns), passes = (p.rows + kTile.rows - 1) / kTile.rows;
+  Tiles tiles{.left = p.left,
+              .row_stride = p.left_stride_bytes,
+              .word_stride = kWordBytes,
+              .panels = p.panels,
+              .panel_stride = p.words * kLineBytes,
+              .words = p.words,
+              .sums = sums,
+              .sums_stride = panel_stride,
+              .ahead = p.panels + panels * p.words * kLineBytes,
+              .ahead_stride = (kLineBytes * min<S, int64_t>(kTile.panels, panels) - 1) / passes + 1};
+  multiply_tiles<S, FloatWords<S>>(tiles, 0, p.rows, panels);
 }
 
 /// A deep product is a sum of shallow ones, each of which has the one before as its residual.

@@ -9,6 +9,8 @@ template <class S, class... Vectors>
 void store_codes(std::byte* to, Vectors... values) {
   if constexpr (requires { S::store_codes(to, values...); }) {
     S::store_codes(to, values...);
+  } else if constexpr (requires(Floats<S> one) { S::store_codes(to, one); }) {
+    ((S::store_codes(to, values), to += S::kLanes), ...);
   } else {
     const auto store_one = [&](Floats<S> value) {
       const Floats<S> rounded = min<S>(max<S>(value, Floats<S>{}), splat<S>(UINT8_MAX)) + kRounder;
@@ -19,9 +21,27 @@ void store_codes(std::byte* to, Vectors... values) {
   }
 }
 
+/// Without vectors, comparing floats is slow and their bits will do. As signed numbers the greatest are those of the
+/// highest value, and as unsigned ones those of the lowest. NaN and the infinities lie beyond all others.
+template <class S>
+Extremes find_extremes_by_bits(const float* x, size_t count) {
+  constexpr uint32_t kSign = 0x8000'0000, kInfinite = 0x7F80'0000;
+  int32_t high = 0;
+  uint32_t low = kSign;
+#pragma GCC unroll 4
+  for (const float* end = x + count; x != end; ++x) {
+    const auto bits = __builtin_bit_cast(uint32_t, *x);
+    high = max<S>(high, static_cast<int32_t>(bits));
+    low = max<S>(low, bits);
+  }
+  return {low == kSign ? 0 : __builtin_bit_cast(float, low), __builtin_bit_cast(float, high),
+          static_cast<uint32_t>(high) < kInfinite && low < (kSign | kInfinite)};
+}
+
 /// The order of the comparisons cannot matter, and the zeros that follow a row's end are in every range.
 template <class S>
 [[gnu::flatten]] Extremes find_extremes(const float* x, int64_t count) {
+  if constexpr (S::kLanes == 1) return find_extremes_by_bits<S>(x, count);
   const auto least = [](Floats<S> a, Floats<S> b) { return min<S>(a, b); };
   const auto greatest = [](Floats<S> a, Floats<S> b) { return max<S>(a, b); };
   Floats<S> low{}, high{}, poison{};
@@ -42,6 +62,11 @@ template <class S>
 template <class S>
 [[gnu::flatten]] void quantize(const float* x, int64_t count, RowScale scale, std::byte* codes) {
   const Floats<S> inverse = splat<S>(1 / scale.scale), zero = splat<S>(scale.zero);
+  if constexpr (S::kLanes == 1) {  // Counting in 64 bits would be a third of a microcontroller's work.
+#pragma GCC unroll 4
+    for (const float* end = x + count; x != end; ++x) store_codes<S>(codes++, S::fma(*x, inverse, zero));
+    return;
+  }
   for_each_four_places<S>(count, [inverse, zero, x, codes](auto first, auto... others) {
     const auto scaled = [&](auto at) { return S::fma(at.read(x), inverse, zero); };
     if (first.count == S::kLanes) return store_codes<S>(codes + first.offset, scaled(first), scaled(others)...);

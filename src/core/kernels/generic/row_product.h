@@ -11,12 +11,6 @@ namespace hexport::generic {
 /// How far ahead each panel is asked for: about what arrives of it during one wait for memory.
 inline constexpr int64_t kRowLookahead = 12 * kLineBytes;
 
-/// What `S::dot` needs taken from each of a row's codes.
-template <class S>
-constexpr uint32_t row_offset() {
-  return requires { S::kSignedRows; } ? 0x80 : 0;
-}
-
 /// The words of a row that one `S::dot` takes, each in every lane.
 template <class S>
 struct RowWords {
@@ -91,6 +85,7 @@ struct Int4Stream {
 };
 
 /// Sets the sums of so many columns, whose codes add up to `totals`, from as many panels at once as fill four vectors.
+/// If that is several, their sums are neighbours.
 template <class S, class Stream, int Panels = (S::kLanes + 3) / 4>
 [[gnu::flatten]] void sum_row(Tiles t, int64_t columns, const float* totals) {
   constexpr int kColumns = Panels * kPanelColumns, kVectors = kColumns / S::kLanes;
@@ -106,7 +101,7 @@ template <class S, class Stream, int Panels = (S::kLanes + 3) / 4>
 #pragma GCC unroll 16
     for (int v = 0; v < kVectors; ++v) store<S>(t.sums + v * S::kLanes, S::to_float(sums[v]));
     t.panels += Panels * t.panel_stride;
-    t.sums += kColumns;
+    t.sums += Panels * t.sums_stride;
   }
   if constexpr (Panels > 1) sum_row<S, Stream, Panels / 2>(t, columns, totals);
 }

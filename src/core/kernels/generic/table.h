@@ -2,6 +2,8 @@
 
 #include "core/kernels/generic/attention.h"
 #include "core/kernels/generic/depthwise.h"
+#include "core/kernels/generic/depthwise_bytes.h"
+#include "core/kernels/generic/finish_sums.h"
 #include "core/kernels/generic/hadamard.h"
 #include "core/kernels/generic/int8_attention.h"
 #include "core/kernels/generic/pixels.h"
@@ -18,9 +20,15 @@ consteval Kernels table(Isa isa) {
   return {.isa = isa,
           .pack = pack<S>,
           .multiply_f32 = multiply_f32<S>,
+          .sum_f32 = sum_f32<S>,
           .quantize_rows = quantize_rows<S>,
           .dequantize_rows = dequantize_rows<S>,
           .multiply_int8 = multiply_int8<S, Int8>,
+          .sum_bytes = sum_bytes<S, Int8>,
+          .sum_depthwise = sum_depthwise<S>,
+          .finish_sums = finish_sums<S>,
+          .stack_rows = stack_rows<S>,
+          .pool_bytes = pool_bytes<S>,
           .multiply_int8_row = multiply_row<S, Int8Stream>,
           .multiply_int4_row = multiply_row<S, Int4Stream>,
           .expand_int4 = expand_int4<S>,

@@ -50,11 +50,10 @@ struct Tiles {
 };
 
 template <class S, class Words, int Rows, int Panels>
-[[gnu::flatten, gnu::noinline]] void multiply_tile(Tiles& tiles, int64_t first_row, int64_t first_panel) {
+void multiply_tile(Tiles& t, int64_t first_row, int64_t first_panel) {
   using Vector = typename Words::Vector;
   constexpr int kPerLine = kPanelColumns / S::kLanes, kVectors = Panels * kPerLine;
   constexpr int kAtOnce = Words::at_once();
-  const Tiles t = tiles;
   const auto sum_at = [&](int row, int v) {
     return t.sums + (first_panel + v / kPerLine) * t.sums_stride + (first_row + row) * kPanelColumns +
            v % kPerLine * S::kLanes;
@@ -96,18 +95,28 @@ template <class S, class Words, int Rows, int Panels>
     left += kAtOnce * t.word_stride;
     lines += kAtOnce * kLineBytes;
   }
-  tiles.ahead = ahead;
+  t.ahead = ahead;
 
 #pragma GCC unroll 32
   for (int i = 0; i < Rows * kVectors; ++i) store<S>(sum_at(i / kVectors, i % kVectors), Words::result(sums[i]));
 }
 
+/// One row has too few sums in a panel to keep the core busy, and waits for memory unless it reads several at once.
+template <class S, class Words, int Rows>
+consteval int panels_at_once() {
+  constexpr bool kIsOneRowOfFloats = Rows == 1 && S::kLanes > 1 && requires { &Words::resume; };
+  return kIsOneRowOfFloats ? kBlockColumns / kPanelColumns : Words::tile().panels;
+}
+
 /// Panels [first_panel, end_panel) of some rows of the sums, in the widest tiles that fit.
-template <class S, class Words, int Rows, int Panels = Words::tile().panels>
-void multiply_across(Tiles& tiles, int64_t first_row, int64_t first_panel, int64_t end_panel) {
+template <class S, class Words, int Rows, int Panels = panels_at_once<S, Words, Rows>()>
+[[gnu::flatten, gnu::noinline]] void multiply_across(Tiles& tiles, int64_t first_row, int64_t first_panel,
+                                                     int64_t end_panel) {
+  Tiles t = tiles;  // A copy, which the stores cannot change.
   for (; first_panel + Panels <= end_panel; first_panel += Panels) {
-    multiply_tile<S, Words, Rows, Panels>(tiles, first_row, first_panel);
+    multiply_tile<S, Words, Rows, Panels>(t, first_row, first_panel);
   }
+  tiles.ahead = t.ahead;
   if constexpr (Panels > 1) {
     if (first_panel < end_panel) multiply_across<S, Words, Rows, Panels - 1>(tiles, first_row, first_panel, end_panel);
   }

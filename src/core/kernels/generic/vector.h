@@ -10,7 +10,9 @@
 //   store_codes(to, a, b, c, d) optional: what store_codes in quantize.h does, in fewer instructions
 //   load_bytes(from)            a byte into each lane
 //   dot(sum, left, right)       sum, plus in each lane the products of kDotWords words of u8 and as many of i8
-//   kSignedRows                 optional: `dot` takes each u8 less 128, having no product of u8 and i8
+//   dot_word(sum, left, right)  the same for one word, whose weights are only bounded in pairs
+//   stack_vectors(rows, at, to) optional: what stack_vectors in depthwise_bytes.h does, in fewer instructions
+//   kSignedRows                 optional: both dots take each u8 less 128, having no product of u8 and i8
 //   kFloatTile, kInt8Tile       the sums that fit its registers
 //
 // Everything here is a template of `S`, which is private to its source file, and calls no inline function from
@@ -34,6 +36,12 @@ inline constexpr float kInfinity = __builtin_inff();
 
 /// Floats near this are one apart, so adding it rounds to an integer and leaves that in the lowest bits.
 inline constexpr float kRounder = 0x1.8p23f;
+
+/// What `S::dot` needs taken from each of a row's codes.
+template <class S>
+constexpr uint32_t row_offset() {
+  return requires { S::kSignedRows; } ? 0x80 : 0;
+}
 
 template <class S, class T>
 T min(T a, T b) {
@@ -141,7 +149,11 @@ float reduce(int64_t count, float identity, const Term& term, const Join& join) 
     }
   }
   for (Floats<S>* partial = partials; offset < count; ++partial, offset += S::kLanes) {
-    const Place<S, false> place{offset, min<S, int64_t>(count - offset, S::kLanes)};
+    if (offset + S::kLanes <= count) {
+      *partial = join(term(Place<S, true>{offset}), *partial);
+      continue;
+    }
+    const Place<S, false> place{offset, count - offset};
     Floats<S> padded = splat<S>(identity);
     S::store_part(reinterpret_cast<float*>(&padded), term(place), place.count);
     *partial = join(padded, *partial);

@@ -15,6 +15,10 @@ struct Simd : AvxVectors<Simd> {
                                             _mm256_maddubs_epi16(raw(left[1]), raw(right[1])));
     return sum + reinterpret_cast<I>(_mm256_madd_epi16(groups, _mm256_set1_epi16(1)));
   }
+  static I dot_word(I sum, I left, I right) {
+    const __m256i pairs = _mm256_maddubs_epi16(raw(left), raw(right));
+    return sum + reinterpret_cast<I>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+  }
 };
 
 }  // namespace

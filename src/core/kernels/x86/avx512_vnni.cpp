@@ -49,6 +49,22 @@ struct Simd {
     return reinterpret_cast<I>(_mm512_dpbusd_epi32(raw(sum), raw(*left), raw(*right)));
 #endif
   }
+  static I dot_word(I sum, I left, I right) { return dot(sum, &left, &right); }
+
+  /// Each quarter of a vector is unpacked apart, so the rows' words are first put where that leaves them in order.
+  static void stack_vectors(const std::byte* const* rows, int64_t at, std::byte* to) {
+    const auto row = [&](int index) {
+      const I words = generic::load<Simd, I>(rows[index] + at);
+      return raw(__builtin_shufflevector(words, words, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+    };
+    const auto stack = [](__m512i upper, __m512i lower, std::byte* words) {
+      generic::store<Simd>(words, _mm512_unpacklo_epi16(upper, lower));
+      generic::store<Simd>(words + sizeof upper, _mm512_unpackhi_epi16(upper, lower));
+    };
+    const __m512i a = row(0), b = row(1), c = row(2), d = row(3);
+    stack(_mm512_unpacklo_epi8(a, b), _mm512_unpacklo_epi8(c, d), to);
+    stack(_mm512_unpackhi_epi8(a, b), _mm512_unpackhi_epi8(c, d), to + 2 * sizeof a);
+  }
 
  private:
   using Signed = int32_t __attribute__((vector_size(64)));

@@ -29,6 +29,24 @@ struct AvxVectors {  // NOLINT(bugprone-crtp-constructor-accessibility): it is n
                                               _mm256_packs_epi32(_mm256_cvtps_epi32(c), _mm256_cvtps_epi32(d)));
     generic::store<S>(to, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
   }
+  static void store_codes(std::byte* to, F value) {
+    const __m256i whole = _mm256_cvtps_epi32(value);
+    const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+    _mm_storeu_si64(to, _mm_packus_epi16(halves, halves));
+  }
+
+  /// Each half of a vector is unpacked apart, so the halves are put in order only as they are stored.
+  static void stack_vectors(const std::byte* const* rows, int64_t at, std::byte* to) {
+    const auto row = [&](int index) { return raw(generic::load<S, I>(rows[index] + at)); };
+    const auto stack = [](__m256i upper, __m256i lower, std::byte* words) {
+      const __m256i first = _mm256_unpacklo_epi16(upper, lower), second = _mm256_unpackhi_epi16(upper, lower);
+      generic::store<S>(words, _mm256_inserti128_si256(first, _mm256_castsi256_si128(second), 1));
+      generic::store<S>(words + kLineBytes, _mm256_permute2x128_si256(first, second, 0x31));
+    };
+    const __m256i a = row(0), b = row(1), c = row(2), d = row(3);
+    stack(_mm256_unpacklo_epi8(a, b), _mm256_unpacklo_epi8(c, d), to);
+    stack(_mm256_unpackhi_epi8(a, b), _mm256_unpackhi_epi8(c, d), to + sizeof a);
+  }
 
  protected:
   static __m256i raw(I value) { return reinterpret_cast<__m256i>(value); }

@@ -22,6 +22,7 @@ struct Simd : AvxVectors<Simd> {
     return reinterpret_cast<I>(_mm256_dpbusd_epi32(raw(sum), raw(*left), raw(*right)));
 #endif
   }
+  static I dot_word(I sum, I left, I right) { return dot(sum, &left, &right); }
 };
 
 }  // namespace
@@ -32,6 +33,8 @@ const Kernels& kernels() {
     Kernels table = avx2::kernels();
     table.isa = Isa::kAvxVnni;
     table.multiply_int8 = generic::multiply_int8<Simd, generic::Int8Words<Simd>>;
+    table.sum_bytes = generic::sum_bytes<Simd, generic::Int8Words<Simd>>;
+    table.sum_depthwise = generic::sum_depthwise<Simd>;
     table.multiply_int8_row = generic::multiply_row<Simd, generic::Int8Stream>;
     table.multiply_int4_row = generic::multiply_row<Simd, generic::Int4Stream>;
     return table;

@@ -132,17 +132,20 @@ TEST_F(Lowering, ChoosesEachConvolutionsMethod) {
   const Window same{.pads_before = {1, 1}, .pads_after = {1, 1}};
   const Value x = input({1, 11, 10, 24});
   graph_.add_output("winograd", conv(x, 70, 3, {same}));
-  graph_.add_output("too few pixels", conv(x, 16, 3));
+  graph_.add_output("too few pixels", conv(input({1, 8, 8, 24}), 16, 3));
+  graph_.add_output("many pixels", conv(input({1, 21, 18, 24}), 70, 3, {same}));
   graph_.add_output("depthwise", add_op(Clip{0, 1}, {conv(x, 24, 5, {same, 24})}));
   graph_.add_output("narrow groups", unary(kHardSwish, conv(x, 24, 3, {same, 6})));
   graph_.add_output("two columns a channel", conv(x, 48, 2, {same, 24}));
-  EXPECT_EQ(lowered(Precision::kF32), "PackedConv PackedConv PackedConv PackedConv PackedConv");
+  EXPECT_EQ(lowered(Precision::kF32), "PackedConv PackedConv PackedConv PackedConv PackedConv PackedConv");
   std::vector<std::pair<PackedConv::Method, int64_t>> chosen;
   for (const GraphOutput& output : lowered_.outputs()) {
     const PackedConv step = *lowered_.value(output.node).as<PackedConv>();
     chosen.emplace_back(step.method, step.groups);
   }
-  EXPECT_EQ(chosen, (decltype(chosen){{kWinograd, 1}, {kPatches, 1}, {kDepthwise, 24}, {kPatches, 2}, {kPatches, 3}}));
+  EXPECT_EQ(chosen,
+            (decltype(chosen){
+                {kWinograd, 1}, {kPatches, 1}, {kWinograd4, 1}, {kDepthwise, 24}, {kPatches, 2}, {kPatches, 3}}));
 }
 
 TEST_F(Lowering, AStridedShortcutSharesTheQuantizedRows) {

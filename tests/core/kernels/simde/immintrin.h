@@ -8,6 +8,8 @@
 #include <simde/x86/avx512/dpbusd.h>
 #include <simde/x86/avx512/packs.h>
 #include <simde/x86/avx512/packus.h>
+#include <simde/x86/avx512/unpackhi.h>
+#include <simde/x86/avx512/unpacklo.h>
 
 #include <cstdint>
 #include <cstring>

@@ -1,17 +1,12 @@
-/* The MPS2's memory. There is no heap. */
-MEMORY {
-  FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 4M
-  RAM (rw) : ORIGIN = 0x20000000, LENGTH = 4M
-}
+/* What goes where, on either board. There is no heap. */
 ENTRY(reset)
 
 coprocessor_access = 0xE000ED88;
-timer = 0x40000000;
 
 SECTIONS {
   /* -fdata-sections gives the array a section of its own, so it can go anywhere: into an external flash, say. */
   .vectors : { KEEP(*(.vectors)) } > FLASH
-  .model : { *(.rodata.network_bundle) } > FLASH
+  .model : { *(.rodata.network_bundle) } > MODEL
   .text : { *(.text*) *(.rodata*) } > FLASH
   .ARM.exidx : { *(.ARM.exidx*) } > FLASH
 
