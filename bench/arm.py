@@ -34,12 +34,14 @@ class Kernel:
 
 
 KERNELS = [
-    Kernel("f32, neon", r"multiply_tile<.*arm::.*FloatWords<.*>, 6, 1>", "fmla", 4, tuple(CORES)),
+    Kernel("f32, neon", r"multiply_across<.*arm::.*FloatWords<.*>, 6, 1>", "fmla", 4, tuple(CORES)),
     Kernel("int8, neon", r"multiply_pairs<.*WideningStep, 3>", "smull|smlal", 8, ("cortex-a72",)),
     Kernel("int8, dotprod", r"multiply_pairs<.*DotStep, 6>", "sdot", 16, ("neoverse-n1",)),
     Kernel(
         "int8, i8mm", r"multiply_pairs<.*MatrixStep, 6>", "usmmla", 32, ("neoverse-n2", "neoverse-v1", "neoverse-v2")
     ),
+    Kernel("depthwise int8, neon", r"sum_outputs<.*::Simd, 7>", "smull", 8, ("cortex-a72",)),
+    Kernel("depthwise int8, dotprod and i8mm", r"sum_outputs<.*DotSimd, 7>", "sdot", 16, tuple(CORES)[1:]),
 ]
 
 

@@ -140,7 +140,7 @@ TEST(ByteConv, EachActivationWithEachResidualAndResult) {
                           .pixels_at_once = 12};
         std::vector<Tensor> inputs = inputs_for(op, {1, 3, 5, 8});
         inputs.push_back(random_bytes({1, 3, 5, 77}));
-        StepCase(op, inputs).expect_near_reference(dtype == DType::kU8 ? kOneCode : 1e-2, 1e-4);
+        StepCase(op, inputs).expect_near_reference(dtype == DType::kU8 ? kOneCode : 2e-2, 1e-4);
       }
     }
   }

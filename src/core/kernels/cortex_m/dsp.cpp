@@ -14,10 +14,11 @@ struct Term {
   uint32_t line;  ///< Where its weights lie in a panel.
 };
 
-/// Adds one term or more to the sums of kColumnsAtOnce columns. One instruction can load a term, and one its weights,
-/// only into registers that are in order, which GCC does not arrange. The loop takes eight, and is entered part way.
+/// Adds one term or more to the i32 sums of kColumnsAtOnce columns. One instruction can load a term, and one its
+/// weights, only into registers that are in order, which GCC does not arrange. The loop takes eight, and is entered
+/// part way.
 [[gnu::naked, gnu::noinline]] void add_terms(const Term* /*terms*/, size_t /*count*/, const std::byte* /*columns*/,
-                                             int32_t* /*sums*/) {
+                                             void* /*sums*/) {
   asm(R"(
     .macro add_column sum, weights
       sxtb16 r3, \weights
@@ -29,7 +30,7 @@ struct Term {
       ldm r3, {r4-r7}
       rsb r8, r1, #0
       and r8, #7
-      movw r9, #(2f - 1f) / 8
+      ldr r9, 3f
       adr.w r10, 1f + 1
       mla r10, r8, r9, r10
       add r1, r1, r1, lsl #1
@@ -51,9 +52,14 @@ struct Term {
       pop {r3}
       stm r3, {r4-r7}
       pop {r4-r11, pc}
+    .balign 4
+    3:
+      .word (2b - 1b) / 8
     .purgem add_column
   )");
 }
+
+[[gnu::always_inline]] inline void to_float(float& sum) { asm("vcvt.f32.s32 %0, %0" : "+t"(sum)); }
 
 /// Of the words from `first` up to `end`, which are even in number, those that are not zeros.
 [[gnu::noinline]] size_t find_terms(const std::byte* row, size_t first, size_t end, Term* terms) {
@@ -77,22 +83,23 @@ struct Term {
 void sum_row_by_halves(const generic::Tiles& tiles, int64_t columns, const float* /*totals*/) {
   constexpr size_t kMostTerms = 128, kPanel = kPanelColumns;
   const auto count = static_cast<size_t>(columns), words = static_cast<size_t>(tiles.words);
-  const auto panel_stride = static_cast<size_t>(tiles.panel_stride);
-  const std::byte* panels = tiles.panels;
-  int32_t sums[kBlockColumns];
-  __builtin_memset(sums, 0, (count + kColumnsAtOnce - 1) / kColumnsAtOnce * kColumnsAtOnce * sizeof(int32_t));
-  for (size_t first = 0; first < words; first += kMostTerms) {
+  size_t first = 0;
+  do {
+    const size_t end = words - first < kMostTerms ? words : first + kMostTerms;
     Term terms[kMostTerms];
-    const size_t found = find_terms(tiles.left, first, words - first < kMostTerms ? words : first + kMostTerms, terms);
-    for (size_t column = 0; column < count && found > 0; column += kColumnsAtOnce)
-      add_terms(terms, found, panels + column / kPanel * panel_stride + column % kPanel * sizeof(uint32_t),
-                sums + column);
-  }
-  float* panel = tiles.sums;
-  for (size_t first = 0; first < count; first += kPanel, panel += tiles.sums_stride) {
-    for (size_t column = 0; column < kPanel && first + column < count; ++column)
-      panel[column] = static_cast<float>(sums[first + column]);
-  }
+    const size_t found = find_terms(tiles.left, first, end, terms);
+    const std::byte* weights = tiles.panels;
+    float* sums = tiles.sums;  // Until the last terms they hold integers.
+    for (size_t column = kColumnsAtOnce; column < count + kColumnsAtOnce; column += kColumnsAtOnce) {
+      if (first == 0) sums[0] = sums[1] = sums[2] = sums[3] = 0;
+      if (found > 0) add_terms(terms, found, weights, sums);
+      if (end == words) to_float(sums[0]), to_float(sums[1]), to_float(sums[2]), to_float(sums[3]);
+      weights += kColumnsAtOnce * sizeof(uint32_t);
+      sums += kColumnsAtOnce;
+      if (column % kPanel == 0) weights += tiles.panel_stride - kLineBytes, sums += tiles.sums_stride - kPanelColumns;
+    }
+    first = end;
+  } while (first < words);
 }
 
 }  // namespace hexport::cortex_m

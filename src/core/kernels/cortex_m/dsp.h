@@ -25,7 +25,7 @@ namespace hexport::cortex_m {
   return __builtin_arm_smlad(odd_codes(codes), odd_weights(weights), sum);
 }
 
-/// Sets the sums of one row, for so many columns.
+/// Sets the sums of one row, for at least so many columns.
 void sum_row_by_halves(const generic::Tiles& tiles, int64_t columns, const float* totals);
 
 }  // namespace hexport::cortex_m

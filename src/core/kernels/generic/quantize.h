@@ -21,6 +21,13 @@ void store_codes(std::byte* to, Vectors... values) {
   }
 }
 
+/// For a microcontroller, where a loop's own instructions would be a third of such light work.
+template <class S, class Visit>
+void for_each_value(const float* x, size_t count, const Visit& visit) {
+  for (const float* end = x + count / 4 * 4; x != end; x += 4) visit(x[0]), visit(x[1]), visit(x[2]), visit(x[3]);
+  for (size_t i = 0; i < count % 4; ++i) visit(x[i]);
+}
+
 /// Without vectors, comparing floats is slow and their bits will do. As signed numbers the greatest are those of the
 /// highest value, and as unsigned ones those of the lowest. NaN and the infinities lie beyond all others.
 template <class S>
@@ -28,12 +35,10 @@ Extremes find_extremes_by_bits(const float* x, size_t count) {
   constexpr uint32_t kSign = 0x8000'0000, kInfinite = 0x7F80'0000;
   int32_t high = 0;
   uint32_t low = kSign;
-#pragma GCC unroll 4
-  for (const float* end = x + count; x != end; ++x) {
-    const auto bits = __builtin_bit_cast(uint32_t, *x);
-    high = max<S>(high, static_cast<int32_t>(bits));
-    low = max<S>(low, bits);
-  }
+  for_each_value<S>(x, count, [&](const float& value) {
+    high = max<S>(high, load<S, int32_t>(&value));
+    low = max<S>(low, load<S, uint32_t>(&value));
+  });
   return {low == kSign ? 0 : __builtin_bit_cast(float, low), __builtin_bit_cast(float, high),
           static_cast<uint32_t>(high) < kInfinite && low < (kSign | kInfinite)};
 }
@@ -62,11 +67,8 @@ template <class S>
 template <class S>
 [[gnu::flatten]] void quantize(const float* x, int64_t count, RowScale scale, std::byte* codes) {
   const Floats<S> inverse = splat<S>(1 / scale.scale), zero = splat<S>(scale.zero);
-  if constexpr (S::kLanes == 1) {  // Counting in 64 bits would be a third of a microcontroller's work.
-#pragma GCC unroll 4
-    for (const float* end = x + count; x != end; ++x) store_codes<S>(codes++, S::fma(*x, inverse, zero));
-    return;
-  }
+  if constexpr (S::kLanes == 1)
+    return for_each_value<S>(x, count, [&](float value) { store_codes<S>(codes++, S::fma(value, inverse, zero)); });
   for_each_four_places<S>(count, [inverse, zero, x, codes](auto first, auto... others) {
     const auto scaled = [&](auto at) { return S::fma(at.read(x), inverse, zero); };
     if (first.count == S::kLanes) return store_codes<S>(codes + first.offset, scaled(first), scaled(others)...);
