@@ -31,8 +31,8 @@ Manner with_its_files(const GenerateOptions& options) {
   manner.converses = options.prompts.chat || options.prompts.texts.size() > 1;
   if (!options.messages.empty()) manner.messages = messages_of(read(options.messages), options.messages.string());
   if (!options.tools.empty()) tools_of(manner.tools = read(options.tools), options.tools.string());
-  if (!options.schema.empty() && (manner.schema = read(options.schema)).is_null())
-    fail("{} holds no schema", options.schema.string());
+  if (!options.schema.empty()) manner.schema = read(options.schema);
+  if (!options.schema.empty() && manner.schema.is_null()) fail("{} holds no schema", options.schema.string());
   manner.check();
   return manner;
 }

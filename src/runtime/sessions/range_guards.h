@@ -13,7 +13,7 @@ namespace hexport {
 using RangeGuards = std::multimap<uint32_t, std::function<void(const View&)>>;
 
 /// The guard of an f32 value, from a check of its elements.
-inline auto on_floats(auto check) {
+inline auto on_floats(const auto& check) {
   return [check](const View& value) { check(Span<const float>(value.as<float>(), value.count())); };
 }
 

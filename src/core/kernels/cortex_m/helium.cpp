@@ -56,7 +56,7 @@ void sum_row_by_helium(const generic::Tiles& tiles, int64_t columns, const float
     const size_t panel = column / kPanelColumns, within = column % kPanelColumns;
     int32_t sums[kGatheredColumns];
     sum_gathered(reinterpret_cast<const uint8_t*>(tiles.left), static_cast<int>(tiles.words * kWordBytes),
-                reinterpret_cast<const int32_t*>(tiles.panels + panel * tiles.panel_stride) + within, sums);
+                 reinterpret_cast<const int32_t*>(tiles.panels + panel * tiles.panel_stride) + within, sums);
     const float32x4_t own = vldrwq_z_f32(totals + column, vctp32q(static_cast<size_t>(columns) - column));
     const int32x4_t whole = vldrwq_s32(sums) + vcvtq_s32_f32(own) * int32_t{kSignBit};
     vstrwq_f32(tiles.sums + panel * tiles.sums_stride + within, vcvtq_f32_s32(whole));

@@ -139,7 +139,7 @@ const OpCase kOpCases[] = {
      [](Value x) {
        return add_op(Pool{Pool::Function::kMeanWithPadding, {3, 3}, {{3, 3}, {1, 1}, {1, 1}, {1, 1}}}, {x});
      }},
-    {"uneven_max_pool",
+    {"overhanging_max_pool",
      [](Value x) { return add_op(Pool{Pool::Function::kMax, {3, 3}, {{2, 2}, {1, 1}, {1, 1}, {2, 2}}}, {x}); }},
     {"max_pool", [](Value x) { return pool(x, Pool::Function::kMax); }},
     {"mean_pool", [](Value x) { return pool(x, Pool::Function::kMean); }},
