@@ -40,7 +40,7 @@ KERNELS = [
     Kernel(
         "int8, i8mm", r"multiply_pairs<.*MatrixStep, 6>", "usmmla", 32, ("neoverse-n2", "neoverse-v1", "neoverse-v2")
     ),
-    Kernel("depthwise int8, neon", r"sum_outputs<.*::Simd, 7>", "smull", 8, ("cortex-a72",)),
+    Kernel("depthwise int8, neon", r"sum_outputs<.*arm::.*::Simd, 7>", "smull", 8, ("cortex-a72",)),
     Kernel("depthwise int8, dotprod and i8mm", r"sum_outputs<.*DotSimd, 7>", "sdot", 16, tuple(CORES)[1:]),
 ]
 

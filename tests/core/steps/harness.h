@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -54,6 +55,14 @@ inline Kernels listed_kernels(OpId op, Isa isa) {
   return filters.at(op)(kernels_for(isa));
 }
 
+/// But for a NaN's sign and payload, which follow the order in which the compiler has put an instruction's operands.
+inline bool have_same_bits(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != DType::kF32) return std::ranges::equal(a.bytes().span(), b.bytes().span());
+  return std::ranges::equal(a.values(), b.values(), [](float x, float y) {
+    return std::bit_cast<uint32_t>(x) == std::bit_cast<uint32_t>(y) || (std::isnan(x) && std::isnan(y));
+  });
+}
+
 /// An op with its inputs, run as the executor would.
 class StepCase {
  public:
@@ -80,7 +89,7 @@ class StepCase {
       for (ThreadPool* pool : {&one, &three}) {
         const Tensor out = run_guarded(listed_kernels(kind_.id, isa), *pool, pool == &one);
         if (!first.present()) first = out;
-        EXPECT_TRUE(std::ranges::equal(out.bytes().span(), first.bytes().span()))
+        EXPECT_TRUE(have_same_bits(out, first))
             << describe() << " differs on " << name_of(isa) << " with " << pool->workers() << " workers";
       }
     }

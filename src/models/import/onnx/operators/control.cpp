@@ -17,6 +17,10 @@ Value set_outputs(Operation& op, const Values& values) {
 
 /// The result of one branch or the other. An axis on which they differ varies.
 Value either(const Operation& op, Value a, Value b) {
+  if (op.sources.sequences.contains(a.id()) || op.sources.sequences.contains(b.id()))
+    fail(
+        "its condition is only known at run time, and its branches give sequences\n  export the model with tensors "
+        "there");
   if (a.rank() != b.rank() || a.type().dtype != b.type().dtype) {
     fail("its condition is only known at run time, and its branches give {} and {}\n  export the model with one branch",
          to_string(a.type()), to_string(b.type()));
