@@ -9,7 +9,6 @@ from pathlib import Path
 import onnxruntime
 
 import arm
-import arm_counts
 import chart
 import cpu
 import npu
@@ -88,9 +87,6 @@ class Report:
         start_table("Arm's inner loops, by llvm-mca (estimated)", arm.HEADINGS)
         for row in arm.estimate():
             print_line(row.cells())
-        start_table("A whole network, under QEMU (emulated)", arm_counts.HEADINGS)
-        for cells in arm_counts.measure(self.settings):
-            print_line(cells)
 
 
 TABLES: dict[str, Callable[[Report], None]] = {
