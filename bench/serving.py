@@ -16,6 +16,8 @@ TEXT = {"type": "string"}
 SCHEMAS: dict[str, dict[str, Any]] = {
     "free text": {"properties": {"story": TEXT}, "required": ["story"]},
     "text of a limited length": {"type": "array", "minItems": 20, "items": TEXT | {"minLength": 200, "maxLength": 900}},
+    "short texts": {"type": "array", "minItems": 200, "items": TEXT | {"maxLength": 24}},
+    "text of a pattern": {"type": "array", "minItems": 20, "items": TEXT | {"pattern": "^[A-Za-z ,.]{100,400}$"}},
     "records": {
         "type": "array",
         "minItems": 40,

@@ -4,41 +4,12 @@
 
 namespace hexport {
 
-SortedTokens::SortedTokens(const Tokenizer& tokenizer, int64_t vocabulary) {
-  std::vector<std::pair<std::string_view, Token>> sorted;
-  for (Token token = 0; token < std::min(vocabulary, tokenizer.size()); ++token) {
-    const std::string_view bytes = tokenizer.decode(token);
-    if (!bytes.empty() && bytes.size() <= UINT16_MAX && !tokenizer.is_control(token)) sorted.emplace_back(bytes, token);
+std::shared_ptr<const TokenMasks> token_masks_of(const Tokenizer& tokenizer, int64_t vocabulary) {
+  std::vector<std::string_view> bytes(vocabulary);
+  for (Token token = 0; token < vocabulary; ++token) {
+    if (!tokenizer.is_control(token)) bytes[token] = tokenizer.decode(token);
   }
-  std::ranges::sort(sorted);
-  for (std::string_view before; const auto& [bytes, token] : sorted) {
-    const auto shared = static_cast<uint16_t>(std::ranges::mismatch(bytes, before).in1 - bytes.begin());
-    entries_.push_back({token, static_cast<uint32_t>(bytes_.size()), static_cast<uint16_t>(bytes.size()), shared});
-    bytes_ += before = bytes;
-    longest_ = std::max(longest_, bytes.size());
-  }
-}
-
-void SortedTokens::mark(Recognizer& recognizer, Recognizer::State state, Span<uint8_t> allowed) const {
-  std::vector<Recognizer::State> path(longest_ + 1, state);  // After each byte of the token before...
-  size_t alive = 0;                                          // as far as it could be taken.
-  for (const Entry& entry : entries_) {
-    if (entry.shared > alive) continue;
-    for (alive = entry.shared; alive < entry.size; ++alive) {
-      path[alive + 1] = recognizer.after(path[alive], bytes_[entry.offset + alive]);
-      if (path[alive + 1] == Recognizer::kDead) break;
-    }
-    if (alive == entry.size) allowed[entry.token] = 1;
-  }
-}
-
-Token SortedTokens::longest_start_of(std::string_view text) const {
-  for (text = text.substr(0, longest_); !text.empty(); text.remove_suffix(1)) {
-    const auto found =
-        std::ranges::lower_bound(entries_, text, {}, [&](const Entry& entry) { return bytes_of(entry); });
-    if (found != entries_.end() && bytes_of(*found) == text) return found->token;
-  }
-  return kNoToken;
+  return std::make_shared<TokenMasks>(bytes);
 }
 
 Constraint::Constraint(const Form& form, const Tokenizer& tokenizer, const std::vector<Token>& stop_tokens)
@@ -50,14 +21,13 @@ Constraint::Constraint(const Form& form, const Tokenizer& tokenizer, const std::
   if (form.openings.empty()) state_ = recognizer_.start();
 }
 
-Span<const uint8_t> Constraint::allowed(size_t vocabulary) {
+Span<const uint8_t> Constraint::allowed() {
   constexpr size_t kMostMasks = 64;
   if (state_ == Recognizer::kDead) return {};
   if (masks_.contains(state_)) return masks_[state_];
   if (recognizer_.is_crowded() || masks_.size() == kMostMasks) masks_.clear();
   if (recognizer_.is_crowded()) state_ = recognizer_.keep_only(state_);
-  std::vector<uint8_t> mask(vocabulary);
-  form_.tokens->mark(recognizer_, state_, mask);
+  std::vector<uint8_t> mask = form_.tokens->allowed(recognizer_, state_);
   const auto set = [&](Token token, bool may_come) {
     if (token >= 0 && token < std::ssize(mask)) mask[token] = may_come ? 1 : 0;
   };

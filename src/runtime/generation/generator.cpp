@@ -67,8 +67,7 @@ void Generator::step(Sequence fresh, const Sequence& guessed, const Decoder::OnL
 }
 
 Token Generator::choose(Span<const float> logits, Constraint* constraint, int64_t room, Reply& reply) {
-  Token token =
-      sampler_.draw(logits, constraint != nullptr ? constraint->allowed(logits.size()) : Span<const uint8_t>());
+  Token token = sampler_.draw(logits, constraint != nullptr ? constraint->allowed() : Span<const uint8_t>());
   if (constraint != nullptr) token = constraint->within(room, token), constraint->push(bytes_to_show(token));
   sampler_.push(token);
   guesser_.push(token);

@@ -93,8 +93,8 @@ ReplyRules LanguageSession::rules_for(const Manner& manner, const std::optional<
       std::ranges::copy_if(words.encode(mark), std::back_inserter(form->marks),
                            [&](Token token) { return words.is_control(token); });
   }
-  if (!sorted_tokens_) sorted_tokens_ = std::make_shared<SortedTokens>(words, model_.decoder->vocabulary());
-  form->tokens = sorted_tokens_;
+  if (!token_masks_) token_masks_ = token_masks_of(words, model_.decoder->vocabulary());
+  form->tokens = token_masks_;
   rules.form = form;
   return rules;
 }

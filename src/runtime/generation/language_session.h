@@ -91,7 +91,7 @@ class LanguageSession {
   Reporter& reporter_;
   Manner manner_;
   std::optional<Tokenizer> tokenizer_;
-  std::shared_ptr<const SortedTokens> sorted_tokens_;
+  std::shared_ptr<const TokenMasks> token_masks_;
   std::optional<Conversation> conversation_;
 };
 

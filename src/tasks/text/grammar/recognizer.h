@@ -1,8 +1,9 @@
 #pragma once
 
+#include <bitset>
 #include <map>
+#include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "tasks/text/grammar/grammar.h"
 
@@ -28,13 +29,27 @@ class Recognizer {
   }
   State after(State state, std::string_view bytes);
 
+  /// Some of the plain characters, which are those that a JSON string holds as they are. There is a bit for each of
+  /// ASCII's, and kBeyondAscii stands for all the others.
+  using Alphabet = std::bitset<128>;
+  static constexpr size_t kBeyondAscii = 0;
+  static bool is_plain(char32_t code);
+
+  struct PlainStep {
+    Alphabet taken;
+    State next = kDead;
+  };
+
+  /// The plain characters that may come, if they make an alphabet and all lead to one state.
+  std::optional<PlainStep> after_plain(State state);
+
   /// Whether the text may end here, and whether it must.
   bool is_complete(State state) const { return missing_bytes(state) == 0; }
-  bool is_final(State state) const { return *states_[state] == Ways{kEnd}; }
+  bool is_final(State state) const { return *states_[state].ways == Ways{kEnd}; }
 
   /// The shortest way to complete the text, and its length.
   std::string ending(State state);
-  int32_t missing_bytes(State state) const;
+  int32_t missing_bytes(State state) const { return states_[state].missing_bytes; }
 
   bool is_crowded() const { return states_.size() > kUnknown / 2; }
 
@@ -51,29 +66,35 @@ class Recognizer {
     Grammar::Rule rule;
     int32_t done, below;
     int32_t shortest;
-
-    friend bool operator==(const Frame&, const Frame&) = default;
-  };
-
-  struct FrameHash {
-    size_t operator()(const Frame& frame) const {
-      return (static_cast<size_t>(frame.rule) * 1'000'003 + frame.done) * 1'000'003 + frame.below;
-    }
+    uint32_t seen_in = 0;  // The last call of `settle` that came upon it.
   };
 
   /// The ways to read a text so far: frames that wait for a byte, or kEnd. Sorted.
   using Ways = std::vector<int32_t>;
 
+  struct Facts {
+    const Ways* ways;
+    int32_t missing_bytes = Grammar::kEndless;
+    char ending_byte = 0;  // The first of those.
+    bool tried_plain = false;
+    std::optional<PlainStep> after_plain;
+  };
+
+  int32_t& slot_of(const Frame& frame);
   int32_t push(Grammar::Rule rule, int32_t below, int32_t done = 0);
   State settle(std::vector<int32_t> pending);
   State state_of(const Ways& ways);
   State learn(State state, uint8_t byte);
+  std::optional<State> after_any(State state, uint8_t least, uint8_t most);
+  std::optional<State> after_any_beyond_ascii(State state);
+  std::optional<PlainStep> learn_plain(State state);
 
   const Grammar& grammar_;
   std::vector<Frame> frames_;
-  std::unordered_map<Frame, int32_t, FrameHash> frame_numbers_;
+  std::vector<int32_t> frame_slots_;  // A hash table of their numbers, in which kEnd marks a free slot.
+  uint32_t settled_ = 0;
   std::map<Ways, State> state_numbers_;
-  std::vector<const Ways*> states_;
+  std::vector<Facts> states_;
   std::vector<State> table_;
 };
 
