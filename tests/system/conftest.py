@@ -165,6 +165,13 @@ class Talker:
 
 
 @pytest.fixture(scope="session")
+def text(tmp_path_factory):
+    path = tmp_path_factory.mktemp("text") / "text.txt"
+    path.write_text(decoders.made_up_text(3000))
+    return path
+
+
+@pytest.fixture(scope="session")
 def talker(hexport, tmp_path_factory):
     """A small language model with no chat template, in f32 with a context of 96, and a LoRA adapter for it."""
     import adapters  # PEFT takes seconds to import.

@@ -15,13 +15,6 @@ NPU = ("--target", "iq-9075", "--context", 96, "--variants", "1,32")
 GREEDY = ("--temperature", 0, "--json")
 
 
-@pytest.fixture(scope="module")
-def text(tmp_path_factory):
-    path = tmp_path_factory.mktemp("text") / "text.txt"
-    path.write_text(decoders.made_up_text(3000))
-    return path
-
-
 def continued(hexport, bundle, prompt, count, *flags):
     tokens = ",".join(map(str, prompt))
     return hexport("generate", bundle, "--tokens", tokens, "--max-tokens", count, "--logprobs", 0, *GREEDY, *flags).json

@@ -20,13 +20,6 @@ NPU = ("--target", "iq-9075", "--context", 96, "--emulate", 0, "--json")
 GREEDY = ("--temperature", 0, "--json")
 
 
-@pytest.fixture(scope="module")
-def text(tmp_path_factory):
-    path = tmp_path_factory.mktemp("text") / "text.txt"
-    path.write_text(decoders.made_up_text(3000))
-    return path
-
-
 def with_weights_changed(checkpoint, change):
     weights = safetensors.torch.load_file(checkpoint / "model.safetensors")
     change(weights)

@@ -95,7 +95,8 @@ def train_sentencepiece(family):
     trainer = trainers.BpeTrainer(
         vocab_size=1200, limit_alphabet=300, special_tokens=["<unk>", *fallbacks], show_progress=False
     )
-    tokenizer.train_from_iterator([unicode_text(0, 10_000)], trainer)
+    # As in real vocabularies, no ordinary token spells a control: Transformers would read it as one in the next turn.
+    tokenizer.train_from_iterator([unicode_text(0, 10_000).replace("<|im_", "")], trainer)
     tokenizer = Tokenizer.from_str(
         json.dumps(json.loads(tokenizer.to_str()) | {"added_tokens": [], "pre_tokenizer": None})
     )

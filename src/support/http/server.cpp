@@ -97,7 +97,8 @@ class BeastExchange final : public Exchange {
       if (error != wire::error::need_buffer) refuse_if(error);
       const size_t count = piece.size() - room.size;
       body_.append(piece, 0, count);
-      if ((load_.body_bytes += count) > kMaxAllBodies)
+      const size_t held = load_.body_bytes += count;
+      if (held > kMaxAllBodies)
         throw Refusal(kUnavailable, "the server is holding too many large requests", "server_busy");
     }
     return body_;

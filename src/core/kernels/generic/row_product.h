@@ -71,14 +71,14 @@ struct Int4Stream {
       for (int word = 0; word < kInt4GroupWords; word += S::kDotWords) {
         const RowWords<S> row(left + word * kWordBytes);
         zeros = row.add_to(zeros, [](int) { return kInt4Zero * kEachByte - I{}; });
-#pragma GCC unroll 16
+#pragma GCC unroll 4
         for (int v = 0; v < Vectors; ++v) {
           if (v % kPerLine == 0 && word % 2 == 0)
             __builtin_prefetch(columns(v).group + word / 2 * kLineBytes + kRowLookahead);
           parts[v] = row.add_to(parts[v], [&](int w) { return columns(v).nibbles(word + w); });
         }
       }
-#pragma GCC unroll 16
+#pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) sums[v] += (parts[v] - zeros) * columns(v).multipliers();
     }
   }
