@@ -6,6 +6,11 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(${foreign_sources} PROPERTIES HEADER_FILE_ONLY ON)
 endif()
 
+# Where there are vector kernels, the portable ones are only a last resort.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|aarch64")
+  set_source_files_properties(core/kernels/scalar.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endif()
+
 # The tiles fill the registers, and spill if GCC moves their loads ahead before it has given registers out.
 set(in_order -fno-schedule-insns)
 set_source_files_properties(core/kernels/arm/neon.cpp core/kernels/arm/widening.cpp PROPERTIES COMPILE_OPTIONS ${in_order})

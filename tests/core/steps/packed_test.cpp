@@ -74,7 +74,7 @@ TEST(QuantizeRows, DoesNotHideWhatIsNotFinite) {
 TEST(PackedLinear, AtTheEdgesOfTiles) {
   for (const bool int8 : {false, true}) {
     for (const int64_t rows : {1, 2, 3, 4, 5, 6, 9, 12, 13}) {
-      for (const int64_t columns : {1, 16, 41, 64, 81}) {
+      for (const int64_t columns : {1, 16, 24, 41, 64, 72, 81}) {
         const auto [panels, scales] = random_weights(int8, columns, 21);
         const Tensor x = noise({rows, 21});
         StepCase(PackedLinear{columns}, {int8 ? quantized(x) : x, panels, scales})
@@ -93,6 +93,20 @@ TEST(PackedLinear, WithEveryEpilogue) {
       const StepCase step(PackedLinear{67, {static_cast<Activation::Function>(index), -1, 2}},
                           {int8 ? quantized(x) : x, panels, scales, noise({67}), noise({rows, 67}), noise({rows, 67})});
       step.expect_near_reference(product_tolerance(5, 4), product_tolerance(5));
+    }
+  }
+}
+
+TEST(PackedLinear, WithTheEpiloguesThatStayInRegisters) {
+  using enum Activation::Function;
+  for (const auto [rows, depth, columns] : {std::array{13, 5, 8}, std::array{40, 9, 88}, std::array{7, 800, 24}}) {
+    for (const Activation::Function function : {kNone, kRelu, kClip}) {
+      for (const Tensor& residual : {Tensor(), noise({rows, columns})}) {
+        const StepCase step(
+            PackedLinear{columns, {function, -1, 2}},
+            {noise({rows, depth}), random_weights(false, columns, depth).panels, {}, noise({columns}), residual});
+        step.expect_near_reference(product_tolerance(depth, 4));
+      }
     }
   }
 }

@@ -66,6 +66,8 @@ bool gains_from_int8(Value root) {
   // unless a deep kernel passes over each pixel many times, as a 7x7 stem does.
   constexpr int64_t kLeastChannels = 8, kDeepKernel = 128;
   const Shape& weights = root.input(1).shape();
+  constexpr int64_t kFewWeights = 512;  // They take less time in f32 than quantizing a pixel does.
+  if (weights.count() <= kFewWeights) return false;
   const bool overlaps = root.as<Conv>()->window.strides[0] < weights[1];
   return weights[3] >= kLeastChannels || (weights[3] > 1 && overlaps && weights.count_after(0) >= kDeepKernel);
 }

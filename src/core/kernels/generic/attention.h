@@ -26,12 +26,12 @@ class RunningAttention {
     if (b_.mask.data != nullptr) add_mask(first, count);
     hide_later_keys(first, count);
     hide_expired_keys(first, count);
-    for (int64_t lane = 0; lane < lanes(); lane += S::kLanes) weigh(lane, count);
+    for (int64_t lane = 0; lane < b_.queries.rows; lane += S::kLanes) weigh(lane, count);
     add_values(first, count);
   }
 
   void write() {
-    for (int64_t lane = 0; lane < lanes(); lane += S::kLanes) {
+    for (int64_t lane = 0; lane < b_.queries.rows; lane += S::kLanes) {
       const Floats<S> total = load<S>(totals_ + lane);
       scale_sums(lane, total == 0.0f ? total : 1.0f / total);
     }
@@ -62,7 +62,7 @@ class RunningAttention {
                 .sums_stride = left.rows * kPanelColumns,
                 .resume = resume,
                 .ahead = reinterpret_cast<const std::byte*>(panels)};
-    multiply_tiles<S, FloatWords<S>>(tiles, 0, left.rows, panels_);
+    multiply_tiles<S, FloatWords<S>>(tiles, 0, left.rows, b_.queries.rows);
   }
 
   void score(int64_t first, int64_t count) const {

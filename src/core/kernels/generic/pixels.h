@@ -50,32 +50,40 @@ void pool_bytes(const PixelsOf<std::byte>& given, std::byte* y) {
   }
 }
 
-/// Joins each row apart, which lets rows overlap in time and keeps a long sum accurate.
-template <class S, class At, class Join>
-Floats<S> join_pixels(const Pixels& pixels, At at, float identity, const Join& join) {
-  Floats<S> total = splat<S>(identity);
-  for (int64_t row = 0; row < pixels.rows; ++row) {
-    Floats<S> part = splat<S>(identity);
-    for (int64_t column = 0; column < pixels.columns; ++column) {
-      part = join(at.read(pixels.data + row * pixels.row_stride + column * pixels.column_stride), part);
+template <class S, class At>
+struct JoinedChannels {
+  At at;
+  Floats<S> total, part;
+};
+
+/// Joins each row apart, which keeps a long sum accurate, and writes `finish` of the whole.
+template <class S, class Join, class Finish>
+void join_pixels(const Pixels pixels, float identity, const Join& join, const Finish& finish, float* y) {
+  const auto join_channels = [&](auto... c) {
+    for (int64_t row = 0; row < pixels.rows; ++row) {
+      const float* pixel = pixels.data + row * pixels.row_stride;
+      ((c.part = splat<S>(identity)), ...);
+      for (int64_t column = 0; column < pixels.columns; ++column, pixel += pixels.column_stride)
+        ((c.part = join(c.at.read(pixel), c.part)), ...);
+      ((c.total = join(c.part, c.total)), ...);
     }
-    total = join(part, total);
-  }
-  return total;
+    (c.at.write(y, finish(c.total)), ...);
+  };
+  for_each_four_places<S>(pixels.channels, [&](auto... at) {
+    join_channels(JoinedChannels<S, decltype(at)>{at, splat<S>(identity), Floats<S>{}}...);
+  });
 }
 
 template <class S>
 [[gnu::flatten]] void pool_largest(const Pixels& pixels, float* y) {
-  for_each_place<S>(pixels.channels, [=](auto at) {
-    at.write(y, join_pixels<S>(pixels, at, -kInfinity, [](Floats<S> a, Floats<S> b) { return max<S>(a, b); }));
-  });
+  join_pixels<S>(
+      pixels, -kInfinity, [](Floats<S> a, Floats<S> b) { return max<S>(a, b); }, [](Floats<S> x) { return x; }, y);
 }
 
 template <class S>
 [[gnu::flatten]] void pool_sum(const Pixels& pixels, float divisor, float* y) {
-  for_each_place<S>(pixels.channels, [=](auto at) {
-    at.write(y, join_pixels<S>(pixels, at, 0, [](Floats<S> a, Floats<S> b) { return a + b; }) / divisor);
-  });
+  join_pixels<S>(
+      pixels, 0, [](Floats<S> a, Floats<S> b) { return a + b; }, [=](Floats<S> x) { return x / divisor; }, y);
 }
 
 template <class S>

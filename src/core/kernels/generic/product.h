@@ -94,8 +94,33 @@ template <class S>
   }
 }
 
+/// For a product whose whole formula an outlet can do.
+template <class S>
+bool suits_outlet(const Product& p) {
+  using enum Activation::Function;
+  const Activation::Function function = p.activation.function;
+  return p.gate == nullptr && p.columns % kHalfPanel == 0 &&
+         (function == kNone || function == kRelu || function == kClip);
+}
+
+template <class S>
+Outlet outlet_of(const Product& p, int64_t row, int64_t column) {
+  using enum Activation::Function;
+  const auto [function, low, high] = p.activation;
+  const int64_t corner = row * p.out_stride + column;
+  return {.out = p.out + corner,
+          .bias = p.bias != nullptr ? p.bias + column : nullptr,
+          .residual = p.residual != nullptr ? p.residual + corner : nullptr,
+          .stride = p.out_stride,
+          .low = function == kClip   ? low
+                 : function == kRelu ? 0
+                                     : -kInfinity,
+          .high = function == kClip ? high : kInfinity};
+}
+
 /// A block of panels stays in cache while all rows pass it, and the next block arrives at an even pace. The panels may
-/// be deeper than the product. `finish(strip, tiles)` gets the sums of up to `Height` rows at a time.
+/// be deeper than the product. `finish(strip, tiles)` gets the sums of up to `Height` rows at a time, unless an outlet
+/// has taken them.
 template <class S, class Words, int Height, class Finisher>
 void sum_blocks(const Product& p, int64_t panel_stride, const Finisher& finish) {
   constexpr TileSize kTile = Words::tile();
@@ -111,6 +136,9 @@ void sum_blocks(const Product& p, int64_t panel_stride, const Finisher& finish) 
               .words = p.words,
               .sums_stride = Height * kPanelColumns,
               .ahead_stride = (kLineBytes * Words::at_once() * kTile.panels / kBlockPanels - 1) / parts + 1};
+  const bool has_outlet = kHasNarrowTiles<S, Words> && suits_outlet<S>(p);
+  Outlet outlet{};
+  if (has_outlet) tiles.outlet = &outlet;
   for (int64_t column = 0; column < p.columns; column += kBlockColumns) {
     Strip strip{0, 0, column, min<S>(p.columns - column, kBlockColumns)};
     const int64_t panels = panels_for<S>(strip.columns);
@@ -123,13 +151,14 @@ void sum_blocks(const Product& p, int64_t panel_stride, const Finisher& finish) 
       tiles.sums = sums + strip.rows * kPanelColumns;
       tiles.ahead = next + share % kBlockPanels * panel_stride + share / kBlockPanels * part_bytes;
       if (!p.out_is_cached) prefetch_strip<S>(p, {row, rows, column, strip.columns});
+      if (has_outlet) outlet = outlet_of<S>(p, row, column);
       if constexpr (requires { &Words::multiply_strip; }) {  // Words whose instructions do not suit multiply_tile.
         Words::multiply_strip(tiles, rows, strip.columns, p.totals + column);
       } else {
-        multiply_tiles<S, Words>(tiles, 0, rows, panels);
+        multiply_tiles<S, Words>(tiles, 0, rows, strip.columns);
       }
-      strip.rows += rows;
-      if (strip.rows + kTile.rows <= Height && index + 1 < passes) continue;
+      (has_outlet ? strip.row : strip.rows) += rows;
+      if (has_outlet || (strip.rows + kTile.rows <= Height && index + 1 < passes)) continue;
       tiles.left = p.left + strip.row * p.left_stride_bytes;
       tiles.sums = sums;
       finish(strip, tiles);
@@ -185,7 +214,7 @@ void sum_f32(const Product& p, float* sums, int64_t panel_stride) {
               .sums_stride = panel_stride,
               .ahead = p.panels + panels * p.words * kLineBytes,
               .ahead_stride = (kLineBytes * min<S, int64_t>(kTile.panels, panels) - 1) / passes + 1};
-  multiply_tiles<S, FloatWords<S>>(tiles, 0, p.rows, panels);
+  multiply_tiles<S, FloatWords<S>>(tiles, 0, p.rows, p.columns);
 }
 
 /// A deep product is a sum of shallow ones, each of which has the one before as its residual.

@@ -149,10 +149,15 @@ TEST_F(Lowering, ChoosesEachConvolutionsMethod) {
 }
 
 TEST_F(Lowering, AStridedShortcutSharesTheQuantizedRows) {
-  const Value x = input({2, 7, 8, 16});
-  graph_.add_output("branch", conv(x, 8, 1));
+  const Value x = input({2, 7, 8, 32});
+  graph_.add_output("branch", conv(x, 24, 1));
   graph_.add_output("shortcut", conv(x, 32, 1, {{.strides = {2, 3}}}));
   EXPECT_EQ(lowered(Precision::kInt8), "QuantizeRows PackedLinear Slice Slice PackedLinear");
+}
+
+TEST_F(Lowering, AConvolutionOfFewWeightsStaysInFloat) {
+  graph_.add_output("y", conv(input({1, 7, 8, 16}), 32, 1));
+  EXPECT_EQ(lowered(Precision::kInt8), "PackedLinear");
 }
 
 TEST_F(Lowering, LargeResultsPassAsQuantizedRows) {
