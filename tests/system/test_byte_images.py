@@ -69,12 +69,39 @@ def test_a_trace_beyond_the_range_is_no_reason_to_refuse(hexport, compiled):
     assert np.linalg.norm(actual - expected) < 0.03 * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize(("factor", "message"), [(10, "beyond its calibrated range"), (np.nan, "holds NaN")])
-def test_what_clips_a_later_image_is_refused(hexport, compiled, tmp_path, factor, message):
+@pytest.mark.parametrize(
+    ("rows", "factor", "message"),
+    [(44, 10, "beyond its calibrated range"), (4, 30, "beyond its calibrated range"), (44, np.nan, "holds NaN")],
+)
+def test_what_clips_a_later_image_is_refused(hexport, compiled, tmp_path, rows, factor, message):
     rest = [conv_nets.conv(16, 16, 3, activation=nn.ReLU) for _ in range(2)]
     _, bundle, _ = compiled(lambda: nn.Sequential(nn.Conv2d(3, 16, 3), nn.PReLU(), *rest))
-    np.save(tmp_path / "x.npy", conv_nets.pictures(1, SIZE) * np.float32(factor))
+    x = conv_nets.pictures(1, SIZE)
+    x[:, :, :rows] *= factor
+    np.save(tmp_path / "x.npy", x)
     assert message in hexport("run", bundle, tmp_path / "x.npy", "-o", tmp_path / "out", status=1).stderr
+
+
+class Gated(nn.Module):
+    """Its gates are half shut, unless the last colour is at its brightest all over."""
+
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Sequential(conv_nets.conv(2, 16, 3), conv_nets.conv(16, 16, 3, activation=nn.Tanh))
+        self.rest = nn.Sequential(nn.Conv2d(16, 16, 3), nn.Sigmoid(), nn.Conv2d(16, 16, 1))
+
+    def forward(self, x):
+        opening = (x[:, 2:].amin((2, 3), keepdim=True) * 50 - 49).relu()
+        return self.rest(self.first(x[:, :2]) * ((1 + opening) * torch.linspace(0.4, 0.5, 16).reshape(16, 1, 1)))
+
+
+def test_gates_may_open_further_than_calibration_saw(hexport, compiled):
+    model, bundle, _ = compiled(Gated)
+    assert "ToBytes" in kinds_in(hexport, bundle)
+    x = conv_nets.pictures(1, SIZE, seed=1)
+    x[:, 2] = 1
+    actual, expected = run_hexport(hexport, bundle, {"x": x})["y"], runtime_outputs(model, {"x": x})["y"]
+    assert np.linalg.norm(actual - expected) < 0.03 * np.linalg.norm(expected)
 
 
 class FaintDetail(nn.Module):

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/ops/op.h"
 
 namespace hexport {
@@ -18,6 +20,11 @@ struct Resize {
     int64_t size = 1;
     float origin = 0;
     float step = 1;
+
+    /// Where an output pixel lies in an input of this extent, or else the nearer edge.
+    constexpr double source(int64_t index, int64_t extent) const {
+      return std::clamp(origin + static_cast<double>(index) * step, 0.0, static_cast<double>(extent - 1));
+    }
 
     /// The two images' outer edges meet, as with PyTorch's align_corners=False.
     static constexpr Axis half_pixel(int64_t from, int64_t to) {

@@ -26,6 +26,9 @@ struct Window {
     return position * strides[axis] + tap * dilations[axis] - pads_before[axis];
   }
 
+  /// The rows (0) or the columns (1) from a kernel's first tap to its last.
+  constexpr int64_t reach(int axis, const Dims& kernel) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
+
   /// The height and width of the output, for an image [n, height, width, channels] and a kernel {height, width}.
   constexpr Result<Dims> positions(const Shape& image, const Dims& kernel) const {
     HEXPORT_REQUIRE(image.rank() == 4, "the input must be [batch, height, width, channels]");

@@ -1,9 +1,8 @@
 #include "core/steps/byte_conv.h"
 
-#include <cmath>
-
 #include "core/ops/indexing.h"
 #include "core/steps/byte_depthwise.h"
+#include "core/steps/byte_images.h"
 #include "core/steps/byte_patches.h"
 #include "core/steps/elementwise.h"
 #include "core/steps/packed.h"
@@ -38,8 +37,6 @@ Status check_depthwise(const ByteConv& op, Inputs in) {
                   "the first convolution does not suit the input");
   return check_weights(in[kFirstWeights], in[kFirstFactors], op.columns, channels, 1, are_bounded);
 }
-
-double rounded_to_code(double value) { return value > 0 ? std::nearbyint(std::min<double>(value, UINT8_MAX)) : 0; }
 
 /// What Finish describes, for one sum.
 double finished(double sum, const View& factors, int64_t column, Activation activation, double residual = 0,
@@ -135,7 +132,7 @@ void ByteConv::reference(Inputs in, MutableView out) const {
     const double value =
         finished(sum_at(*this, in, index, index[3]), in[kFactors], index[3], activation, residual, residual_is_last);
     if (dtype == DType::kU8) {
-      out.as<uint8_t>()[at++] = static_cast<uint8_t>(rounded_to_code(value));
+      out.as<uint8_t>()[at++] = rounded_to_code(value);
     } else {
       out.as<float>()[at++] = static_cast<float>(value);
     }

@@ -57,8 +57,7 @@ struct ByteConv {
   /// Whether each output's patch is one pixel of the image, and the next one's the next.
   bool is_pointwise() const;
 
-  /// The rows (0) or the columns (1) from a window's first tap to its last.
-  int64_t reach(int axis) const { return (kernel[axis] - 1) * window.dilations[axis] + 1; }
+  int64_t reach(int axis) const { return window.reach(axis, kernel); }
 };
 
 const char* name_of(ByteConv::Method method);

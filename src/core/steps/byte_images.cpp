@@ -7,6 +7,10 @@
 
 namespace hexport {
 
+uint8_t rounded_to_code(double value) {
+  return value > 0 ? static_cast<uint8_t>(std::nearbyint(std::min<double>(value, UINT8_MAX))) : 0;
+}
+
 Result<Type> ToBytes::infer(Inputs in) const {
   HEXPORT_TRY(in.expect_floats(2, 1));
   const Shape& x = in[0].shape;
@@ -23,7 +27,7 @@ void ToBytes::reference(Inputs in, MutableView out) const {
     const double gate = in[2].present() ? in[2].as<float>()[at / out.shape.count_after(0) * channels + channel] : 1;
     const double value =
         in[0].as<float>()[at] * gate * in[1].as<float>()[channel] + in[1].as<float>()[channels + channel];
-    out.as<uint8_t>()[at] = value > 0 ? static_cast<uint8_t>(std::nearbyint(std::min<double>(value, UINT8_MAX))) : 0;
+    out.as<uint8_t>()[at] = rounded_to_code(value);
   }
 }
 

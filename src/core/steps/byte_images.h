@@ -8,6 +8,9 @@
 
 namespace hexport {
 
+/// For references. NaN gives 0.
+uint8_t rounded_to_code(double value);
+
 /// f32 images to bytes: x * gate * scale + shift, rounded and clamped. Its inputs are x, f32 [2, channels] with each
 /// channel's scale and then its shift, and perhaps a gate [n, 1, 1, channels].
 struct ToBytes {

@@ -11,8 +11,7 @@ struct Between {
   float fraction;
 
   Between(const Resize::Axis& axis, int64_t index, int64_t extent) {
-    const double center =
-        std::clamp(axis.origin + static_cast<double>(index) * axis.step, 0.0, static_cast<double>(extent - 1));
+    const double center = axis.source(index, extent);
     pixel = static_cast<int64_t>(center);
     fraction = static_cast<float>(center - static_cast<double>(pixel));
   }

@@ -23,8 +23,7 @@ Operands second_operands(const WidenedDepthwise& op, Inputs in) {
   return {View{{DType::kF32, in[kX].shape.with(-1, op.first.columns)}}, in[kSecondPanels], View(), in[kSecondBias]};
 }
 
-/// The rows from a window's first tap to its last.
-int64_t reach_of(const PackedConv& op) { return (op.kernel[0] - 1) * op.window.dilations[0] + 1; }
+int64_t reach_of(const PackedConv& op) { return op.window.reach(0, op.kernel); }
 
 struct Ring {
   int64_t rows, row_size;

@@ -20,21 +20,30 @@ void check_has_no_nan(const std::string& subject, Span<const float> values) {
   if (!extremes_of(values).finite && has_nan(values)) fail("{} holds NaN, which int8 would take for a number", subject);
 }
 
-/// A few hundred codes, from all channels, cost a run nothing. Trained models clip far under a hundredth of them.
-void check_is_not_clipped(const std::string& layer, ByteEnds ends, const View& image) {
-  constexpr int64_t kSamples = 256, kMostClipped = kSamples / 10;
-  if (image.count() < kSamples) return;
-  int64_t step = image.count() / kSamples, clipped = 0;
+/// Whether more than a `share` of the codes are clipped, among some that come evenly from all channels.
+bool is_clipped(const View& image, ByteEnds ends, int64_t samples, double share) {
+  int64_t step = image.count() / samples, clipped = 0;
   while (std::gcd(step, image.shape[3]) != 1) --step;
-  for (int64_t sample = 0; sample < kSamples; ++sample) {
+  for (int64_t sample = 0; sample < samples; ++sample) {
     const uint8_t code = image.as<uint8_t>()[sample * step];
     clipped += code == 0 ? ends.low_is_clipped : code == UINT8_MAX && ends.high_is_clipped;
   }
-  if (clipped <= kMostClipped) return;
+  return static_cast<double>(clipped) > share * static_cast<double>(samples);
+}
+
+/// Photos clip up to a thousandth of an image of a trained MobileNet or EfficientNet, and stripes that clip a thirtieth
+/// make its answer wrong. A glance costs a run nothing, and only what it suspects is counted with care. A few channels
+/// can be such a share of a small image, which is allowed more.
+void check_is_not_clipped(const std::string& layer, ByteEnds ends, const View& image) {
+  constexpr int64_t kGlance = 256, kCareful = 8192;
+  constexpr double kMostShare = 0.025, kMostOfSmallImage = 0.1;
+  const double share = image.count() < kCareful ? kMostOfSmallImage : kMostShare;
+  if (image.count() < kGlance || !is_clipped(image, ends, kGlance, share / 2) ||
+      !is_clipped(image, ends, std::min(image.count(), kCareful), share))
+    return;
   fail(
       "this input takes '{}' beyond its calibrated range, which would clip it\n  check its units, or compile again "
-      "with "
-      "inputs like it among --calibrate",
+      "with inputs like it among --calibrate",
       layer);
 }
 

@@ -87,7 +87,7 @@ Value absorb_widening(Value root) {
   const Value middle = root.input(kX);
   if (!middle.is<PackedLinear>() || !can_extend(middle) || middle.input(kResidual)) return {};
   const Shape& size = middle.shape();
-  const int64_t reach = second->kernel[0] * second->window.dilations[0], row_bytes = size.count_after(1) * kWordBytes;
+  const int64_t reach = second->window.reach(0, second->kernel), row_bytes = size.count_after(1) * kWordBytes;
   if (size[1] * row_bytes < kLeastBytes || size[2] < kLeastWidth || 4 * reach > size[1] ||
       reach * row_bytes > kMostRingBytes)
     return {};

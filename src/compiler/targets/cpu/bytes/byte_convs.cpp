@@ -17,9 +17,7 @@ namespace {
 /// Resizes one axis to the nearest pixels.
 Value nearest(Value images, int axis, const Resize::Axis& to) {
   std::vector<int32_t> sources(to.size);
-  const auto last = static_cast<double>(images.shape()[axis] - 1);
-  for (size_t i = 0; i < sources.size(); ++i)
-    sources[i] = static_cast<int32_t>(std::clamp(to.origin + static_cast<double>(i) * to.step, 0.0, last));
+  for (int64_t i = 0; i < to.size; ++i) sources[i] = static_cast<int32_t>(to.source(i, images.shape()[axis]));
   return add_op(Gather{axis}, {images, images.graph().add_constant(Tensor::of({to.size}, sources))});
 }
 
@@ -43,11 +41,8 @@ Value to_bytes(Value x, const ChannelCodes& codes, ByteEnds ends) {
     factors.writable()[codes.size() + i] = static_cast<float>(codes[i].zero);
   }
   const Value table = x.graph().add_constant(factors);
-  for (const size_t side : {0, 1}) {  // As in squeeze and excitation.
-    if (is(x, Binary::Function::kMultiply) && x.input(side).type() == x.type() &&
-        x.input(1 - side).shape() == Shape{x.shape()[0], 1, 1, x.shape()[3]})
-      return add_op(ToBytes{ends}, {x.input(side), table, x.input(1 - side)});
-  }
+  if (const std::optional<size_t> gate = gate_of(x.graph(), x.id()))
+    return add_op(ToBytes{ends}, {x.input(1 - *gate), table, x.input(*gate)});
   return add_op(ToBytes{ends}, {x, table});
 }
 
@@ -63,7 +58,6 @@ class Lowering {
   Value translate(Graph& into, NodeId id, const std::vector<Value>& inputs, const Translation& others) {
     Value& floats = floats_[id] = convs_.contains(id) ? into.add_copy(graph_[id], inputs) : others(into, id, inputs);
     if (const auto found = plan_.fusions.find(id); found != plan_.fusions.end()) {
-      into.set_scope_of(graph_[found->second.conv]);
       const bool as_floats = plan_.wanted_as_floats[id];
       (as_floats ? floats : bytes_[id]) = convolve(into, found->second, as_floats ? DType::kF32 : DType::kU8);
     }
@@ -120,8 +114,8 @@ Graph ByteConvs::lower(const std::set<std::string>& left_out, const Translation&
   }
   Lowering lowering(graph_, codes_, weights_, plan_bytes(graph_, convs), memory_);
   Graph program = translate(graph_, [&](Graph& into, NodeId id, const std::vector<Value>& inputs) {
-                    return lowering.translate(into, id, inputs, others);
-                  }).pruned();
+    return lowering.translate(into, id, inputs, others);
+  });
   rewrite_once(program, {[&](Value root) { return absorb_first_conv(root, memory_); }});
   return program;
 }

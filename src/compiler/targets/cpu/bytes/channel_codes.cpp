@@ -14,6 +14,9 @@ namespace {
 /// Other inputs go further than those that calibration saw. This much room for them costs a quarter of a bit.
 constexpr float kRoom = 1.2f;
 
+/// A gate that calibration saw half shut may open. It scales a whole channel, so clipping would harm all of that.
+constexpr float kRoomForGates = 2;
+
 ChannelCode code_for(float low, float high) {
   constexpr float kLeastWidth = 1e-20f;
   const float scale = std::max(high - low, kLeastWidth) / UINT8_MAX;
@@ -115,11 +118,12 @@ ChannelCodes CodeBook::of_raw(NodeId image) const {
 ChannelCodes CodeBook::of_computed(NodeId image) const {
   const std::vector<float> below = reaches_of(seen_[image], &ChannelSeen::below),
                            above = reaches_of(seen_[image], &ChannelSeen::above);
+  const float room = gate_of(graph_, image) ? kRoomForGates : 1;
   const Clip bounds = graph_[image].op.as<Clip>().value_or(Clip{-HUGE_VALF, HUGE_VALF});
   ChannelCodes codes;
   for (size_t i = 0; i < below.size(); ++i) {
-    codes.push_back(
-        code_for(std::max(-below[i], std::min(bounds.low, 0.0f)), std::min(above[i], std::max(bounds.high, 0.0f))));
+    codes.push_back(code_for(std::max(-room * below[i], std::min(bounds.low, 0.0f)),
+                             std::min(room * above[i], std::max(bounds.high, 0.0f))));
   }
   return codes;
 }

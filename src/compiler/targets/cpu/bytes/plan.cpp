@@ -115,6 +115,18 @@ bool passes_bytes(const Node& node) {
   return op.is<Slice>() || op == Op(Concat{3});
 }
 
+std::optional<size_t> gate_of(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (node.op != Op(Binary{Binary::Function::kMultiply})) return std::nullopt;
+  for (const size_t side : {0, 1}) {
+    const Node& gate = graph[node.inputs[side]];
+    if (graph[node.inputs[1 - side]].type == node.type && gate.role != Node::Role::kConstant &&
+        gate.type.shape == Shape{node.type.shape[0], 1, 1, node.type.shape[3]})
+      return side;
+  }
+  return std::nullopt;
+}
+
 std::set<NodeId> convs_for_bytes(const Graph& graph) {
   std::set<NodeId> convs;
   for (NodeId id = 0; id < graph.size(); ++id) {

@@ -31,6 +31,9 @@ struct BytePlan {
 /// Whether an op only picks among the codes of its images, so that each channel keeps its meaning.
 bool passes_bytes(const Node& node);
 
+/// If a node multiplies an image by a gate for each channel, as in squeeze and excitation, which input the gate is.
+std::optional<size_t> gate_of(const Graph& graph, NodeId id);
+
 /// The Conv nodes that a ByteConv could do, and that have another as a neighbour. A lone one would gain nothing for the
 /// rounding.
 std::set<NodeId> convs_for_bytes(const Graph& graph);
