@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -35,7 +35,7 @@ double bytes_per_second(const std::vector<char>& memory, size_t threads, size_t 
 
 int main(int count, char** arguments) {
   constexpr int kRuns = 5, kMostThreads = 1024;
-  const int threads = count == 2 ? std::atoi(arguments[1]) : 0;
+  const int threads = count == 2 ? std::stoi(arguments[1]) : 0;
   if (threads < 1 || threads > kMostThreads) {
     std::fputs("usage: bandwidth THREADS\n", stderr);
     return 2;

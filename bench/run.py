@@ -9,6 +9,7 @@ from pathlib import Path
 import onnxruntime
 
 import arm
+import arm_counts
 import chart
 import cpu
 import npu
@@ -87,6 +88,9 @@ class Report:
         start_table("Arm's inner loops, by llvm-mca (estimated)", arm.HEADINGS)
         for row in arm.estimate():
             print_line(row.cells())
+        start_table("Millions of instructions for a photo in int8, under QEMU (emulated)", arm_counts.HEADINGS)
+        for cells in arm_counts.measure(self.settings):
+            print_line(cells)
 
 
 TABLES: dict[str, Callable[[Report], None]] = {
