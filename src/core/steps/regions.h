@@ -22,14 +22,14 @@ class Regions {
     constexpr int64_t kMostRows = 24 * kBlockRows;  // About what a second-level cache holds beside the weights.
     const int64_t height = height_for(rows, kMostRows, workers);
     const int64_t across = round_up(ceil_div(columns, kBlockColumns), sharers_of_a_band(rows, height, workers));
-    return {rows, columns, height, round_up(ceil_div(columns, std::max<int64_t>(across, 1)), kPanelColumns)};
+    return {rows, columns, height, across, kPanelColumns};
   }
 
   /// For rows that each task must first make: the columns are cut only if some workers would otherwise have no task,
   /// and then at a `multiple`.
   static Regions wide(int64_t rows, int64_t columns, int64_t most_rows, int workers, int64_t multiple = kPanelColumns) {
     const int64_t height = height_for(rows, most_rows, workers);
-    return {rows, columns, height, round_up(ceil_div(columns, sharers_of_a_band(rows, height, workers)), multiple)};
+    return {rows, columns, height, sharers_of_a_band(rows, height, workers), multiple};
   }
 
   /// Rows in a band: at most `most`, and so that the bands divide evenly among the workers that have enough rows.
@@ -42,23 +42,27 @@ class Regions {
   int64_t count() const { return ceil_div(rows_, height_) * across_; }
 
   Region operator[](int64_t index) const {
-    const int64_t row = index / across_ * height_, column = index % across_ * width_;
-    return {row, std::min(height_, rows_ - row), column, std::min(width_, columns_ - column)};
+    const int64_t row = index / across_ * height_, column = edge(index % across_);
+    return {row, std::min(height_, rows_ - row), column, edge(index % across_ + 1) - column};
   }
 
  private:
-  Regions(int64_t rows, int64_t columns, int64_t height, int64_t width)
+  /// The columns are cut at multiples of `unit`, into parts that are as equal as can be.
+  Regions(int64_t rows, int64_t columns, int64_t height, int64_t across, int64_t unit)
       : rows_(rows),
         columns_(columns),
         height_(height),
-        width_(std::max(width, kPanelColumns)),
-        across_(ceil_div(columns, width_)) {}
+        unit_(unit),
+        units_(ceil_div(columns, unit)),
+        across_(std::min(across, units_)) {}
+
+  int64_t edge(int64_t part) const { return std::min(units_ * part / across_ * unit_, columns_); }
 
   static int64_t sharers_of_a_band(int64_t rows, int64_t height, int workers) {
     return ceil_div<int64_t>(workers, std::max<int64_t>(ceil_div(rows, height), 1));
   }
 
-  int64_t rows_, columns_, height_, width_, across_;
+  int64_t rows_, columns_, height_, unit_, units_, across_;
 };
 
 }  // namespace hexport

@@ -150,8 +150,11 @@ void sum_blocks(const Product& p, int64_t panel_stride, const Finisher& finish) 
       tiles.left = p.left + row * p.left_stride_bytes;
       tiles.sums = sums + strip.rows * kPanelColumns;
       tiles.ahead = next + share % kBlockPanels * panel_stride + share / kBlockPanels * part_bytes;
-      if (!p.out_is_cached) prefetch_strip<S>(p, {row, rows, column, strip.columns});
-      if (has_outlet) outlet = outlet_of<S>(p, row, column);
+      if (has_outlet) {  // Its stores are spread among the products, and need no asking ahead.
+        outlet = outlet_of<S>(p, row, column);
+      } else if (!p.out_is_cached) {
+        prefetch_strip<S>(p, {row, rows, column, strip.columns});
+      }
       if constexpr (requires { &Words::multiply_strip; }) {  // Words whose instructions do not suit multiply_tile.
         Words::multiply_strip(tiles, rows, strip.columns, p.totals + column);
       } else {

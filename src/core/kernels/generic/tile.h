@@ -102,6 +102,8 @@ void multiply_tile(Tiles& t, int64_t first_row, int64_t first_panel) {
   const std::byte* left = t.left + first_row * t.row_stride;
   const std::byte* lines = t.panels + first_panel * t.panel_stride;
   const std::byte* ahead = t.ahead;
+  constexpr bool kLags = kAtOnce > 1 && requires { &S::dot_with_lag; };
+  Vector lagging[kVectors] = {};
   for (const std::byte* end = lines + t.words * kLineBytes; lines != end;) {
     Vector right[kVectors][kAtOnce];
 #pragma GCC unroll 32
@@ -117,9 +119,13 @@ void multiply_tile(Tiles& t, int64_t first_row, int64_t first_panel) {
       for (int w = 0; w < kAtOnce; ++w) {
         words[w] = load<S, typename Words::Word>(left + row * t.row_stride + w * kWordBytes) - Vector{};
       }
+      if constexpr (kLags) {
+        S::dot_with_lag(sums + (row + Rows - 1) % Rows * kVectors, lagging, words, right);
+      } else {
 #pragma GCC unroll 16
-      for (int v = 0; v < kVectors; ++v)
-        sums[row * kVectors + v] = Words::add(sums[row * kVectors + v], words, right[v]);
+        for (int v = 0; v < kVectors; ++v)
+          sums[row * kVectors + v] = Words::add(sums[row * kVectors + v], words, right[v]);
+      }
     }
     __builtin_prefetch(ahead, 0, kSecondLevel);
     ahead += t.ahead_stride;
@@ -127,6 +133,7 @@ void multiply_tile(Tiles& t, int64_t first_row, int64_t first_panel) {
     lines += kAtOnce * kLineBytes;
   }
   t.ahead = ahead;
+  if constexpr (kLags) S::end_lag(sums + (Rows - 1) * kVectors, lagging);
 
   if constexpr (kHasNarrowTiles<S, Words>) {
     if (t.outlet != nullptr) return let_out<S, Rows, kVectors>(*t.outlet, first_row, first_panel * kPanelColumns, sums);

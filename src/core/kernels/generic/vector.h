@@ -11,6 +11,7 @@
 //   load_bytes(from)            a byte into each lane
 //   dot(sum, left, right)       sum, plus in each lane the products of kDotWords words of u8 and as many of i8
 //   dot_word(sum, left, right)  the same for one word, whose weights are only bounded in pairs
+//   dot_with_lag, end_lag       optional: `dot` in two halves, which a tile overlaps from one row to the next
 //   stack_vectors(rows, at, to) optional: what stack_vectors in depthwise_bytes.h does, in fewer instructions
 //   kSignedRows                 optional: both dots take each u8 less 128, having no product of u8 and i8
 //   kFloatTile, kInt8Tile       the sums that fit its registers
