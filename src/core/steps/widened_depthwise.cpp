@@ -25,14 +25,21 @@ Operands second_operands(const WidenedDepthwise& op, Inputs in) {
 
 int64_t reach_of(const PackedConv& op) { return op.window.reach(0, op.kernel); }
 
+/// A worker that takes the band below its last one finds the rows that they share already made.
+struct Progress {
+  int64_t next_task = 0, next_row = 0;
+};
+
 struct Ring {
   int64_t rows, row_size;
   float* values;
+  Progress* progress;
 
   Ring(Arena& arena, const WidenedDepthwise& op, Inputs in)
       : rows(static_cast<int64_t>(std::bit_ceil<uint64_t>(reach_of(op.second)))),
         row_size(in[kX].shape[2] * op.first.columns),
-        values(arena.take<float>(rows * row_size)) {}
+        values(arena.take<float>(rows * row_size)),
+        progress(arena.take<Progress>(1)) {}
 };
 
 }  // namespace
@@ -68,11 +75,14 @@ void WidenedDepthwise::run(const WidenedDepthwise& op, Inputs in, MutableView ou
   whole.out = out.as<float>();
 
   const int64_t height = out.shape[1], bands = bands_for(height, workspace.parallel.workers());
+  for (int worker = 0; worker < workspace.parallel.workers(); ++worker)
+    *buffers_of<Ring>(worker, workspace.scratch, op, in).progress = {};
   workspace.parallel.run(out.shape[0] * bands, [&](int64_t task, int worker) {
     const Ring ring = buffers_of<Ring>(worker, workspace.scratch, op, in);
     const int64_t image = task / bands, band = task % bands;
     Product row = widening;
-    for (int64_t y = band * height / bands, made = 0; y < (band + 1) * height / bands; ++y) {
+    int64_t made = band > 0 && ring.progress->next_task == task ? ring.progress->next_row : 0;
+    for (int64_t y = band * height / bands; y < (band + 1) * height / bands; ++y) {
       const int64_t top = conv.window.source(0, y, 0);
       for (made = std::max(made, top); made < std::min(top + reach_of(op.second), middle[1]); ++made) {
         row.left = in[kX].data + (image * middle[1] + made) * middle[2] * row.left_stride_bytes;
@@ -81,6 +91,7 @@ void WidenedDepthwise::run(const WidenedDepthwise& op, Inputs in, MutableView ou
       }
       convolve_depthwise_row(conv, whole, out.shape, image * height + y, ring.values, ring.rows - 1, workspace.kernels);
     }
+    *ring.progress = {task + 1, made};
   });
 }
 
