@@ -44,7 +44,7 @@ inline constexpr int64_t kHalfPanel = kPanelColumns / 2;
 
 /// Whether tiles can be half a panel wide, and have an outlet. Wider tiles come in too many sizes to have both again.
 template <class S, class Words>
-inline constexpr bool kHasNarrowTiles = S::kLanes > 1 && S::kLanes <= kHalfPanel&& requires { &Words::resume; };
+inline constexpr bool kHasNarrowTiles = (S::kLanes > 1 && S::kLanes <= kHalfPanel) && requires { &Words::resume; };
 
 /// Strides are in bytes, but for that of the sums.
 struct Tiles {
