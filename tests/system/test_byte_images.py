@@ -71,13 +71,18 @@ def test_a_trace_beyond_the_range_is_no_reason_to_refuse(hexport, compiled):
 
 @pytest.mark.parametrize(
     ("rows", "factor", "message"),
-    [(44, 10, "beyond its calibrated range"), (4, 30, "beyond its calibrated range"), (44, np.nan, "holds NaN")],
+    [
+        (np.s_[:], 10, "beyond its calibrated range"),
+        (np.s_[:4], 30, "beyond its calibrated range"),
+        (np.s_[-8:], 30, "beyond its calibrated range"),
+        (np.s_[:], np.nan, "holds NaN"),
+    ],
 )
 def test_what_clips_a_later_image_is_refused(hexport, compiled, tmp_path, rows, factor, message):
     rest = [conv_nets.conv(16, 16, 3, activation=nn.ReLU) for _ in range(2)]
     _, bundle, _ = compiled(lambda: nn.Sequential(nn.Conv2d(3, 16, 3), nn.PReLU(), *rest))
     x = conv_nets.pictures(1, SIZE)
-    x[:, :, :rows] *= factor
+    x[:, :, rows] *= factor
     np.save(tmp_path / "x.npy", x)
     assert message in hexport("run", bundle, tmp_path / "x.npy", "-o", tmp_path / "out", status=1).stderr
 

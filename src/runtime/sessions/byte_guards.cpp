@@ -32,14 +32,14 @@ bool is_clipped(const View& image, ByteEnds ends, int64_t samples, double share)
 }
 
 /// Photos clip up to a thousandth of an image of a trained MobileNet or EfficientNet, and stripes that clip a thirtieth
-/// make its answer wrong. A glance costs a run nothing, and only what it suspects is counted with care. A few channels
+/// make its answer wrong. A glance costs a run nothing, and only what it suspects is counted in full. A few channels
 /// can be such a share of a small image, which is allowed more.
 void check_is_not_clipped(const std::string& layer, ByteEnds ends, const View& image) {
-  constexpr int64_t kGlance = 256, kCareful = 8192;
+  constexpr int64_t kGlance = 256, kSmallImage = 8192;
   constexpr double kMostShare = 0.025, kMostOfSmallImage = 0.1;
-  const double share = image.count() < kCareful ? kMostOfSmallImage : kMostShare;
+  const double share = image.count() < kSmallImage ? kMostOfSmallImage : kMostShare;
   if (image.count() < kGlance || !is_clipped(image, ends, kGlance, share / 2) ||
-      !is_clipped(image, ends, std::min(image.count(), kCareful), share))
+      !is_clipped(image, ends, image.count(), share))
     return;
   fail(
       "this input takes '{}' beyond its calibrated range, which would clip it\n  check its units, or compile again "
